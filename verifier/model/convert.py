@@ -1,0 +1,100 @@
+"""Between Python's objects (arrays, tensors, lists, mappings) and values."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from verifier.model import sparse, tensors
+from verifier.model.errors import VerifierError, import_extra
+from verifier.model.text_numbers import from_nested
+from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value
+from verifier.model.wording import clipped
+
+
+def is_tensor(item: object) -> bool:
+    return "torch" in sys.modules and isinstance(item, sys.modules["torch"].Tensor)
+
+
+def is_scipy_sparse(item: object) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(item))
+
+
+def is_array(item: object) -> bool:
+    return isinstance(item, np.ndarray) or is_tensor(item) or is_scipy_sparse(item)
+
+
+def _holds_arrays(item: object) -> bool:
+    return isinstance(item, list | tuple) and any(is_array(x) or isinstance(x, Mapping) for x in item)
+
+
+def leaves(item: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested mappings and of lists of arrays, their keys joined with dots."""
+    if isinstance(item, Mapping) or _holds_arrays(item):
+        for key, child in item.items() if isinstance(item, Mapping) else enumerate(item):
+            yield from leaves(child, f"{prefix}.{key}" if prefix else str(key))
+    elif item is not None:
+        yield prefix, item
+
+
+def named_leaves(item: Any) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, leaf in leaves(item):
+        if name in named:
+            raise VerifierError(f"two entries are both called `{name}` once nested keys are joined with dots.")
+        named[name] = leaf
+    return named
+
+
+def to_value(item: Any) -> Value:
+    if isinstance(item, Bundle):
+        return item
+    if isinstance(item, np.ndarray) and item.dtype.names:
+        item = {name: item[name] for name in item.dtype.names}
+    if isinstance(item, Mapping) or _holds_arrays(item):
+        return Bundle.of({name: to_entry(leaf) for name, leaf in named_leaves(item).items()})
+    return to_entry(item)
+
+
+def to_entry(item: Any) -> Entry:
+    if isinstance(item, Dense | Sparse | Series):
+        return item
+    if is_tensor(item):
+        return tensors.from_torch(item)
+    if is_scipy_sparse(item):
+        return sparse.from_scipy(item)
+    if isinstance(item, np.ma.MaskedArray):
+        raise VerifierError("a masked array is ambiguous. Use `.filled(...)`, or its data with a `where` tolerance.")
+    if hasattr(item, "__array__") or isinstance(item, complex):
+        return InMemory(np.asarray(item))
+    if isinstance(item, list | tuple | range) and len(item) and isinstance(item[0], np.generic | complex):
+        return InMemory(np.asarray(item))
+    if isinstance(item, list | tuple | range | int | float):
+        return from_nested(list(item) if isinstance(item, range) else item)
+    raise VerifierError(f"got {clipped(repr(item), 60)}, which is not an array, a tensor or a number.")
+
+
+class Array(np.ndarray):
+    """A NumPy array that also answers torch's questions, so that `x.stride(0)` works with every launcher."""
+
+    def stride(self, axis: int | None = None) -> Any:
+        strides = tuple(stride // self.itemsize for stride in self.strides)
+        return strides if axis is None else strides[axis]
+
+    def numel(self) -> int:
+        return self.size
+
+
+def to_python(value: Value) -> Any:
+    """What an expression sees for a value. Arrays are shared, not copied."""
+    if isinstance(value, Bundle):
+        return {name: to_python(entry) for name, entry in value.items()}
+    if isinstance(value, Series):
+        return value.values.whole()
+    if isinstance(value, Sparse):
+        scipy_sparse = import_extra("scipy.sparse", "A sparse array in an expression")
+        coordinates = np.unravel_index(value.positions, value.shape)
+        matrix = scipy_sparse.coo_array((value.values.whole(), coordinates), shape=value.shape)
+        return matrix.asformat(value.format if value.format in ("csr", "csc") else "coo")
+    return value.whole().item() if value.text and not value.shape else value.whole()

@@ -1,0 +1,47 @@
+"""Building a `Sparse` from SciPy's or torch's index arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from verifier.model.errors import VerifierError
+from verifier.model.rounding import widen
+from verifier.model.values import InMemory, Shape, Sparse
+
+
+def from_coordinates(
+    shape: Shape, format: str, coordinates: Any, data: np.ndarray, structure: tuple[np.ndarray, ...] = ()
+) -> Sparse:
+    """Entries that share a position add up, as they do in SciPy and torch."""
+    if math.prod(shape) >= 2**63:
+        raise VerifierError(f"a sparse array of shape {list(shape)} has more positions than 64 bits can count.")
+    try:
+        flat = np.ravel_multi_index(tuple(np.asarray(axis, np.int64) for axis in coordinates), shape)
+    except ValueError:
+        raise VerifierError(f"the sparse array has indices outside its shape {list(shape)}.") from None
+    order = np.argsort(flat, kind="stable")
+    flat, values = flat[order], data[order]
+    starts = np.flatnonzero(np.diff(flat, prepend=-1))
+    if len(starts) < len(flat):
+        summands = values if values.dtype.kind in "iub" else widen(values)
+        flat, values = flat[starts], np.add.reduceat(summands, starts).astype(data.dtype)
+    # A coordinate list has no meaningful order, so its structure is its set of positions.
+    return Sparse(tuple(shape), format, flat, InMemory(values), structure or (flat,))
+
+
+def from_compressed(shape: Shape, format: str, pointers: np.ndarray, indices: np.ndarray, data: np.ndarray) -> Sparse:
+    lengths = np.diff(pointers)
+    lines = shape[0 if format == "csr" else 1]
+    if len(lengths) != lines or (lengths < 0).any() or pointers[0] != 0 or pointers[-1] > min(len(indices), len(data)):
+        raise VerifierError(f"the {format} matrix is damaged: its index pointers do not fit its shape and entries.")
+    major, minor = np.repeat(np.arange(lines), lengths), indices[: pointers[-1]]
+    coordinates = (major, minor) if format == "csr" else (minor, major)
+    return from_coordinates(shape, format, coordinates, data[: pointers[-1]], (pointers, minor))
+
+
+def from_scipy(matrix: Any) -> Sparse:
+    if matrix.format in ("csr", "csc") and matrix.ndim == 2:
+        return from_compressed(matrix.shape, matrix.format, matrix.indptr, matrix.indices, matrix.data)
+    listed = matrix.tocoo()
+    return from_coordinates(matrix.shape, matrix.format, listed.coords, listed.data)

@@ -1,0 +1,73 @@
+"""Numbers that were typed or printed: float64, or exact where all are whole, with their printed precision."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verifier.model.errors import VerifierError
+from verifier.model.values import Computed, Dense, InMemory, Shape
+from verifier.model.wording import clipped
+
+NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+_FORTRAN_EXPONENT = str.maketrans("dD", "ee")
+
+
+def canonical(token: str) -> str | None:
+    """The token as `float` reads it, or None where it is not one whole number."""
+    return token.translate(_FORTRAN_EXPONENT) if NUMBER.fullmatch(token) else None
+
+
+def _half_unit(token: bytes) -> float:
+    digits, _, exponent = token.lower().partition(b"e")
+    if b"n" in digits:
+        return 0.0
+    return float(f"5e{int(exponent or 0) - len(digits.partition(b'.')[2]) - 1}")
+
+
+def parse(tokens: np.ndarray) -> np.ndarray:
+    if tokens.size and tokens.flat[0].lstrip(b"+-").isdigit():
+        for whole in (np.int64, np.uint64):
+            with contextlib.suppress(ValueError, OverflowError):
+                return np.array([int(token) for token in tokens.tolist()], whole)
+    with np.errstate(over="ignore"):
+        return tokens.astype(np.float64)
+
+
+def from_tokens(tokens: Sequence[str] | np.ndarray, shape: Shape | None = None) -> Dense:
+    """An array of canonical tokens."""
+    packed = np.asarray(tokens, np.bytes_)
+    values = InMemory(parse(packed).reshape(packed.shape if shape is None else shape), text=True)
+    values.half_units = Computed(values.shape, "float64", lambda at: np.array([_half_unit(t) for t in packed[at]]))
+    return values
+
+
+def token_of(item: object) -> str | None:
+    if isinstance(item, int):
+        return str(int(item))
+    if isinstance(item, float | np.number):
+        return canonical(str(item))
+    return canonical(item) if isinstance(item, str) else None
+
+
+def from_nested(data: Any) -> Dense:
+    """A number, or nested lists of numbers or of their texts."""
+    shape, level = [], [data]
+    while level and isinstance(level[0], list | tuple):
+        length = len(level[0])
+        if any(not isinstance(row, list | tuple) or len(row) != length for row in level):
+            raise VerifierError(f"the nested lists are ragged: along axis {len(shape)}, not all have {length} items.")
+        shape.append(length)
+        level = [item for row in level for item in row]
+    tokens = []
+    for item in level:
+        if (token := token_of(item)) is None:
+            raise VerifierError(f"{clipped(repr(item), 60)} stands where a number should be.")
+        tokens.append(token)
+    if len(shape) > 32:
+        raise VerifierError(f"the lists are nested {len(shape)} deep, which is more axes than an array can have.")
+    values = from_tokens(tokens, tuple(shape))
+    values.fills = not shape
+    return values

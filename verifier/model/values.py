@@ -1,0 +1,190 @@
+"""What a source gives: a dense or sparse array, a series, or a bundle of those."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from verifier.model import dtypes
+from verifier.model.machine import ensure_fits
+
+Shape = tuple[int, ...]
+Where = slice | np.ndarray  # a range of flat positions, or a list of them
+READ_BLOCK = 1 << 20
+TAKE_WINDOW = 2048
+
+
+def ranges(start: int, stop: int, step: int) -> Iterator[slice]:
+    return (slice(at, min(at + step, stop)) for at in range(start, stop, step))
+
+
+def flat_pieces(array: Any, start: int, stop: int, prefix: tuple[int, ...] = ()) -> Iterator[Any]:
+    """The flat range of anything that slices like an array, copying little more than that range."""
+    inner = math.prod(array.shape[len(prefix) + 1 :])
+    first, last = start // inner, -(-stop // inner)
+    if inner <= stop - start:
+        yield array[(*prefix, slice(first, last))].reshape(-1)[start - first * inner : stop - first * inner]
+        return
+    for row in range(first, last):
+        yield from flat_pieces(array, max(start - row * inner, 0), min(stop - row * inner, inner), (*prefix, row))
+
+
+class Dense(ABC):
+    """An array that is read in blocks, as often as needed. Positions are flat and row-major."""
+
+    text = False  # typed or printed numbers, which have no dtype of their own
+    fills = False  # one number typed in the spec, which stands for every element
+    curve = False  # a log's values without steps, in the order that they were printed
+    half_units: "Dense | None" = None  # half a unit of each value's last printed digit
+    order = "row"  # in storage: "row", "column" or "strided"
+
+    def __init__(self, shape: Shape, dtype: str) -> None:
+        self.shape, self.dtype, self.size = tuple(shape), dtype, math.prod(shape)
+
+    @abstractmethod
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """A flat block, in native byte order. The caller does not write to it."""
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        wanted, back = np.unique(positions, return_inverse=True)
+        groups = np.split(wanted, np.flatnonzero(np.diff(wanted // TAKE_WINDOW)) + 1)
+        parts = [self.read(int(g[0]), int(g[-1]) + 1)[g - g[0]] for g in groups if g.size]
+        return np.concatenate(parts)[back] if parts else np.empty(0, dtypes.to_numpy(self.dtype))
+
+    def __getitem__(self, where: Where) -> np.ndarray:
+        return self.read(where.start, where.stop) if isinstance(where, slice) else self.take(where)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return (self[where] for where in ranges(0, self.size, READ_BLOCK))
+
+    def whole(self) -> np.ndarray:
+        storage = dtypes.to_numpy(self.dtype)
+        ensure_fits(self.size * storage.itemsize, f"an array of shape {list(self.shape)}")
+        if 0 < self.size <= READ_BLOCK:
+            return self.read(0, self.size).reshape(self.shape)
+        array = np.empty(self.size, storage)
+        for where in ranges(0, self.size, READ_BLOCK):
+            array[where] = self[where]
+        return array.reshape(self.shape)
+
+    def pick(self, positions: np.ndarray) -> "Dense":
+        """The values at these positions, as a vector that remembers how they were written."""
+        picked = InMemory(self.take(positions), self.dtype, self.text)
+        if (half_units := self.half_units) is not None:
+            picked.half_units = Computed(picked.shape, "float64", lambda at: half_units.take(positions[at]))
+        return picked
+
+
+class InMemory(Dense):
+    """A NumPy array. `dtype` names the precision where the array is stored wider, as a sum is."""
+
+    def __init__(self, array: np.ndarray, dtype: str | None = None, text: bool = False) -> None:
+        super().__init__(array.shape, dtype or dtypes.from_numpy(array.dtype))
+        self.array, self.text = array, text
+        if not array.flags.c_contiguous:
+            self.order = "column" if array.flags.f_contiguous else "strided"
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        if self.array.flags.c_contiguous:
+            return native(self.array.reshape(-1)[start:stop])
+        return native(np.concatenate(list(flat_pieces(self.array, start, stop))))
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        if self.array.flags.c_contiguous:
+            return native(self.array.reshape(-1)[positions])
+        return native(self.array[np.unravel_index(positions, self.shape)])
+
+    def whole(self) -> np.ndarray:
+        return native(self.array)
+
+
+class Computed(Dense):
+    """Values that are a function of their positions, and so take no memory."""
+
+    def __init__(self, shape: Shape, dtype: str, function: Callable[[np.ndarray], np.ndarray]) -> None:
+        super().__init__(shape, dtype)
+        self.function = function
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return self.function(np.arange(start, stop))
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        return self.function(positions)
+
+
+def native(array: np.ndarray) -> np.ndarray:
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+@dataclass
+class Sparse:
+    """A sparse array: its stored values by ascending flat position, and the indices as they were stored."""
+
+    shape: Shape
+    format: str
+    positions: np.ndarray
+    values: Dense
+    structure: tuple[np.ndarray, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def at(self, positions: np.ndarray, stored: Dense | None = None) -> np.ndarray:
+        """The matrix's values (or `stored`, which runs beside them) at these positions, zero where none is stored."""
+        slots = np.searchsorted(self.positions, positions)
+        hit = slots < len(self.positions)
+        hit[hit] = self.positions[slots[hit]] == positions[hit]
+        found = (self.values if stored is None else stored).take(slots[hit])
+        result = np.zeros(len(positions), found.dtype)
+        result[hit] = found
+        return result
+
+
+@dataclass
+class Series:
+    steps: np.ndarray
+    values: Dense
+    origin: Callable[[int], str] | None = None  # where the i-th point was read, for messages
+
+
+Entry = Dense | Sparse | Series
+
+
+@dataclass
+class Bundle:
+    """Named entries, each loaded when it is asked for and not kept."""
+
+    loaders: Mapping[str, Callable[[], Entry]] = field(default_factory=dict)
+    ordered: bool = True  # false where the format does not keep the order of writing
+    folds_case: bool = False  # names from tables and logs also match in another letter case
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Entry], folds_case: bool = False) -> "Bundle":
+        return cls({name: constant(entry) for name, entry in entries.items()}, folds_case=folds_case)
+
+    def __getitem__(self, name: str) -> Entry:
+        return self.loaders[name]()
+
+    def items(self) -> Iterator[tuple[str, Entry]]:
+        return ((name, load()) for name, load in self.loaders.items())
+
+    def resolve(self, name: str) -> str | None:
+        if name in self.loaders:
+            return name
+        alike = [other for other in self.loaders if self.folds_case and other.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+
+Value = Entry | Bundle
+
+
+def constant(entry: Entry) -> Callable[[], Entry]:
+    return lambda: entry
+
+
+def stored_values(entry: Entry) -> Dense:
+    return entry if isinstance(entry, Dense) else entry.values
