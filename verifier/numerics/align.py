@@ -1,0 +1,172 @@
+"""Lining two values up: bundles by name, series by step, sparse arrays by position."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from verifier.model.errors import VerifierError
+from verifier.model.result import Sample
+from verifier.model.rounding import widen
+from verifier.model.values import Bundle, Computed, Dense, Entry, InMemory, Series, Shape, Sparse, Value, stored_values
+from verifier.model.wording import counted, listing
+from verifier.numerics.pair import Pair
+
+
+class Unaligned(Exception):
+    """The two sides have different shapes: a failure, not an error."""
+
+
+def _is_typed_number(value: Value) -> bool:
+    return isinstance(value, Dense) and value.fills
+
+
+def join_names(actual: Value, expected: Value) -> tuple[list[str | None], list[str]]:
+    """The keys to compare, in order, and a problem for the names that one side lacks."""
+    if isinstance(actual, Bundle) and isinstance(expected, Bundle):
+        lead, other = (actual, expected) if actual.ordered and not expected.ordered else (expected, actual)
+        partners = {name: other.resolve(name) for name in lead.loaders}
+        taken = set(partners.values())
+        alone = [n for n, partner in partners.items() if partner is None], [n for n in other.loaders if n not in taken]
+        sides = ("actual", "expected") if lead is actual else ("expected", "actual")
+        problems = [
+            f"{counted(len(names), 'entry is', 'entries are')} only in {side}: {listing(names)}"
+            " (`rename` matches names up, and `keys` drops them)"
+            for side, names in zip(sides, alone, strict=True)
+            if names
+        ]
+        return [name for name, partner in partners.items() if partner is not None], problems
+    for side, bundle, other_side in (("actual", actual, expected), ("expected", expected, actual)):
+        if isinstance(bundle, Bundle):
+            if len(bundle.loaders) > 1 and not _is_typed_number(other_side):
+                raise VerifierError(
+                    f"{side} is a bundle ({listing(bundle.loaders)}) and the other side is one array. "
+                    "Choose an entry with `key`."
+                )
+            return list(bundle.loaders), []
+    return [None], []
+
+
+def entry_of(value: Value, key: str | None) -> Entry:
+    if not isinstance(value, Bundle):
+        return value
+    name = next(iter(value.loaders), None) if key is None and len(value.loaders) == 1 else value.resolve(key or "")
+    if name is None:
+        raise VerifierError(f"the bundle has no entry `{key}`; it has {listing(value.loaders)}.")
+    return value[name]
+
+
+def broadcast(values: Dense, shape: Shape) -> Dense:
+    spread = InMemory(np.broadcast_to(values.whole(), shape), values.dtype, values.text)
+    if values.half_units is not None:
+        spread.half_units = InMemory(np.broadcast_to(values.half_units.whole(), shape))
+    return spread
+
+
+def _differences(actual: Entry, expected: Entry, same: list[str]) -> Iterator[str]:
+    a, e = stored_values(actual), stored_values(expected)
+    if "dtype" in same:
+        if a.text or e.text:
+            raise VerifierError("`same: [dtype]` cannot apply: numbers written as text have no dtype. Remove it.")
+        if a.dtype != e.dtype:
+            yield f"the dtypes differ: actual is {a.dtype}, expected is {e.dtype}"
+    layouts = [
+        {"csr": "row", "csc": "column"}.get(side.format, side.format) if isinstance(side, Sparse) else values.order
+        for side, values in ((actual, a), (expected, e))
+    ]
+    if "layout" in same and layouts[0] != layouts[1]:
+        yield f"the layouts differ: actual is in {layouts[0]} order, expected in {layouts[1]} order"
+    if "structure" in same:
+        formats = [side.format if isinstance(side, Sparse) else "dense" for side in (actual, expected)]
+        if formats[0] != formats[1]:
+            yield f"the structures differ: actual is {formats[0]}, expected is {formats[1]}"
+        elif isinstance(actual, Sparse) and isinstance(expected, Sparse):
+            if lone := len(np.setxor1d(actual.positions, expected.positions, assume_unique=True)):
+                yield f"the structures differ: {counted(lone, 'position is', 'positions are')} stored on one side only"
+            elif not all(map(np.array_equal, actual.structure, expected.structure)):
+                yield "the structures differ: the same positions are stored in another order, or more than once"
+
+
+def align(actual: Entry, expected: Entry, same: list[str], stored_only: bool) -> Pair:
+    if stored_only and not (isinstance(actual, Sparse) or isinstance(expected, Sparse)):
+        raise VerifierError("`where: stored` needs a sparse array on one side, and both are dense. Remove it.")
+    if isinstance(actual, Series) and isinstance(expected, Series):
+        pair = _by_step(actual, expected)
+    else:
+        a, e = (side.values if isinstance(side, Series) else side for side in (actual, expected))
+        shape = e.shape if _is_typed_number(a) else a.shape
+        if not _is_typed_number(e) and e.shape != shape:
+            raise Unaligned(_shape_problem(shape, e.shape))
+        if isinstance(a, Dense) and isinstance(e, Dense):
+            pair = Pair(*(side if side.shape == shape else broadcast(side, shape) for side in (a, e)), shape=shape)  # type: ignore[misc]
+        else:
+            pair = _by_position(a, e, shape, stored_only)
+        pair.steps = next((side.steps for side in (actual, expected) if isinstance(side, Series)), None)
+    pair.problems += _differences(actual, expected, same)
+    return pair
+
+
+def _shape_problem(actual: Shape, expected: Shape) -> str:
+    if len(actual) == len(expected) == 1:
+        return f"actual has {counted(actual[0], 'value')} and expected has {expected[0]:,}"
+    return f"the shapes differ: actual is {list(actual)}, expected is {list(expected)}. Nothing is broadcast"
+
+
+def _by_step(actual: Series, expected: Series) -> Pair:
+    _, in_actual, in_expected = np.intersect1d(actual.steps, expected.steps, assume_unique=True, return_indices=True)
+    order = np.argsort(in_expected)
+    in_actual, in_expected = in_actual[order], in_expected[order]
+    pair = Pair(actual.values.pick(in_actual), expected.values.pick(in_expected), (len(order),))
+    pair.steps = expected.steps[in_expected]
+    missing = np.setdiff1d(np.arange(len(expected.steps)), in_expected, assume_unique=True)
+    extra = np.setdiff1d(np.arange(len(actual.steps)), in_actual, assume_unique=True)
+    broken = extra[~np.isfinite(widen(actual.values.take(extra)))]
+    if missing.size:
+        span = (
+            f"its steps run from {actual.steps.min()} to {actual.steps.max()}" if actual.steps.size else "it is empty"
+        )
+        pair.problems.append(
+            f"actual lacks {counted(missing.size, 'expected step')}: {listing(expected.steps[missing], 8)} ({span})"
+        )
+    if broken.size:
+        pair.problems.append(f"actual is NaN or infinite at step {listing(actual.steps[broken], 8)}")
+    if extra.size > broken.size:
+        pair.notes.append(f"ignored {counted(extra.size - broken.size, 'step')} that only actual has")
+    for series, strays in ((expected, missing), (actual, broken)):
+        points = zip(strays.tolist(), series.steps[strays].tolist(), series.values.take(strays).tolist(), strict=True)
+        for i, step, value in points:
+            sides = (None, value) if series is expected else (value, None)
+            pair.strays.append(Sample([i], *sides, step=step))  # type: ignore[misc]
+    return pair
+
+
+def _at(side: Dense | Sparse, shape: Shape, positions: np.ndarray | None) -> Dense:
+    """One side at some positions of the matrix, or at all of them, a block at a time."""
+    if isinstance(side, Dense):
+        if positions is None:
+            return side
+        return broadcast(side, positions.shape) if side.fills else side.pick(positions)
+
+    def spread(stored: Dense) -> Dense:
+        if positions is None:
+            return Computed(shape, stored.dtype, lambda at: side.at(at, stored))
+        return InMemory(side.at(positions, stored), stored.dtype)
+
+    values = spread(side.values)
+    values.text = side.values.text
+    return values
+
+
+def _by_position(actual: Dense | Sparse, expected: Dense | Sparse, shape: Shape, stored_only: bool) -> Pair:
+    sparse = [side for side in (actual, expected) if isinstance(side, Sparse)]
+    positions, unstored = None, None
+    if stored_only:
+        positions = sparse[-1].positions
+    elif len(sparse) == 2 or _is_typed_number(actual) or _is_typed_number(expected):
+        positions = np.union1d(sparse[0].positions, sparse[-1].positions)
+        if absent := sparse[0].size - len(positions):
+            # All unstored positions compare alike, so the first of them stands for the rest.
+            gaps = np.flatnonzero(positions != np.arange(len(positions)))
+            first = int(gaps[0]) if gaps.size else len(positions)
+            positions, unstored = np.insert(positions, first, first), (first, absent)
+    a, e = _at(actual, shape, positions), _at(expected, shape, positions)
+    return Pair(a, e, shape, positions=positions, unstored=unstored)

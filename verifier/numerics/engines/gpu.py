@@ -1,0 +1,58 @@
+"""The GPU engine: compares tensors where they are. One row of statistics for each program reaches the host."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+import numpy as np
+
+from verifier.model.tensors import OnDevice, import_torch
+from verifier.model.values import ranges
+from verifier.numerics.engines import TYPES, Limits
+from verifier.numerics.summary import Summary
+
+PROGRAMS = 2048
+LANES = 1024
+LAUNCH = 1 << 30  # elements, so that offsets inside a launch fit 32 bits
+STRIDED_LAUNCH = 1 << 24  # strided tensors are copied on the device, this many elements at a time
+SUMS, COLUMNS = 5, 9  # a row holds Summary's sums after `compared`, then its maxima
+
+
+def can_scan(actual: OnDevice, expected: OnDevice) -> bool:
+    return actual.tensor.is_cuda and actual.tensor.device == expected.tensor.device and bool(find_spec("triton"))
+
+
+def constants(actual_dtype: str, expected_dtype: str, limits: Limits) -> dict[str, int]:
+    """The kernel's `constexpr` arguments."""
+    choices = {name.upper(): getattr(limits, name) for name in Limits._fields[3:]}
+    types = {"ACTUAL_TYPE": TYPES.index(actual_dtype), "EXPECTED_TYPE": TYPES.index(expected_dtype)}
+    return types | choices | {"LANES": LANES}
+
+
+def scan(actual: OnDevice, expected: OnDevice, limits: Limits) -> Iterator[tuple[slice, Summary]]:
+    from verifier.numerics.engines.gpu_kernel import scan_kernel
+
+    torch, device = import_torch(), actual.tensor.device
+    # In a tensor, because Triton would pass Python's floats as float32.
+    scalars = torch.tensor(limits[:3], dtype=torch.float64, device=device)
+    rows = torch.empty((PROGRAMS, COLUMNS), dtype=torch.float64, device=device)
+    options = constants(actual.dtype, expected.dtype, limits) | {"enable_fp_fusion": False, "num_warps": 8}
+    for launch in ranges(0, actual.size, LAUNCH if actual.order == expected.order == "row" else STRIDED_LAUNCH):
+        count = launch.stop - launch.start
+        share = -(-count // (PROGRAMS * LANES)) * LANES
+        programs = -(-count // share)
+        blocks = [side.device_block(launch.start, launch.stop) for side in (actual, expected)]
+        operands = [block.view(torch.int16) if block.dtype == torch.bfloat16 else block for block in blocks]
+        with torch.cuda.device_of(rows):
+            scan_kernel[(programs,)](*operands, scalars, rows, count, share, **options)
+        found = rows[:programs].cpu().numpy()
+        if not found[:, 0].any():
+            yield launch, _summary(count, found)
+            continue
+        for program, span in enumerate(ranges(launch.start, launch.stop, share)):
+            yield span, _summary(span.stop - span.start, found[program : program + 1])
+
+
+def _summary(count: int, rows: np.ndarray) -> Summary:
+    with np.errstate(over="ignore"):
+        *counts, sum_error = rows[:, :SUMS].sum(axis=0).tolist()
+    return Summary(count, *map(int, counts), sum_error, *rows[:, SUMS:].max(axis=0).tolist())  # type: ignore[call-arg, arg-type]

@@ -1,0 +1,54 @@
+"""The tolerance keys that are expressions over `expected`: `where`, `relative_to` and `beta`."""
+
+import numpy as np
+
+from verifier import expr
+from verifier.model.convert import to_entry
+from verifier.model.errors import VerifierError
+from verifier.model.machine import ensure_fits
+from verifier.model.rounding import widen
+from verifier.model.tolerance import Tolerance
+from verifier.model.values import Dense, InMemory
+from verifier.numerics.pair import Pair
+from verifier.numerics.rule import is_expression
+
+
+def attach(pair: Pair, tolerance: Tolerance, scope: expr.Scope) -> None:
+    where, relative_to, beta = (tolerance.get(key) for key in ("where", "relative_to", "beta"))
+    masks = where is not None and not (isinstance(where, str) and where == "stored")
+    if not (masks or is_expression(relative_to) or beta is not None):
+        return
+    # Whole, because `expected.std()` of one block would be silently wrong.
+    ensure_fits(pair.size * 16, "an array that a tolerance's expression reads")
+    whole = pair.expected.whole()
+    expected = whole.copy() if whole.dtype.kind in "iub" else widen(whole).copy()
+    names = {"np": np, "expected": expected} | ({} if pair.steps is None else {"step": pair.steps})
+    scope = expr.layered(names, scope)
+    if masks:
+        pair.mask = _per_element("where", where, pair, scope)
+        if pair.mask.dtype != "bool":
+            raise VerifierError(f"`where` must give true or false, not {pair.mask.dtype}. Write a comparison.")
+    if is_expression(relative_to):
+        pair.scale = _per_element("relative_to", relative_to, pair, scope)
+    if beta is not None:
+        pair.beta = _per_element("beta", beta, pair, scope)
+    for key, values in (("relative_to", pair.scale), ("beta", pair.beta)):
+        if values is not None:
+            unbounded = ~np.isfinite(widen(values.whole())) & np.isfinite(expected)
+            if (unbounded if pair.mask is None else unbounded & pair.mask.whole()).any():
+                raise VerifierError(f"`{key}` gives NaN or infinity, which bounds nothing. Make it finite.")
+
+
+def _per_element(key: str, code: object, pair: Pair, scope: expr.Scope) -> Dense:
+    with np.errstate(all="ignore"):
+        result = expr.computed(code, scope)
+    if not isinstance(values := to_entry(np.bool_(result) if isinstance(result, bool) else result), Dense):
+        raise VerifierError(f"`{key}` must give a dense array or a number.")
+    try:
+        if pair.positions is None or values.shape == pair.actual.shape:
+            return InMemory(np.broadcast_to(values.whole(), pair.actual.shape))
+        return InMemory(np.broadcast_to(values.whole(), pair.shape)).pick(pair.positions)
+    except ValueError:
+        raise VerifierError(
+            f"`{key}` gives shape {list(values.shape)}, which does not broadcast to {list(pair.shape)}. Reshape it."
+        ) from None

@@ -1,0 +1,39 @@
+"""Two arrays of one shape, element against element, and where each element came from."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from verifier.model.result import Sample
+from verifier.model.values import Dense, Shape
+
+
+@dataclass
+class Pair:
+    actual: Dense
+    expected: Dense
+    shape: Shape  # as the user sees it; a sparse pair holds fewer elements
+    key: str | None = None
+    steps: np.ndarray | None = None
+    positions: np.ndarray | None = None  # sparse: each element's flat position in `shape`
+    unstored: tuple[int, int] | None = None  # sparse: the element that stands for the unstored ones, and their count
+    mask: Dense | None = None  # `where`
+    scale: Dense | None = None  # `relative_to` as an expression
+    beta: Dense | None = None
+    problems: list[str] = field(default_factory=list)  # what fails whatever the values are
+    strays: list[Sample] = field(default_factory=list)  # points on one side only that fail
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return self.actual.size
+
+    @property
+    def is_curve(self) -> bool:
+        return self.steps is not None or (len(self.shape) == 1 and (self.actual.curve or self.expected.curve))
+
+    def indices(self, elements: np.ndarray) -> list[list[int]]:
+        if not self.shape:
+            return [[] for _ in elements]
+        flat = elements if self.positions is None else self.positions[elements]
+        return np.stack(np.unravel_index(flat, self.shape), axis=1).tolist()
