@@ -1,0 +1,50 @@
+"""HDF5, through h5py: every numeric dataset, by its path."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verifier.formats.request import Request
+from verifier.model import dtypes
+from verifier.model.errors import VerifierError, import_extra
+from verifier.model.globs import natural_order
+from verifier.model.values import Bundle, Dense, Value, flat_pieces, native
+from verifier.model.wording import shown
+
+
+class Dataset(Dense):
+    def __init__(self, dataset: Any, declared: str | None, field: str | None = None) -> None:
+        storage = dataset.dtype[field] if field else dataset.dtype
+        if storage.kind == "V":
+            if not declared or dtypes.to_numpy(declared).itemsize != storage.itemsize:
+                raise VerifierError(f"`{dataset.name}` holds untyped bytes. Say what they are with `dtype`.")
+            storage = dtypes.to_numpy(declared)
+        super().__init__(dataset.shape, dtypes.from_numpy(storage))
+        self.dataset, self.storage, self.field = dataset, storage, field
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        try:
+            pieces = flat_pieces(self.dataset, start, stop) if self.shape else [self.dataset[...].reshape(1)]
+            block = np.concatenate([piece[self.field] if self.field else piece for piece in pieces])
+        except OSError as error:
+            raise VerifierError(f"{shown(self.dataset.file.filename)}: the data is damaged ({error}).") from None
+        return native(block.view(self.storage) if block.dtype.kind == "V" else block)
+
+
+def read(request: Request) -> Value:
+    h5py = import_extra("h5py", "An HDF5 file")
+    loaders = {}
+
+    def collect(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.shape is not None:
+            for field in item.dtype.names or [None]:
+                storage = item.dtype[field] if field else item.dtype
+                if storage.kind in "biufc" or (storage.kind == "V" and not field):
+                    loaders[f"{name}/{field}" if field else name] = partial(Dataset, item, request.dtype, field)
+
+    try:
+        h5py.File(request.path, "r").visititems(collect)
+    except (OSError, RuntimeError, KeyError) as error:
+        raise VerifierError(f"the file is cut short, or is not HDF5 ({error}).") from None
+    return Bundle({name: loaders[name] for name in sorted(loaders, key=natural_order)}, ordered=False)

@@ -1,0 +1,43 @@
+"""A file to read, and what the spec says about it."""
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from verifier.model.errors import VerifierError
+from verifier.model.rounding import store
+from verifier.model.values import Dense, Entry, InMemory, Shape, stored_values
+
+
+@dataclass
+class Request:
+    path: Path
+    format: str | None = None
+    dtype: str | None = None
+    shape: Shape | None = None
+    offset: int | None = None
+    fields: dict[str, dict[str, Any]] | None = None
+    step: str | int | None = None
+    recorded_dtypes: dict[str, str] = field(default_factory=dict)  # by entry ("" for an array), from `record`
+    notes: list[str] = field(default_factory=list)
+
+    def described(self, entry: Entry) -> Entry:
+        """Apply `dtype` and `shape` to text, and hold any other entry to them."""
+        values = stored_values(entry)
+        shape = entry.shape if hasattr(entry, "shape") else values.shape
+        if self.shape is not None and self.shape != shape:
+            if not (isinstance(entry, Dense) and entry.text and math.prod(self.shape) == entry.size):
+                raise VerifierError(f"`shape` says {list(self.shape)}, but the file holds {list(shape)}.")
+            reshaped = InMemory(entry.whole().reshape(self.shape), text=True)
+            reshaped.half_units = entry.half_units
+            entry = values = reshaped
+        if self.dtype in (None, "mask") or (self.dtype == values.dtype and not values.text):
+            return entry
+        if not values.text:
+            raise VerifierError(
+                f"`dtype` says {self.dtype}, but the file holds {values.dtype}. "
+                "Remove `dtype`; to convert, use `transform`."
+            )
+        rounded = InMemory(store(values.whole(), str(self.dtype)))
+        return rounded if isinstance(entry, Dense) else replace(entry, values=rounded)

@@ -1,0 +1,89 @@
+"""Compiled files, kept by everything that went into them: source, included headers, flags and compiler."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from verifier.model.errors import VerifierError
+from verifier.model.files import write_atomically
+
+COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+
+
+@cache
+def _root() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    preferred = Path(os.environ.get("VERIFIER_CACHE") or Path(home, "verifier"))
+    try:
+        preferred.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        pass
+    # With no writable home, as in some containers, builds last for this run only.
+    return preferred.resolve() if os.access(preferred, os.W_OK) else Path(tempfile.mkdtemp(prefix="verifier-"))
+
+
+def run_compiler(command: list[str], folder: str) -> str:
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise VerifierError(
+            f"cannot run the compiler `{command[0]}`: {error.strerror}. Install it, or set CC or CXX."
+        ) from None
+    if done.returncode:
+        raise VerifierError(f"{Path(command[0]).name} failed:\n{(done.stdout + done.stderr).strip()}")
+    return done.stdout
+
+
+@cache
+def _version(compiler: str) -> str:
+    return run_compiler([compiler, "--version"], ".")
+
+
+def _digest(parts: list[str], files: list[str]) -> str:
+    digest = hashlib.sha256(json.dumps(parts).encode())
+    for file in files:
+        digest.update(hashlib.sha256(Path(file).read_bytes()).digest())
+    return digest.hexdigest()[:32]
+
+
+def _dependencies(work: Path, folder: str) -> list[str]:
+    """The files that the compiler says it read."""
+    rule = (work / "dependencies").read_text().replace("\\\n", " ").partition(":")[2]
+    names = (re.sub(r"\\(.)", r"\1", name) for name in re.findall(r"(?:\\.|\S)+", rule))
+    paths = {os.path.join(folder, name) for name in names}
+    return sorted(path for path in paths if not path.startswith(str(work)) and os.path.isfile(path))
+
+
+def cached_build(compiler: str, recipe: list[str], folder: str, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` filled. It must leave a make rule there, in the file `dependencies`."""
+    parts = [_version(compiler), folder, *recipe, *(os.environ.get(name, "") for name in COMPILER_VARIABLES)]
+    # Objects, libraries and other sources named among the flags count too.
+    named = [path for word in recipe if "\n" not in word and os.path.isfile(path := os.path.join(folder, word))]
+    index = _root() / f"{_digest(parts, named)}.json"
+    try:
+        built = _root() / _digest([index.name], json.loads(index.read_text()))
+        if built.is_dir():
+            return built
+    except (OSError, ValueError):
+        pass  # never built, or a header has gone
+    work = Path(tempfile.mkdtemp(dir=_root(), prefix="building-"))
+    try:
+        build(work)
+        files = _dependencies(work, folder)
+        built = _root() / _digest([index.name], files)
+        try:
+            work.rename(built)
+        except OSError:
+            if not built.is_dir():  # else another worker was first
+                raise
+        write_atomically(index, json.dumps(files))
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+    return built

@@ -1,0 +1,1 @@
+"""CUDA sources: building kernels, reading their signatures, packing arguments and launching."""

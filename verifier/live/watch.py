@@ -1,0 +1,102 @@
+"""What the guard saw over a call's repeats, as findings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from verifier.live.buffer import Buffer
+from verifier.live.poison import holds_poison
+from verifier.model.result import Finding
+from verifier.model.values import Bundle, Dense, Entry, InMemory, Value, stored_values
+from verifier.model.wording import counted
+
+
+def _entries(value: Value | None) -> Iterator[tuple[str, Entry]]:
+    if isinstance(value, Bundle):
+        yield from value.items()
+    elif value is not None:
+        yield "", value
+
+
+def snapshot(value: Value) -> Value:
+    """A host copy, which the next call cannot change."""
+    if isinstance(value, Bundle):
+        return Bundle.of({name: snapshot(entry) for name, entry in value.items()})  # type: ignore[misc]
+    values = stored_values(value)
+    copy = InMemory(values.whole().copy(order="K"), text=values.text)
+    return copy if isinstance(value, Dense) else replace(value, values=copy)
+
+
+def _bits(entry: Entry) -> np.ndarray:
+    array = np.ascontiguousarray(stored_values(entry).whole()).reshape(-1)
+    return array.view(f"u{min(array.itemsize, 8)}")
+
+
+def _where(positions: np.ndarray, shape: tuple[int, ...]) -> str:
+    first, last = ([int(i) for i in np.unravel_index(at, shape)] for at in (positions[0], positions[-1]))
+    return f"at {first}" if first == last else f"from {first} to {last}"
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.failures: dict[tuple[str, str], str] = {}
+        self.poisoned: tuple[dict[str, np.ndarray], dict[str, np.ndarray]] = {}, {}  # in even and in odd calls
+        self.difference: str | None = None
+
+    def buffer(self, buffer: Buffer, before: np.ndarray, after: np.ndarray) -> None:
+        outside, inside = buffer.damage(before, after)
+        if outside:
+            text = f"the call wrote outside `{buffer.name}` {list(buffer.shape)}: {outside}. Is a bounds check missing?"
+            self.failures.setdefault(("out_of_bounds", buffer.name), text)
+        if inside is not None and inside.size:
+            text = (
+                f"the call changed {counted(inside.size, 'element')} of the input `{buffer.name}`, "
+                f"{_where(inside, buffer.shape)}. If it should, list it in `inplace`."
+            )
+            self.failures.setdefault(("input_modified", buffer.name), text)
+
+    def result(self, value: Value | None, call: int, names: list[str] | None) -> None:
+        """`names` are the entries that began as poison; None is any of them."""
+        seen = self.poisoned[call % 2]
+        for name, entry in _entries(value):
+            if isinstance(entry, Dense) and (names is None or name in names):
+                held = np.asarray(holds_poison(entry.whole(), call))
+                if held.any():
+                    seen[name] = held | seen[name] if name in seen and seen[name].shape == held.shape else held
+
+    @property
+    def saw_poison(self) -> bool:
+        return any(self.poisoned)
+
+    def differs(self, first: Value | None, later: Value | None) -> bool:
+        old, new = ({name: _bits(entry) for name, entry in _entries(value)} for value in (first, later))
+        shapes = [[getattr(entry, "shape", None) for _, entry in _entries(value)] for value in (first, later)]
+        if shapes[0] != shapes[1] or [(n, x.shape) for n, x in old.items()] != [(n, x.shape) for n, x in new.items()]:
+            self.difference = self.difference or "results of different shapes"
+            return True
+        changed = sum(int(np.count_nonzero(old[name] != new[name])) for name in old)
+        if changed:
+            self.difference = self.difference or f"different bits in {counted(changed, 'value')}"
+        return bool(changed)
+
+    def findings(self, deterministic: bool) -> list[Finding]:
+        findings = []
+        even, odd = self.poisoned
+        for name in (name for name in even if name in odd and even[name].shape == odd[name].shape):
+            if (positions := np.flatnonzero(even[name] & odd[name])).size:
+                text = (
+                    f"{positions.size:,} of {counted(even[name].size, 'element')} of {f'`{name}`' if name else 'the result'} "
+                    f"{'was' if positions.size == 1 else 'were'} never written, {_where(positions, even[name].shape)}. "
+                    "Does the launch cover the whole output?"
+                )
+                findings.append(Finding("unwritten", text, "failure"))
+        findings += [Finding(kind, text, "failure") for (kind, _), text in self.failures.items()]
+        # Poison and guard bands differ from call to call, so with a failure above this would only be its echo.
+        if self.difference and not findings:
+            text = (
+                f"calls on the same inputs gave {self.difference}. Atomics can do that; so can a race, "
+                "a read out of bounds, or adding into an output that has no `fill`."
+            )
+            findings.append(Finding("nondeterministic", text, "failure" if deterministic else "warning"))
+        return findings

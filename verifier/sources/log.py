@@ -1,0 +1,18 @@
+"""`log`: values found in a program's output."""
+
+from typing import Any
+
+from verifier.formats import logs
+from verifier.formats.logs.query import queries_of
+from verifier.model.case import SourceSpec
+from verifier.model.values import Bundle, Value
+from verifier.sources.context import Context
+from verifier.sources.file import path_of
+
+
+def load(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> Value:
+    path, queries = path_of(source, options["log"]), queries_of(options)
+    others = (query for other in context.log_queries.get(str(path), ()) for query in queries_of(other))
+    companions = list(dict.fromkeys([*queries, *others]))
+    found = {query.target: logs.read(path, query, options.get("count"), context.notes, companions) for query in queries}
+    return Bundle.of(found, folds_case=True) if isinstance(options.get("metric"), list) else found[queries[0].target]

@@ -1,0 +1,53 @@
+"""`random`: seeded draws."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from verifier.model import dtypes
+from verifier.model.case import SourceSpec
+from verifier.model.errors import VerifierError
+from verifier.model.machine import ensure_fits
+from verifier.model.rounding import round_to, step_exponent, store
+from verifier.model.tolerance import as_list
+from verifier.model.values import READ_BLOCK, InMemory, Value, ranges
+from verifier.sources.context import Context
+
+
+def _below(values: np.ndarray, high: float, dtype: str) -> np.ndarray:
+    """Keep `high` exclusive, where rounding to the dtype would reach it."""
+    if dtypes.is_whole(dtype):
+        return np.floor(values)
+    rounded = round_to(values, dtype)
+    reached = rounded >= high
+    inside = np.nextafter(rounded[reached], -np.inf)
+    rounded[reached] -= np.ldexp(1.0, step_exponent(inside, dtypes.real_part(dtype)))
+    return rounded
+
+
+def _draw(generator: np.random.Generator, options: dict[str, Any], count: int, dtype: str) -> np.ndarray:
+    if options["random"] == "normal":
+        return generator.normal(options.get("mean", 0), options.get("std", 1), count)
+    low, high = options.get("low", 0), options.get("high", 1)
+    if not (low < high and math.isfinite(high - low)):
+        raise VerifierError(f"`low` ({low}) must be finite and below `high` ({high}), which is exclusive.")
+    if options["random"] == "uniform":
+        return _below(generator.uniform(low, high, count), high, dtype)
+    if low < -(2**63) or high > (2**64 if low >= 0 else 2**63):
+        raise VerifierError("`low` and `high` must fit in 64 bits.")
+    return generator.integers(math.ceil(low), math.ceil(high), count, np.uint64 if high > 2**63 else np.int64)
+
+
+def load(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> Value:
+    shape = tuple(as_list(options["shape"]))
+    dtype = options.get("dtype", "int64" if options["random"] == "integers" else "float32")
+    ensure_fits(math.prod(shape) * dtypes.to_numpy(dtype).itemsize, f"a random array of shape {list(shape)}")
+    generator = np.random.default_rng(context.seed_for(role))
+    array = np.empty(math.prod(shape), dtypes.to_numpy(dtype))
+    for block in ranges(0, array.size, READ_BLOCK):
+        drawn = _draw(generator, options, block.stop - block.start, dtype)
+        if dtype in dtypes.COMPLEX_PARTS:
+            drawn = drawn + 1j * _draw(generator, options, len(drawn), dtype)
+        array[block] = store(drawn, dtype)
+    return InMemory(array.reshape(shape))

@@ -1,0 +1,70 @@
+"""`reduce`: one number from many, a block at a time. But for `count`, a NaN anywhere gives NaN."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from verifier.model import dtypes
+from verifier.model.errors import VerifierError
+from verifier.model.machine import ensure_fits
+from verifier.model.rounding import widen
+from verifier.model.values import Dense, Entry, InMemory, Sparse, stored_values
+
+
+def _total(values: Dense) -> Any:
+    if dtypes.is_whole(values.dtype):
+        # In two halves, so that no block's sum wraps.
+        wide = (block.astype(np.uint64 if block.dtype == np.uint64 else np.int64) for block in values.blocks())
+        return sum((int((block >> 32).sum()) << 32) + int((block & 0xFFFFFFFF).sum()) for block in wide)
+    return sum((widen(block).sum() for block in values.blocks()), 0.0)
+
+
+def _median(values: Dense, zeros: int) -> Any:
+    ensure_fits(values.size * 16, "an array whose median is taken")
+    ordered = np.sort(widen(values.whole()), axis=None)
+    negatives, count = int(np.searchsorted(ordered, 0)), values.size + zeros
+    middle = [
+        0.0 if negatives <= i < negatives + zeros else ordered[i if i < negatives else i - zeros]
+        for i in ((count - 1) // 2, count // 2)
+    ]
+    return middle[0] if middle[0] == middle[1] else middle[0] / 2 + middle[1] / 2
+
+
+def _reduced(entry: Entry, how: str, size: int) -> Any:
+    values = stored_values(entry)
+    zeros, whole = size - values.size, dtypes.is_whole(values.dtype)
+    if how in ("sum", "mean"):
+        return _total(values) if how == "sum" else _total(values) / size
+    if not whole and any(np.isnan(widen(block)).any() for block in values.blocks()):
+        return math.nan
+    if how in ("first", "last"):
+        at = np.array([0 if how == "first" else size - 1])
+        found = entry.at(at) if isinstance(entry, Sparse) else values.take(at)
+        return (found if whole else widen(found)).item()
+    if values.dtype in dtypes.COMPLEX_PARTS:
+        raise VerifierError(f"complex numbers have no {how}. Add `transform: abs(value)`.")
+    if how == "median":
+        return _median(values, zeros)
+    peaks = [getattr(block if whole else widen(block), how)().item() for block in values.blocks()]
+    return (min if how == "min" else max)(peaks + [0] * bool(zeros))
+
+
+def reduce(entry: Entry, how: str) -> Dense:
+    values = stored_values(entry)
+    size = entry.size if isinstance(entry, Sparse) else values.size
+    if not size:
+        raise VerifierError(f"there are no values to `reduce` to their {how}.")
+    if how == "count":
+        return InMemory(np.array(size))
+    with np.errstate(all="ignore"):
+        result = np.array(_reduced(entry, how, size))
+    if result.dtype == object or not dtypes.is_whole(values.dtype):
+        result = widen(result)
+    # It is held in float64, and keeps the precision of the values that it came from.
+    reduced = InMemory(result, None if dtypes.is_whole(values.dtype) else values.dtype, values.text)
+    if values.half_units is not None:
+        halves = values.half_units.whole().reshape(-1)
+        own = {"first": halves[0], "last": halves[-1], "sum": halves.sum(), "mean": halves.mean()}
+        reduced.half_units = InMemory(np.array(own.get(how, halves[np.abs(values.whole() - result).argmin()])))
+    return reduced

@@ -1,0 +1,29 @@
+"""`values`: numbers typed in the spec."""
+
+from typing import Any
+
+import numpy as np
+
+from verifier.formats.columns import as_steps
+from verifier.model.case import SourceSpec, Typed
+from verifier.model.errors import VerifierError
+from verifier.model.rounding import store
+from verifier.model.text_numbers import from_nested, token_of
+from verifier.model.values import InMemory, Series, Value
+from verifier.sources.context import Context
+
+
+def load(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> Value:
+    data = options["values"].data if isinstance(options["values"], Typed) else options["values"]
+    values = from_nested(
+        list(data.values()) if isinstance(data, dict) else data.tolist() if isinstance(data, np.ndarray) else data
+    )
+    if "dtype" in options:
+        fills, values = values.fills, InMemory(store(values.whole(), options["dtype"]))
+        values.fills = fills
+    if not isinstance(data, dict):
+        return values
+    steps = [token for step in data if (token := token_of(step))]
+    if len(steps) < len(data) or len(values.shape) > 1:
+        raise VerifierError("a mapping in `values` goes from step to number, as in {1: 5.27, 2: 4.06}.")
+    return Series(as_steps(steps), values)
