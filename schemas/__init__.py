@@ -1,0 +1,1 @@
+"""The JSON schemas, installed as `verifier.schemas`."""

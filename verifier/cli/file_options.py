@@ -1,0 +1,31 @@
+"""Flags that say how to read a file, for the commands that take no spec."""
+
+import argparse
+import os
+from typing import Any
+
+from verifier.model import dtypes
+from verifier.model.case import SourceSpec
+
+
+def _shape(text: str) -> list[int]:
+    try:
+        return [abs(int(length)) for length in text.strip("[]()").replace("x", ",").split(",") if length.strip()]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give lengths such as 64,128, not `{text}`") from None
+
+
+def add(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the files")
+    group.add_argument("--format", help="the format, where the name does not tell it")
+    group.add_argument("--dtype", choices=[*dtypes.NAMES, "mask"], metavar="DTYPE", help="what untyped bytes are")
+    group.add_argument("--shape", type=_shape, help="the shape of a raw file, as in 64,128")
+    group.add_argument("--key", help="one entry of a bundle")
+    group.add_argument("--metric", help="read a log, and take the number after this name")
+
+
+def source_for(path: str, arguments: argparse.Namespace) -> SourceSpec:
+    kind = "log" if arguments.metric else "file"
+    names = ("metric",) if arguments.metric else ("format", "dtype", "shape", "key")
+    options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    return SourceSpec(kind, {kind: path} | options, os.getcwd(), "")

@@ -1,0 +1,96 @@
+"""`verifier inspect`."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verifier import formats
+from verifier.cli import file_options
+from verifier.cli.log_survey import readings
+from verifier.formats import detect, provenance
+from verifier.model import dtypes
+from verifier.model.errors import VerifierError
+from verifier.model.rounding import widen
+from verifier.model.values import Bundle, Entry, Series, Sparse, stored_values
+from verifier.model.wording import counted, did_you_mean, flow_yaml
+from verifier.report.text import printable
+
+Row = tuple[dict[str, Any], str]  # a source, and what it gives
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a log, a data file, or a folder of shards or events")
+    file_options.add(parser)
+
+
+def describe(entry: Entry) -> str:
+    values = stored_values(entry)
+    kind = "" if values.text else f"{values.dtype} "
+    if isinstance(entry, Series):
+        parts = [f"{counted(values.size, f'{kind}value')}, steps {entry.steps[0]} to {entry.steps[-1]}"]
+    elif isinstance(entry, Sparse):
+        parts = [f"{kind}{entry.format} {list(entry.shape)}, {values.size:,} stored"]
+    else:
+        parts = [counted(values.size, "value") if values.curve else f"{kind}{list(entry.shape)}"]
+    low, high, non_finite = np.inf, -np.inf, 0
+    for block in values.blocks():
+        wide = np.abs(widen(block)) if values.dtype in dtypes.COMPLEX_PARTS else widen(block)
+        finite = wide[np.isfinite(wide)]
+        low, high = finite.min(initial=low), finite.max(initial=high)
+        non_finite += wide.size - finite.size
+    if low <= high:
+        parts.append(f"{low:.6g}" if low == high else f"min {low:.6g}, max {high:.6g}")
+    return "; ".join(parts + [f"{non_finite:,} NaN or infinite"] * bool(non_finite))
+
+
+def _log_rows(name: str, metric: str | None) -> Iterator[Row]:
+    for reading in readings(Path(name), metric):
+        problem = reading.problem.removeprefix(f"{name}: ")
+        yield {"log": name} | reading.keys, describe(reading.entry) if reading.entry else f"needs more keys: {problem}"
+
+
+def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
+    path, shape = Path(source["file"]), source.get("shape")
+    request = formats.Request(path, source.get("format"), source.get("dtype"), None if shape is None else tuple(shape))
+    request.recorded_dtypes = provenance.read(path, "dtypes")
+    value = formats.read(request)
+    if not isinstance(value, Bundle):
+        yield source, describe(value)
+        return
+    if "key" in source and not value.resolve(source["key"]):
+        raise VerifierError(f"{path} has no entry `{source['key']}`.{did_you_mean(source['key'], value.loaders)}")
+    for key in [str(value.resolve(source["key"]))] if "key" in source else value.loaders:
+        try:
+            yield source | {"key": key}, describe(value[key])
+        except VerifierError as error:
+            if len(value.loaders) == 1:
+                raise
+            yield source | {"key": key}, f"cannot be read: {error}"
+
+
+def _rows(arguments: argparse.Namespace) -> list[Row]:
+    name, path = arguments.file, Path(arguments.file)
+    source = file_options.source_for(name, arguments).options
+    if arguments.metric:
+        return list(_log_rows(name, arguments.metric))
+    try:
+        return list(_file_rows(source))
+    except VerifierError:
+        # Logs come under any name, .txt and .dat included.
+        may_be_log = (
+            path.is_file() and len(source) == 1 and (detect.by_name(path) is None or path.suffix in (".txt", ".dat"))
+        )
+        if may_be_log and (rows := list(_log_rows(name, None))):
+            return rows
+        raise
+
+
+def main(arguments: argparse.Namespace) -> int:
+    rows = [(flow_yaml(source), summary) for source, summary in _rows(arguments)]
+    width = min(max(len(source) for source, _ in rows), 80)
+    for source, summary in rows:
+        print(printable(f"- {source:<{width}}  # {summary}"))
+    return 0

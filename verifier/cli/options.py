@@ -1,0 +1,126 @@
+"""The options that several commands share."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+from verifier.api import Request, Results, execute
+from verifier.runner.plan import Selection
+from verifier.runner.settings import Settings
+
+
+def whole_from(lowest: int) -> Any:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]+", text) or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"give a whole number from {lowest}, not `{text}`")
+        return int(text)
+
+    return parse
+
+
+def _jobs(text: str) -> int | str:
+    return text if text == "auto" else whole_from(1)(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]+)/([0-9]{1,6})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"give I/N with I from 1 to N, as in 2/4, not `{text}`")
+    return int(found[1]), int(found[2])
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    from verifier.spec.document import untyped
+
+    name, equals, value = text.partition("=")
+    if not equals or not name.isidentifier():
+        raise argparse.ArgumentTypeError(f"give NAME=VALUE, not `{text}`")
+    return name, untyped(value)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a spec, or a folder of them")
+    parser.add_argument(
+        "-k", action="append", default=[], metavar="TEXT", help="only cases whose name holds this text (repeatable)"
+    )
+    parser.add_argument("--tag", action="append", default=[], help="only checks with this tag (repeatable)")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=VALUE",
+        help="override a variable or a matrix list",
+    )
+    parser.add_argument("--seed", type=whole_from(0), help="the seed of every case")
+
+
+def add_execution(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+    parser.add_argument("--jobs", "-j", type=_jobs, default=1, metavar="N|auto", help="parallel workers (default 1)")
+    parser.add_argument(
+        "--require", action="append", default=[], metavar="NAME|all", help="a skip for want of this becomes an error"
+    )
+
+
+def add_shard(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--shard", type=_shard, metavar="I/N", help="only the I-th of N parts, from 1")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("verifier-report"),
+        metavar="DIR",
+        help="the report folder (default verifier-report)",
+    )
+    parser.add_argument(
+        "--junit-locations", action="store_true", help="add file and line to JUnit cases, for GitHub and GitLab"
+    )
+
+
+def add_reporting_run(parser: argparse.ArgumentParser) -> None:
+    add_execution(parser)
+    add_shard(parser)
+    add_output(parser)
+    parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Ray cluster; `local` starts one")
+    parser.add_argument("--fail-fast", action="store_true", help="skip the rest after the first failure")
+    parser.add_argument(
+        "--last-failed", action="store_true", help="only the cases that did not pass in the results in --out"
+    )
+    parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch")
+
+
+def selection_of(arguments: argparse.Namespace) -> Selection:
+    return Selection(arguments.k, arguments.tag, dict(arguments.set), arguments.seed, getattr(arguments, "shard", None))
+
+
+def request_of(arguments: argparse.Namespace, mode: str) -> Request:
+    given = vars(arguments)
+    settings = Settings(
+        mode, **{name: given[name] for name in ("show_all_errors", "fail_fast", "update") if name in given}
+    )
+    settings.require = tuple(name for names in given.get("require", ()) for name in names.split(","))
+    others = {
+        name: given[name] for name in ("jobs", "cluster", "out", "junit_locations", "last_failed") if name in given
+    }
+    return Request(arguments.paths, selection_of(arguments), settings, **others)
+
+
+def execute_with_progress(request: Request) -> Results:
+    from verifier.report.terminal import Progress
+
+    with Progress() as progress:
+        return execute(request, progress)
+
+
+def execute_and_report(request: Request) -> int:
+    results = execute_with_progress(request)
+    from verifier.report import terminal
+
+    terminal.show(
+        terminal.report(results.record, str(request.out) if request.out else None, request.settings.show_all_errors)
+    )
+    return results.exit_code

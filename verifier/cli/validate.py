@@ -1,0 +1,42 @@
+"""`verifier validate`."""
+
+import argparse
+import sys
+
+from verifier.cli import options
+from verifier.model.wording import counted
+from verifier.runner.plan import Plan, make_plan
+from verifier.runner.settings import Settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_selection(parser)
+    parser.add_argument(
+        "--compile", action="store_true", help="also build C and CUDA kernels and check their signatures, with no GPU"
+    )
+
+
+def _only_kernels(plan: Plan, _: Settings) -> None:
+    plan.cases = [case for case in plan.cases if case.is_live]
+
+
+def main(arguments: argparse.Namespace) -> int:
+    cases = make_plan(arguments.paths, options.selection_of(arguments)).cases
+    problems = [case.decided[1] for case in cases if case.decided and case.is_invalid_spec]
+    compiled = ""
+    if arguments.compile:
+        request = options.request_of(arguments, "compile")
+        request.adapt, request.jobs = _only_kernels, "auto"
+        results = options.execute_with_progress(request)
+        if results.record["interrupted"]:
+            raise KeyboardInterrupt
+        problems += dict.fromkeys(result.message for result in results.cases if not result.passed)
+        compiled = ", and their C and CUDA kernels compile"
+    if problems:
+        print("\n".join(problems), file=sys.stderr)
+        return 2
+    if not cases:
+        print("There are no cases here. `verifier init` writes a spec to start from.", file=sys.stderr)
+        return 5
+    print(f"{counted(len({case.spec for case in cases}), 'spec')} with {counted(len(cases), 'case')}: valid{compiled}.")
+    return 0

@@ -1,0 +1,67 @@
+"""`pytest --verifier`: collect specs as tests, one for each case. Without the flag it does nothing."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+SESSION = pytest.StashKey[Any]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("verifier").addoption("--verifier", action="store_true", help="collect verifier specs as tests")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not parent.config.getoption("--verifier") or file_path.suffix not in (".yaml", ".yml"):
+        return None
+    from verifier.spec.load import is_spec_name
+
+    if is_spec_name(file_path.name) or parent.session.isinitpath(file_path):
+        return SpecFile.from_parent(parent, path=file_path)
+    return None
+
+
+class SpecFile(pytest.File):
+    def collect(self) -> Iterator["CaseItem"]:
+        from verifier.spec.load import load
+
+        for case in load([self.path]):
+            yield CaseItem.from_parent(self, name=case.name, case=case)
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, case: Any, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case = case
+        self.extra_keyword_matches.update(case.tags)
+
+    def _session(self) -> Any:
+        """One for the whole pytest run, so that a command still runs once."""
+        from verifier.runner.processes import Forkserver
+        from verifier.runner.session import Session
+        from verifier.runner.settings import Settings
+
+        if SESSION not in self.config.stash:
+            stack = contextlib.ExitStack()
+            self.config.add_cleanup(stack.close)
+            cases = [item.case for item in self.session.items if isinstance(item, CaseItem)]
+            self.config.stash[SESSION] = Session(cases, Settings(), stack.enter_context(Forkserver()))
+        return self.config.stash[SESSION]
+
+    def runtest(self) -> None:
+        from verifier.report.text import explanation
+
+        result = self._session().run_case(self.case)
+        if result.status == "skipped":
+            pytest.skip(result.message)
+        if not result.passed:
+            pytest.fail(explanation(result.to_json()), pytrace=False)
+        for finding in result.findings:
+            if finding.level == "warning":
+                self.warn(UserWarning(f"{finding.kind}: {finding.text}"))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.case.line - 1, self.name

@@ -1,0 +1,1 @@
+"""Reports. Each is rendered from the results record, and from nothing else."""

@@ -1,0 +1,32 @@
+"""A matrix's cases as a table: the last name across, and the others down."""
+
+from dataclasses import dataclass
+
+from verifier.report.record import CaseRecord, is_bad
+
+MOST_COLUMNS = 40
+
+
+@dataclass
+class Grid:
+    spec: str
+    check: str
+    pattern: str | None
+    bad: int
+    count: int
+    across: str
+    columns: list[str]  # none where there are too many to label, and the cases simply wrap
+    rows: dict[str, dict[str, CaseRecord]]
+
+
+def grid(cases: list[CaseRecord], patterns: dict[tuple[str, str], str]) -> Grid | None:
+    if len(cases) < 2 or not all(case.get("params") for case in cases):
+        return None
+    across, rows = list(cases[0]["params"])[-1], {}  # type: ignore[var-annotated]
+    for case in cases:
+        label = ", ".join(f"{name}={value}" for name, value in case["params"].items() if name != across)
+        rows.setdefault(label, {})[str(case["params"].get(across))] = case
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    key = cases[0]["spec"], cases[0]["check"]
+    labelled = columns if len(columns) <= MOST_COLUMNS else []
+    return Grid(*key, patterns.get(key), sum(map(is_bad, cases)), len(cases), across, labelled, rows)

@@ -1,0 +1,186 @@
+"""The parent's handles on the forkserver and on its workers."""
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+from verifier.model.errors import VerifierError
+from verifier.model.files import tail_of
+
+GRACE_SECONDS = 2.0
+LONGEST_WAIT = 3600.0
+BOOTSTRAP = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from verifier.runner.forkserver import main; main(int(sys.argv[2]))"
+)
+
+
+class Lost(Exception):
+    """The worker died, or ran out of time."""
+
+    def __init__(self, worker: "Worker", timed_out: bool) -> None:
+        self.worker, self.timed_out = worker, timed_out
+
+
+class Worker:
+    def __init__(self, connection: Connection, report: socket.socket, output: Path) -> None:
+        self.connection, self.report, self.output = connection, report, output
+        self.stage = ""
+        self.exit_code: int | None = None
+        self.pid = self._read_report()
+
+    def _read_report(self) -> int | None:
+        line = b""
+        with contextlib.suppress(OSError):
+            while not line.endswith(b"\n") and (byte := self.report.recv(1)):
+                line += byte
+        return int(line) if line else None
+
+    def send(self, *message: Any) -> None:
+        self.stage = ""
+        with contextlib.suppress(OSError):  # a dead worker shows when its reply is awaited
+            self.connection.send(message)
+
+    def signal(self, number: int) -> None:
+        if self.pid and self.exit_code is None:
+            # Right after the fork, the worker has no group of its own yet.
+            for send in (os.killpg, os.kill):
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    return send(self.pid, number)
+
+    def stop(self, grace: float = 0.0) -> None:
+        """Returns once the worker, and all that it started, is gone."""
+        if self.connection.closed:
+            return
+        if grace:
+            self.signal(signal.SIGTERM)
+        if not wait([self.report], grace):
+            self.signal(signal.SIGKILL)
+        if wait([self.report], 30):  # a process stuck in a driver may not die
+            self.exit_code = self._read_report()
+        self.connection.close()
+        self.report.close()
+
+    def take_output(self) -> str:
+        """The end of what it has printed since this was last called."""
+        try:
+            if not self.output.stat().st_size:
+                return ""
+            text = tail_of(self.output)
+            os.truncate(self.output, 0)
+        except OSError:
+            return ""
+        return text
+
+
+def next_reply(workers: list[Worker], deadline: float) -> tuple[Worker, Any]:
+    """The first of these workers to finish. Raises `Lost` for the first to die, or at the deadline."""
+    while True:
+        left = deadline - time.monotonic()
+        ready = wait([end for w in workers for end in (w.connection, w.report)], min(max(left, 0), LONGEST_WAIT))  # type: ignore[type-var]
+        if not ready and left <= LONGEST_WAIT:
+            raise Lost(workers[0], timed_out=True)
+        for worker in workers:
+            if worker.connection in ready:
+                try:
+                    kind, payload = worker.connection.recv()
+                except (EOFError, OSError):
+                    wait([worker.report], 5)  # for its own exit status, before anyone kills it
+                    raise Lost(worker, timed_out=False) from None
+                if kind == "done":
+                    return worker, payload
+                worker.stage = payload
+            elif worker.report in ready:
+                raise Lost(worker, timed_out=False)
+
+
+def describe_exit(code: int | None) -> str:
+    if code is None or code >= 0:
+        return "ended" if code is None else f"exited with status {code}"
+    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+    hint = {"SIGSEGV": " (a segmentation fault)", "SIGKILL": " (out of memory?)", "SIGABRT": " (an abort)"}
+    return f"was killed by {name}{hint.get(name, '')}"
+
+
+class Forkserver:
+    """Start it early: it imports NumPy while the parent reads the specs."""
+
+    def __init__(self) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="verifier-"))
+        self.preload: list[str] = []
+        self.preload_env: dict[str, str] = {}
+        self.control, theirs = socket.socketpair()
+        self._lock, self._numbers = threading.Lock(), itertools.count()
+        self._workers: list[Worker] = []
+        self.closed = False
+        paths = json.dumps([os.path.abspath(path) for path in sys.path])
+        with theirs, open(self.scratch / "forkserver", "wb") as log:
+            # In its own session, so that Ctrl-C reaches the parent alone, which then stops the rest in order.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-c", BOOTSTRAP, paths, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    def new_path(self, name: str) -> Path:
+        return self.scratch / f"{name}-{next(self._numbers)}"
+
+    def fork(self, env: dict[str, str] | None = None, output: Path | None = None) -> Worker:
+        output = output or self.new_path("output")
+        request = {"preload": self.preload, "preload_env": self.preload_env, "env": env or {}, "output": str(output)}
+        (ours, theirs), (report, their_report) = socket.socketpair(), socket.socketpair()
+        with self._lock:
+            with theirs, their_report, contextlib.suppress(OSError):
+                if not self.closed:
+                    socket.send_fds(
+                        self.control, [json.dumps(request).encode()], [theirs.fileno(), their_report.fileno()]
+                    )
+            worker = Worker(Connection(ours.detach()), report, output)
+            self._workers = [other for other in self._workers if not other.connection.closed] + [worker]
+        if worker.pid is None:
+            worker.stop()
+            raise VerifierError(f"could not start a worker process. {tail_of(self.scratch / 'forkserver', 3)}")
+        return worker
+
+    def stop(self, grace: float = 0.0) -> None:
+        """End every worker. Threads that wait on one see it as lost."""
+        self.closed = True
+        living = [worker for worker in self._workers if not worker.connection.closed]
+        if grace:
+            for worker in living:
+                worker.signal(signal.SIGTERM)
+            deadline = time.monotonic() + grace
+            while time.monotonic() < deadline and not all(worker.connection.closed for worker in living):
+                time.sleep(0.02)
+        if not self._workers:
+            self.process.kill()  # it may still be importing, and has nothing to clean up
+        with contextlib.suppress(OSError):
+            self.control.shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(30)
+
+    def __enter__(self) -> "Forkserver":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.control.close()
+        for worker in self._workers:
+            worker.connection.close()
+            worker.report.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)

@@ -1,0 +1,46 @@
+"""`requires`: what a case needs of this machine. Nothing is imported to find out."""
+
+import importlib.util
+import sys
+from functools import cache
+from importlib.machinery import PathFinder
+
+from verifier.model import machine
+from verifier.model.case import Case
+from verifier.model.errors import Unavailable
+from verifier.model.result import CaseResult
+
+
+@cache
+def is_importable(name: str, folder: str = "") -> bool:
+    top, *inner = name.split(".")
+    try:
+        found = importlib.util.find_spec(top) or PathFinder.find_spec(top, [folder] if folder else [])
+    except (ImportError, ValueError):
+        return top in sys.modules
+    for part in inner:
+        found = found and PathFinder.find_spec(part, list(found.submodule_search_locations or ()))
+    return found is not None
+
+
+def gpus_needed(case: Case) -> int:
+    return (case.ranks or 1) if "cuda" in case.requires or (case.device == "auto" and machine.gpus()) else 0
+
+
+def missing_for(case: Case) -> Unavailable | None:
+    for name in case.requires:
+        if name == "cuda" and not machine.gpus():
+            return Unavailable(name, "needs an NVIDIA GPU, and none is visible")
+        if name == "nvcc" and not machine.nvcc():
+            return Unavailable(name, "needs nvcc, which was not found")
+        if name not in ("cuda", "nvcc") and not is_importable(name, case.folder):
+            return Unavailable(name, f"needs the package `{name}`, which is not installed")
+    if (needed := gpus_needed(case)) and needed > len(machine.gpus()):
+        return Unavailable("cuda", f"needs {needed} GPUs, one for each rank, and there are {len(machine.gpus())}")
+    return None
+
+
+def unmet(missing: Unavailable, require: tuple[str, ...]) -> CaseResult:
+    if "all" in require or missing.requirement in require:
+        return CaseResult(status="error", message=f"{missing}; --require makes that an error")
+    return CaseResult(status="skipped", message=str(missing))

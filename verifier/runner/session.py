@@ -1,0 +1,140 @@
+"""Running a plan on this machine. The parent supervises: it imports neither torch nor the user's code."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from verifier.expr import Field
+from verifier.model import machine
+from verifier.model.case import Case
+from verifier.model.errors import VerifierError
+from verifier.model.result import CaseResult
+from verifier.runner import leases, preload, requirements
+from verifier.runner.combine import conclude
+from verifier.runner.commands import Commands
+from verifier.runner.processes import GRACE_SECONDS, Forkserver
+from verifier.runner.settings import Settings
+from verifier.runner.slot import Slot
+from verifier.runner.units import units_of
+
+QUERY_KEYS = ("metric", "pattern", "field", "chars", "from", "lines", "step")
+TICK_SECONDS = 0.5
+
+
+def not_run(case: Case, status: str, why: str) -> CaseResult:
+    return CaseResult(status=status, message=f"not run: {why}", not_run=True).about(case)
+
+
+class Session:
+    def __init__(self, cases: list[Case], settings: Settings, server: Forkserver, jobs: int | str = 1) -> None:
+        self.cases, self.server = cases, server
+        if jobs == "auto":
+            jobs = leases.automatic_jobs(any(map(requirements.gpus_needed, cases)) and bool(machine.gpus()))
+        self.jobs = max(1, min(int(jobs), len(cases)))
+        self.commands, self.leases = Commands(cases, server), leases.Leases()
+        self.settings = replace(settings, log_queries=self._log_queries())
+        self.slots = [Slot(number, server, self.settings) for number in range(self.jobs)]
+        self.stopped_sweeps: dict[tuple[str, str], str] = {}
+        self.first_failure: str | None = None
+        self.finished: queue.SimpleQueue[CaseResult] = queue.SimpleQueue()
+        runnable = [] if settings.mode == "compile" else [case for case in cases if not requirements.missing_for(case)]
+        server.preload, server.preload_env = preload.modules_for(runnable), preload.environment_for(runnable, self.jobs)
+
+    def _log_queries(self) -> dict[str, list[dict[str, object]]]:
+        """Everything that the plan asks of each log, so that one pass can answer it all."""
+        queries: dict[str, dict[str, dict[str, object]]] = {}
+        for source in (source for case in self.cases for source in case.sources() if source.kind == "log"):
+            query = {key: source.options[key] for key in QUERY_KEYS if key in source.options}
+            items = (item for value in query.values() for item in (value if isinstance(value, list) else [value]))
+            if (path := self.commands.location(source)) and not any(isinstance(item, Field) for item in items):
+                queries.setdefault(path, {})[repr(query)] = query
+        return {path: list(distinct.values()) for path, distinct in queries.items()}
+
+    def _obtain(self, case: Case, slot: Slot) -> CaseResult:
+        if self.settings.mode == "compile":
+            return slot.run(case, (), case.timeout)
+        if missing := requirements.missing_for(case):
+            return requirements.unmet(missing, self.settings.require)
+        gpus = leases.gpus_for(slot.number, requirements.gpus_needed(case))
+        # NCCL's ranks can deadlock when another group shares their GPUs.
+        with self.leases.holding(gpus, alone=case.benchmark or len(gpus) > 1):
+            ready, spent = self.commands.prepare(case)
+            if spent >= case.timeout:
+                raise VerifierError(f"timed out: its command took {spent:.3g} s, and `timeout` is {case.timeout:g}.")
+            result = slot.run(ready, gpus if self.jobs > 1 else (), case.timeout - spent)
+        result.seconds += spent
+        if ready is not case:
+            result.message = self.commands.in_users_terms(case, result.message)
+        return (
+            result
+            if self.settings.mode == "calibrate"
+            else conclude(result, case.allow_empty, case.must_fail, case.xfail)
+        )
+
+    def run_case(self, case: Case, slot: Slot | None = None) -> CaseResult:
+        if case.decided:
+            return CaseResult(status=case.decided[0], message=case.decided[1]).about(case)
+        if failed := self.stopped_sweeps.get((case.spec, case.check)):
+            return not_run(case, "skipped", f"`stop_on_failure`, after {failed}")
+        if self.first_failure and self.settings.fail_fast:
+            return not_run(case, "skipped", f"--fail-fast, after {self.first_failure}")
+        try:
+            result = self._obtain(case, slot or self.slots[0])
+        except (VerifierError, OSError) as error:
+            result = CaseResult(status="error", message=str(error))
+        if result.status in ("failed", "error"):
+            self.first_failure = self.first_failure or case.name
+            if case.stop_on_failure:
+                self.stopped_sweeps[case.spec, case.check] = case.name
+        return result.about(case)
+
+    def _work(self, slot: Slot, batches: deque[list[Case]]) -> None:
+        while not self.server.closed:
+            try:
+                batch = batches.popleft()
+            except IndexError:
+                return
+            for case in batch:
+                try:
+                    result = self.run_case(case, slot)
+                except Exception as error:  # a bug of ours must not lose the case
+                    slot.retire()
+                    result = CaseResult(status="error", message=f"unexpected {error!r}. Please report it.").about(case)
+                if self.server.closed:
+                    return  # what an interrupt cut short is no result
+                self.finished.put(result)
+
+    def _batches(self) -> Iterator[list[Case]]:
+        for unit in units_of(self.cases):
+            yield from [unit.cases] if unit.ordered else ([case] for case in unit.cases)
+
+    def run(self, deliver: Callable[[CaseResult | None], None]) -> None:
+        """Deliver each result as it comes, and None now and then while waiting.
+
+        On KeyboardInterrupt, everything is stopped and what had finished is delivered before it is raised again.
+        """
+        in_order = [[case] for case in self.cases] if self.jobs == 1 else self._batches()
+        batches = deque(sorted(in_order, key=lambda batch: batch[0].position))
+        threads = [threading.Thread(target=self._work, args=(slot, batches), daemon=True) for slot in self.slots]
+        try:
+            for thread in threads:
+                thread.start()
+            for _ in self.cases:
+                while (result := self._next()) is None:
+                    deliver(None)
+                deliver(result)
+        except BaseException:
+            self.server.stop(GRACE_SECONDS)
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join(10)
+            while not self.finished.empty():
+                deliver(self.finished.get())
+            raise
+
+    def _next(self) -> CaseResult | None:
+        try:
+            return self.finished.get(timeout=TICK_SECONDS)
+        except queue.Empty:
+            return None

@@ -1,0 +1,95 @@
+"""One of a run's parallel places: it keeps a worker for as long as that worker can be trusted."""
+
+import contextlib
+import time
+
+from verifier.model.case import Case
+from verifier.model.result import CaseResult
+from verifier.runner.combine import across_ranks
+from verifier.runner.processes import Forkserver, Lost, Worker, describe_exit, next_reply
+from verifier.runner.settings import Settings
+
+DEATH_NOTICE_SECONDS = 0.3
+
+
+def _lost(lost: Lost, case: Case) -> CaseResult:
+    worker = lost.worker
+    worker.stop()
+    during = f" while {worker.stage}" if worker.stage else ""
+    if lost.timed_out:
+        message = f"timed out after {case.timeout:g} s{during}. Look for a hang, or raise `timeout`."
+    else:
+        message = f"the process {describe_exit(worker.exit_code)}{during}."
+    return CaseResult(status="error", message=message, output=worker.take_output())
+
+
+class Slot:
+    def __init__(self, number: int, server: Forkserver, settings: Settings) -> None:
+        self.number, self.server, self.settings = number, server, settings
+        self.worker: Worker | None = None
+        self.owner: object = None  # the check whose code the worker has run, if any, and its GPUs
+
+    def _fork(self, gpus: tuple[str, ...]) -> Worker:
+        worker = self.server.fork({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {})
+        worker.send("settings", self.settings)
+        return worker
+
+    def retire(self) -> None:
+        if self.worker:
+            self.worker.stop()
+        self.worker = None
+
+    def run(self, case: Case, gpus: tuple[str, ...], seconds: float) -> CaseResult:
+        if case.ranks and self.settings.mode != "compile":
+            return self._run_ranks(case, gpus, seconds)
+        owner = ((case.spec, case.check) if case.is_live else None, gpus)
+        if owner != self.owner:
+            self.retire()
+        self.worker, self.owner = self.worker or self._fork(gpus), owner
+        start = time.monotonic()
+        self.worker.send("case", case, 0, None)
+        try:
+            _, result = next_reply([self.worker], start + seconds)
+            output = self.worker.take_output()
+            result.output = "" if result.passed else output
+        except Lost as lost:
+            result, self.worker = _lost(lost, case), None
+        result.seconds = time.monotonic() - start
+        # Code that wrote out of bounds may have damaged the process, and a device fault ends CUDA for it.
+        suspect = result.status == "error" or any(finding.kind == "out_of_bounds" for finding in result.findings)
+        if suspect and (case.is_live or case.device != "cpu"):
+            self.retire()
+        return result
+
+    def _run_ranks(self, case: Case, gpus: tuple[str, ...], seconds: float) -> CaseResult:
+        with contextlib.ExitStack() as stack:
+            workers = []
+            for _ in range(case.ranks or 1):
+                workers.append(self._fork(gpus))
+                stack.callback(workers[-1].stop)
+            start, rendezvous = time.monotonic(), str(self.server.new_path("rendezvous"))
+            for rank, worker in enumerate(workers):
+                worker.send("case", case, rank, rendezvous)
+            result = self._gather(case, workers, start + seconds)
+            result.seconds = time.monotonic() - start
+        return result
+
+    def _gather(self, case: Case, workers: list[Worker], deadline: float) -> CaseResult:
+        results: dict[Worker, CaseResult] = {}
+        broken: Worker | None = None
+        while waiting := [worker for worker in workers if worker not in results]:
+            try:
+                worker, results[worker] = next_reply(waiting, deadline)
+            except Lost as lost:
+                if not (broken and lost.timed_out):
+                    broken, results[lost.worker] = lost.worker, _lost(lost, case)
+                break
+            if not results[worker].passed:
+                results[worker].output = worker.take_output()
+            if results[worker].status in ("error", "skipped") and not broken:
+                # The others may be waiting for this rank. Its error may also be the echo of another's death.
+                broken, deadline = worker, min(deadline, time.monotonic() + DEATH_NOTICE_SECONDS)
+        if broken:
+            results[broken].message = f"rank {workers.index(broken)}: {results[broken].message}"
+            return results[broken]
+        return across_ranks([results[worker] for worker in workers], self.settings.show_all_errors)

@@ -1,0 +1,51 @@
+"""The loop inside a worker process: one request, one reply."""
+
+import os
+import signal
+import subprocess
+import sys
+from multiprocessing.connection import Connection
+
+from verifier.model.case import Case
+from verifier.model.errors import VerifierError
+from verifier.model.result import CaseResult
+from verifier.runner.execute import execute
+from verifier.runner.requirements import gpus_needed
+from verifier.runner.settings import Settings
+from verifier.sources.context import Context
+
+
+def _run_command(argv: list[str], folder: str, env: dict[str, str]) -> int | str:
+    """The exit status, or why it could not start. Its output goes where this worker's does."""
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets the signal too, and may take a moment to stop
+    try:
+        return subprocess.call(argv, cwd=folder, env=env)
+    except (OSError, ValueError) as error:
+        return str(error)
+
+
+def _run_case(connection: Connection, settings: Settings, case: Case, rank: int, rendezvous: str | None) -> CaseResult:
+    if rendezvous:
+        from verifier.live import group
+
+        try:
+            group.join(rank, case.ranks or 1, rendezvous, bool(gpus_needed(case)), case.timeout)
+        except (VerifierError, RuntimeError) as error:
+            return CaseResult(status="error", message=f"could not join the process group: {error}")
+    return execute(Context(case, rank, settings.log_queries, lambda text: connection.send(("stage", text))), settings)
+
+
+def serve(descriptor: int, output: str) -> None:
+    captured = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    for stream in (1, 2):
+        os.dup2(captured, stream)
+    connection, settings = Connection(descriptor), Settings()
+    while True:
+        kind, *arguments = connection.recv()
+        if kind == "settings":
+            (settings,) = arguments
+            continue
+        reply = _run_command(*arguments) if kind == "command" else _run_case(connection, settings, *arguments)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        connection.send(("done", reply))

@@ -1,0 +1,1 @@
+"""From YAML to cases: parse with positions, read by field type, validate, then expand each check."""

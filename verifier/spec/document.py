@@ -1,0 +1,87 @@
+"""One spec file, validated, with what it inherits from its includes."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from verifier import expr
+from verifier.model.tolerance import PRESET_KEYS, as_list
+from verifier.model.wording import shown
+from verifier.spec import nodes, schema
+from verifier.spec.coerce import Mapping, coerce
+from verifier.spec.fields import with_fields
+from verifier.spec.problems import Position, Problems
+
+INHERITED = ("vars", "tolerances", "defaults")
+
+
+@dataclass
+class Document:
+    name: str
+    folder: str
+    sections: dict[str, dict[str, Any]] = field(default_factory=lambda: {name: {} for name in INHERITED})
+    positions: dict[tuple[str, str], Position] = field(default_factory=dict)  # by section and key
+    checks: list[Mapping] = field(default_factory=list)  # those that fit the schema
+
+
+def load(path: Path, problems: Problems, overrides: dict[str, Any], trail: tuple[Path, ...] = ()) -> Document | None:
+    """None where its errors leave nothing worth checking further."""
+    document = Document(shown(path), os.path.dirname(os.path.abspath(path)))
+    root = nodes.parse(nodes.read(path), document.name, problems)
+    if root is None:
+        return None
+    tree = coerce(root, schema.spec_schema(), document.folder)
+    if not isinstance(tree, Mapping):
+        problems.add(
+            root.position, "a spec is a mapping with a `checks` list. `verifier init` writes one to start from."
+        )
+        return None
+    at_fault = schema.validate(tree, problems)
+    if "checks" not in tree and not trail and not at_fault:
+        problems.add(root.position, "the spec has no `checks`. If it is only for `include`, begin its name with `_`.")
+    if at_fault & {*INHERITED, "include", "checks"}:
+        return None
+    tree = with_fields(tree)
+    for name in as_list(tree.get("include")):
+        included = None
+        with problems.at(tree.positions["include"]):
+            known = overrides | {
+                key: value
+                for key, value in tree.get("vars", {}).items()
+                if key not in overrides and not isinstance(value, expr.Field)
+            }
+            target = Path(document.folder, expr.resolve(name, known))
+            if target.resolve() in (*trail, path.resolve()):
+                problems.add(tree.positions["include"], f"{shown(target)} includes itself. Remove the cycle.")
+            else:
+                included = load(target, problems, overrides, (*trail, path.resolve()))
+        if included is None:
+            return None
+        document.positions |= included.positions
+        for section in INHERITED:
+            document.sections[section] |= included.sections[section]
+    for section in INHERITED:
+        if section in tree:
+            document.sections[section] |= tree[section]
+            document.positions |= {(section, key): position for key, position in tree[section].positions.items()}
+    for name in document.sections["tolerances"].keys() & PRESET_KEYS.keys():
+        problems.add(document.positions["tolerances", name], f"`{name}` is a preset. Give this tolerance another name.")
+    document.checks = [check for number, check in enumerate(tree.get("checks", [])) if number not in at_fault]
+    return document
+
+
+def untyped(text: str) -> Any:
+    """A value from the command line, read as `vars` are. What is not YAML is text."""
+    problems = Problems()
+    node = nodes.parse(text, "--set", problems)
+    if node is None or (not isinstance(node.value, str) and text.lstrip()[0] not in "[{"):
+        return text
+    value = _plain(coerce(node, {}, ""))
+    return text if isinstance(value, str) and node.plain else value
+
+
+def _plain(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _plain(item) for key, item in tree.items()}
+    return [_plain(item) for item in tree] if isinstance(tree, list) else str(tree) if isinstance(tree, str) else tree

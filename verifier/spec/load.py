@@ -1,0 +1,95 @@
+"""From paths to cases. An invalid spec becomes one case that is already an error."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from verifier import expr
+from verifier.model.case import Case
+from verifier.model.errors import UsageError
+from verifier.model.wording import did_you_mean, shown
+from verifier.spec import document, names
+from verifier.spec.expand import Expansion, Overrides
+from verifier.spec.problems import Position, Problems
+
+
+def is_spec_name(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(("_", "."))
+
+
+def discover(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            hint = did_you_mean(path.name, os.listdir(path.parent) if path.parent.is_dir() else [])
+            raise UsageError(f"{path}: no such file or folder.{hint if 'Did' in hint else ''}")
+        files = [] if path.is_dir() else [path]
+        for folder, subfolders, files_here in os.walk(path, onerror=_refuse_unreadable) if path.is_dir() else ():
+            subfolders[:] = [name for name in subfolders if not name.startswith(("_", "."))]
+            files += [Path(folder, name) for name in files_here if is_spec_name(name)]
+        for file in sorted(files):
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    raise UsageError(f"{error.filename}: {error.strerror}. Its specs would be left out.")
+
+
+def _variables(loaded: document.Document, overrides: Overrides, problems: Problems) -> dict[str, Any]:
+    """Each variable sees the others, in any order, as long as there is no cycle."""
+    scope, waiting = dict(overrides.variables), dict(loaded.sections["vars"])
+    overrides.used |= waiting.keys()
+    needs = {name: names.check_tree(item, {*waiting, *scope}, problems) for name, item in waiting.items()}
+    overrides.used.update(*needs.values())
+    while waiting := {name: item for name, item in waiting.items() if name not in scope}:
+        name = next((name for name in waiting if not needs[name] & waiting.keys()), next(iter(waiting)))
+        value = None
+        with problems.at(loaded.positions["vars", name]):
+            if circular := needs[name] & waiting.keys():
+                raise UsageError(f"`{name}` and `{min(circular)}` need each other. Break the cycle.")
+            value = expr.resolve(waiting[name], scope)
+        scope[name] = value
+    return scope
+
+
+def load_file(path: Path, overrides: Overrides) -> list[Case]:
+    problems, cases, loaded = Problems(), [], None  # type: ignore[var-annotated]
+    with problems.at(Position(shown(path), 1, 1)):
+        loaded = document.load(path, problems, overrides.variables)
+    if loaded:
+        scope, taken = _variables(loaded, overrides, problems), set()
+        for check in loaded.checks:
+            own = Expansion(loaded, check, scope, overrides, problems).cases()
+            counts = Counter(
+                [*{case.check for case in own} - {case.name for case in own}, *(case.name for case in own)]
+            )
+            for name in [name for name, count in counts.items() if count > 1 or name in taken][:1]:
+                problems.add(check.positions["name"], f"`{name}` occurs twice in this file. Names must be unique.")
+            taken |= counts.keys()
+            cases += own
+    if not problems:
+        return cases
+    lines = problems.lines()
+    first = problems.found[lines[0]]
+    name = shown(path)
+    return [Case(name, first.line if first.file == name else 1, name, name, decided=("error", "\n".join(lines)))]
+
+
+def load(
+    paths: Iterable[str | os.PathLike[str]], variables: dict[str, Any] | None = None, seed: int | None = None
+) -> list[Case]:
+    variables, cases, used = variables or {}, [], set()
+    for path in discover(paths):
+        overrides = Overrides(variables, seed)
+        own = load_file(path, overrides)
+        for case in own:
+            case.overridden = frozenset(variables.keys() & overrides.used)
+        cases += own
+        used |= overrides.used
+    if not any(case.is_invalid_spec for case in cases):
+        for name in variables.keys() - used:
+            raise UsageError(f"--set {name}: no spec has or uses that name.{did_you_mean(name, sorted(used))}")
+    return cases

@@ -1,0 +1,69 @@
+"""Which names each expression of a check may use."""
+
+from typing import Any
+
+from verifier import expr
+from verifier.model import dtypes
+from verifier.model.errors import VerifierError
+from verifier.model.wording import did_you_mean
+from verifier.spec.coerce import Mapping
+from verifier.spec.fields import fields_in, is_unclosed
+from verifier.spec.problems import Position, Problems
+
+SIDES = ("actual", "expected", "baseline")
+WHILE_RUNNING = frozenset({"rank", "ranks"})
+CALL_NAMES = {"np", "torch", "stream"}
+ADDED_BY_KEY = {
+    "numpy": {"np"},
+    "torch": {"np", "torch"},
+    "transform": {"np", "value", "step"},
+    "grid": CALL_NAMES | {"meta"},
+    **dict.fromkeys(("args", "kwargs", "block", "shared_memory"), CALL_NAMES),
+}
+
+
+def check_tree(tree: Any, known: set[str], problems: Problems, for_code: set[str] | None = None) -> set[str]:
+    """Report unknown names and bad syntax. Returns the names used."""
+    used: set[str] = set()
+    for field in fields_in(tree):
+        file, line, column = field.where.rsplit(":", 2)
+        with problems.at(Position(file, int(line), int(column))):
+            if is_unclosed(field):
+                raise VerifierError("this `${{` is never closed with `}}`. Inside {...} or [...], quote the value.")
+            if field.bare and field.wanted.choices and field.text.isidentifier() and field.text not in known:
+                hint = did_you_mean(field.text, [*dtypes.NAMES, *known])
+                raise VerifierError(f"`{field.text}` is neither a dtype nor a variable.{hint}")
+            for source in field.expressions:
+                expr.check_names(
+                    source, known | (for_code or set()) if isinstance(field, expr.Code) and field.bare else known
+                )
+            used |= field.names
+    return used
+
+
+def _check_source(source: Mapping, static: set[str], inputs: set[str], problems: Problems) -> set[str]:
+    used: set[str] = set()
+    for key, item in source.items():
+        if "run" in source and key in ("run", "env", "file", "log"):
+            # A command runs before its case does, so it sees no input and no rank.
+            used |= check_tree(item, static | {"tmp"}, problems)
+        else:
+            added = ADDED_BY_KEY.get(key, set()) | set(source.get("outputs", ()))
+            used |= check_tree(item, static | inputs | WHILE_RUNNING, problems, added)
+    return used
+
+
+def check_names(check: dict[str, Any], tolerances: list[Any], static: set[str], problems: Problems) -> set[str]:
+    used: set[str] = set()
+    inputs: set[str] = set()
+    for name, source in check.get("inputs", {}).items():
+        used |= _check_source(source, static, inputs, problems)
+        inputs.add(name)
+    running = static | inputs | WHILE_RUNNING
+    used |= check_tree([tolerances, check.get("bounds")], running, problems, {"np", "expected", "step"})
+    for key, item in check.items():
+        if key in SIDES:
+            used |= _check_source(item, static, inputs, problems)
+        elif key not in ("inputs", "tolerance", "bounds", "matrix"):
+            used |= check_tree(item, static, problems)
+    return used

@@ -1,0 +1,1 @@
+"""Checks on the checks: planting faults, measuring a tolerance, and recording goldens."""

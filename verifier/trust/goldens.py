@@ -1,0 +1,96 @@
+"""Recording actual as a golden, and saying later what has changed since."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verifier import formats
+from verifier.formats import detect, provenance
+from verifier.formats.writers import LONE_NAME, WRITERS
+from verifier.model import dtypes, environment
+from verifier.model.case import Case
+from verifier.model.errors import VerifierError
+from verifier.model.files import replacing
+from verifier.model.result import Finding
+from verifier.model.rounding import widen
+from verifier.model.values import Bundle, Entry, Series, Value, stored_values
+from verifier.model.wording import listing, shown
+from verifier.numerics.align import entry_of
+
+HARMLESS_KEYS = {"file", "format", "dtype", "key"}
+
+
+def _entries(value: Value) -> list[tuple[str | None, Entry]]:
+    return list(value.items()) if isinstance(value, Bundle) else [(None, value)]
+
+
+def _refuse_bad_values(value: Value, findings: list[Finding]) -> None:
+    if findings:
+        raise VerifierError(findings[0].text)
+    entries = [(key, stored_values(entry)) for key, entry in _entries(value)]
+    if not any(values.size for _, values in entries):
+        raise VerifierError("actual is empty.")
+    for key, values in entries:
+        if not dtypes.is_whole(values.dtype) and any(np.isnan(widen(block)).any() for block in values.blocks()):
+            raise VerifierError(f"actual holds NaN{f' in `{key}`' if key else ''}. Mend it first.")
+
+
+def _reads_back(value: Value, request: formats.Request) -> None:
+    """What was written must be what a later run reads."""
+    again = formats.read(request)
+    for key, entry in _entries(value):
+        found = entry_of(again, key)
+        if isinstance(found, Series) != isinstance(entry, Series) or getattr(found, "shape", 0) != getattr(
+            entry, "shape", 0
+        ):
+            raise VerifierError("this format would not give the same value back. Use .npz or .safetensors.")
+
+
+def record(
+    case: Case, path: Path, options: dict[str, Any], actual: Value, findings: list[Finding], device: str
+) -> None:
+    try:
+        if reshaping := options.keys() - HARMLESS_KEYS:
+            raise VerifierError(
+                f"`expected` has {listing(sorted(reshaping))}, which would change the values when they are read."
+            )
+        name = options.get("format") or detect.by_name(path)
+        if name not in WRITERS or path.suffix == ".gz":
+            raise VerifierError("a golden is an .npy, .npz, .safetensors or .json file. Rename it.")
+        _refuse_bad_values(actual, findings)
+        if "key" in options:
+            if isinstance(actual, Bundle):
+                raise VerifierError("`expected` takes one `key`, and actual is a bundle.")
+            actual = Bundle.of({options["key"]: actual})
+            old = formats.read(formats.Request(path, name)) if path.exists() else None
+            if isinstance(old, Bundle) and len(old.loaders) > 1:
+                raise VerifierError(
+                    "the file holds other entries too, which would be lost. Give this check its own file."
+                )
+        lone = "" if name == "npy" else LONE_NAME
+        types = {key or lone: stored_values(entry).dtype for key, entry in _entries(actual)}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            WRITERS[name](temporary, actual)
+            _reads_back(actual, formats.Request(temporary, name, options.get("dtype"), recorded_dtypes=types))
+            origin = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "case": case.name}
+            provenance.write(path, origin | {"environment": _environment(case, device), "dtypes": types})
+    except (VerifierError, OSError) as error:
+        raise VerifierError(f"{shown(path)} was not recorded: {error}") from None
+
+
+def _environment(case: Case, device: str) -> dict[str, str]:
+    return environment.describe() | {"device": device, "seed": str(case.seed)}
+
+
+def changes_since_recording(case: Case, path: Path, device: str) -> list[Finding]:
+    then, now = provenance.read(path, "environment"), _environment(case, device)
+    if not then:
+        return []
+    changes = [
+        f"{name} was {old}, is {now.get(name, 'not installed')}" for name, old in then.items() if old != now.get(name)
+    ]
+    text = "; ".join(changes) or "the versions and the device are the same"
+    return [Finding("provenance", f"since {path.name} was recorded, {text}.", "warning")]
