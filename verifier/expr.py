@@ -61,7 +61,8 @@ def _compile(source: str) -> tuple[Any, frozenset[str]]:
         hint = " Inside [...] or {...} YAML splits at each comma: quote the whole expression." if cut else ""
         reason = getattr(error, "msg", "too complex")
         raise VerifierError(f"`{clipped(source)}` is not a Python expression ({reason}).{hint}") from None
-    used, bound = set(), set()
+    used: set[str] = set()
+    bound: set[str] = set()
     for node in ast.walk(tree):
         name = getattr(node, "id", None) or getattr(node, "attr", "")
         if name.startswith("_") or isinstance(node, _REFUSED):

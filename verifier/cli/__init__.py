@@ -1,6 +1,7 @@
 """The `verifier` command. Each subcommand is a module with `configure(parser)` and `main(arguments)`."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -51,6 +52,7 @@ def _interrupt(*_: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    gc.set_threshold(100_000)  # imports and plans make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     previous = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}

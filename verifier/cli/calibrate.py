@@ -113,13 +113,14 @@ def _lines(key: Key, check: Check, seeds: int) -> Iterator[str]:
         return
     if check.survivors:
         yield f"# {key[1]}: no tolerance can both pass these results and catch the planted faults."
-        yield f"# The tightest, {flow_yaml(printable(check.tolerance))}, lets these survive an audit: {', '.join(check.survivors)}."
+        tightest = flow_yaml(printable(check.tolerance))
+        yield f"# The tightest, {tightest}, lets these survive an audit: {', '.join(check.survivors)}."
         yield "# Either the results are wrong, or the inputs hide errors. `verifier run` explains the difference."
         return
     yield f"- name: {flow_yaml(key[1])}"
     yield from _tolerance_lines(check.tolerance)
     cases = counted(len({result.name for result in check.results if result.calibration}), "case")
-    yield f"  # Passes {cases} under {counted(seeds, 'seed')} with a margin of {check.margin:g}, and survives an audit: no planted fault gets through."
+    yield f"  # Passes {cases} under {counted(seeds, 'seed')} with a margin of {check.margin:g}, and survives an audit."
     dtypes = dict.fromkeys(case[0]["dtype"] for case in check.measurements)
     for dtype in dtypes if len(dtypes) > 1 else ():
         alone = calibration.suggest([case for case in check.measurements if case[0]["dtype"] == dtype], check.margin)

@@ -62,7 +62,7 @@ def main(arguments: argparse.Namespace) -> int:
             [
                 (
                     "note",
-                    f"  largest error {result.max_abs_error:.3g}; used {text.share(result.tolerance_used)} of the tolerance",
+                    f"  largest error {result.max_abs_error:.3g}; tolerance used {text.share(result.tolerance_used)}",
                 )
             ]
         )

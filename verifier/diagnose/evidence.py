@@ -93,7 +93,8 @@ class Evidence:
     def noun(self, axis: int) -> str | None:
         """`row` or `column` for a matrix whose axes have no names."""
         named = len(self.names) == len(self.pair.shape)
-        return None if named else {1: ["value"], 2: ["row", "column"]}.get(len(self.pair.shape), [None] * 64)[axis]  # type: ignore[list-item]
+        nouns = {1: ["value"], 2: ["row", "column"]}.get(len(self.pair.shape))
+        return nouns[axis] if nouns and not named else None
 
     def axis(self, axis: int) -> str:
         if len(self.names) == len(self.pair.shape):

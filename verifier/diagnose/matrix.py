@@ -1,7 +1,6 @@
 """What the failing cases of a matrix share."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -60,6 +59,6 @@ def shared_by_failures(passing: list[Params], failing: list[Params]) -> str | No
     sufficient = [condition for condition in conditions if condition.cases and condition.cases <= target][:40]
     for one, other in itertools.combinations(sufficient, 2):
         # Any two failures are "this or that"; it says something only where each covers several.
-        if one.cases | other.cases == target and math.prod(len(c.cases) - 1 for c in (one, other)):
+        if one.cases | other.cases == target and min(len(one.cases), len(other.cases)) > 1:
             return f"fails only where {one.text} or {other.text}"
     return None

@@ -84,7 +84,7 @@ def shifted(evidence: Evidence) -> Finding | None:
     if pair.positions is not None or len(wrong.a) < 3:
         return None
     anchors = wrong[np.unique(np.linspace(0, len(wrong.a) - 1, ANCHORS).astype(int))]
-    fits = []
+    fits: list[tuple[float, int, int, str]] = []
     for wording, length, stride in _lines(evidence):
         reach = np.arange(1, min(length // 2, FURTHEST_SHIFT) + 1)
         shifts = np.stack([reach, -reach], axis=1).reshape(-1, 1)

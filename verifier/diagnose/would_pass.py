@@ -66,7 +66,7 @@ def would_be_weak(verdict: Verdict, tolerance: Tolerance) -> bool:
     elements = spread_sample(pair.size)
     judged = assess(pair, rule, elements)
     passes = np.count_nonzero(zero_would_pass(pair, elements, judged))
-    return rule.norms_accept_zero and 2 * passes > np.count_nonzero(judged.e)
+    return rule.norms_accept_zero and bool(2 * passes > np.count_nonzero(judged.e))
 
 
 def printable(tolerance: Tolerance) -> Tolerance:

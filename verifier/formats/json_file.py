@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: nested lists, records, steps mapped to values, and the layouts of Megatron-LM and Transformers."""
+"""JSON and JSON Lines: nested lists, records, series, and the layouts of Megatron-LM and Transformers."""
 
 import json
 from collections import defaultdict

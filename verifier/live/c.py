@@ -31,7 +31,8 @@ def flags_of(options: dict[str, Any]) -> list[str]:
 def including(path: Path, function: str, cpp: bool) -> str:
     """The user's file and an accessor, which reaches static, mangled and template functions alike."""
     linkage = 'extern "C" ' * cpp
-    return f'#include "{path}"\n{linkage}__attribute__((visibility("default"))) void *{ENTRY}(void) {{ return (void *)&{function}; }}\n'
+    visible = '__attribute__((visibility("default")))'
+    return f'#include "{path}"\n{linkage}{visible} void *{ENTRY}(void) {{ return (void *)&{function}; }}\n'
 
 
 def build(call: Call) -> Path:

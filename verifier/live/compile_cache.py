@@ -1,5 +1,6 @@
 """Compiled files, kept by everything that went into them: source, included headers, flags and compiler."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -21,10 +22,8 @@ COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "NVCC_PRE
 def _root() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     preferred = Path(os.environ.get("VERIFIER_CACHE") or Path(home, "verifier"))
-    try:
+    with contextlib.suppress(OSError):
         preferred.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        pass
     # With no writable home, as in some containers, builds last for this run only.
     return preferred.resolve() if os.access(preferred, os.W_OK) else Path(tempfile.mkdtemp(prefix="verifier-"))
 

@@ -59,7 +59,7 @@ class Cuda(Host):
         self.torch = tensors.import_torch()
         if not self.torch.cuda.is_available():
             raise VerifierError(
-                f"this machine has a GPU, but torch {self.torch.__version__} cannot use it. Install a CUDA build of torch."
+                f"this machine has a GPU, but torch {self.torch.__version__} cannot use it. Install a CUDA build."
             )
         self.stream = self.torch.cuda.Stream()
         self.stream_handle = self.stream.cuda_stream

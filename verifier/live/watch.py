@@ -86,7 +86,8 @@ class Watch:
         for name in (name for name in even if name in odd and even[name].shape == odd[name].shape):
             if (positions := np.flatnonzero(even[name] & odd[name])).size:
                 text = (
-                    f"{positions.size:,} of {counted(even[name].size, 'element')} of {f'`{name}`' if name else 'the result'} "
+                    f"{positions.size:,} of {counted(even[name].size, 'element')} of "
+                    f"{f'`{name}`' if name else 'the result'} "
                     f"{'was' if positions.size == 1 else 'were'} never written, {_where(positions, even[name].shape)}. "
                     "Does the launch cover the whole output?"
                 )

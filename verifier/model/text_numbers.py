@@ -31,7 +31,7 @@ def parse(tokens: np.ndarray) -> np.ndarray:
     if tokens.size and tokens.flat[0].lstrip(b"+-").isdigit():
         for whole in (np.int64, np.uint64):
             with contextlib.suppress(ValueError, OverflowError):
-                return np.array([int(token) for token in tokens.tolist()], whole)
+                return np.fromiter(map(int, tokens.tolist()), whole, len(tokens))
     with np.errstate(over="ignore"):
         return tokens.astype(np.float64)
 
@@ -54,7 +54,8 @@ def token_of(item: object) -> str | None:
 
 def from_nested(data: Any) -> Dense:
     """A number, or nested lists of numbers or of their texts."""
-    shape, level = [], [data]
+    shape: list[int] = []
+    level = [data]
     while level and isinstance(level[0], list | tuple):
         length = len(level[0])
         if any(not isinstance(row, list | tuple) or len(row) != length for row in level):

@@ -56,6 +56,8 @@ def entry_of(value: Value, key: str | None) -> Entry:
 
 
 def broadcast(values: Dense, shape: Shape) -> Dense:
+    if values.shape == shape:
+        return values
     spread = InMemory(np.broadcast_to(values.whole(), shape), values.dtype, values.text)
     if values.half_units is not None:
         spread.half_units = InMemory(np.broadcast_to(values.half_units.whole(), shape))
@@ -97,7 +99,7 @@ def align(actual: Entry, expected: Entry, same: list[str], stored_only: bool) ->
         if not _is_typed_number(e) and e.shape != shape:
             raise Unaligned(_shape_problem(shape, e.shape))
         if isinstance(a, Dense) and isinstance(e, Dense):
-            pair = Pair(*(side if side.shape == shape else broadcast(side, shape) for side in (a, e)), shape=shape)  # type: ignore[misc]
+            pair = Pair(broadcast(a, shape), broadcast(e, shape), shape)
         else:
             pair = _by_position(a, e, shape, stored_only)
         pair.steps = next((side.steps for side in (actual, expected) if isinstance(side, Series)), None)

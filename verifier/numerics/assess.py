@@ -92,7 +92,12 @@ def _nearest_bound(actual: np.ndarray, bounds: tuple[float | None, float | None]
         limits = np.iinfo(actual.dtype)
         if all(isinstance(bound, int) and limits.min <= bound <= limits.max for bound in given):
             return np.clip(actual, *bounds) if given else actual
-    return np.clip(widen(actual), *(None if bound is None else float(bound) for bound in bounds)) if given else actual
+    low, high = bounds
+    return (
+        np.clip(widen(actual), -np.inf if low is None else float(low), np.inf if high is None else float(high))
+        if given
+        else actual
+    )
 
 
 def _set_aside(

@@ -55,7 +55,7 @@ class ReportFolder:
             stale = [] if self._journal else [name for name in NAMES if not self._discard(self.path / name)]
             warning = f" The {', '.join(stale)} there are from an EARLIER run: do not trust them." if stale else ""
             raise UsageError(
-                f"cannot write the reports to {self.path}: {error.strerror}. Choose another --out, or make room.{warning}"
+                f"cannot write the reports to {self.path}: {error.strerror}. Make room, or use another --out.{warning}"
             ) from None
 
     @staticmethod

@@ -66,7 +66,7 @@ def _batches(cases: list[Case], nodes: list[dict[str, float]]) -> Iterator[tuple
         by_needs.setdefault((max(min(cpus, most_cpus), 1), gpus), []).extend(unit.cases)
     count = max(1, int(sum(node.get("CPU", 0) for node in nodes)) * BATCHES_FOR_A_CPU)
     for (cpus, gpus), alike in by_needs.items():
-        yield from ((batch, {"CPU": cpus, "GPU": gpus}) for batch in split(alike, count) if batch)
+        yield from ((batch, {"CPU": float(cpus), "GPU": float(gpus)}) for batch in split(alike, count) if batch)
 
 
 class _Batch:

@@ -61,6 +61,7 @@ def _become_worker(request: dict[str, Any], connection: int, inherited: list[Any
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for other in inherited:
             other.close()
+        gc.enable()  # off while the server imported, which only makes objects that stay
         os.set_inheritable(connection, False)
         os.environ.update(request["env"])
         import_module("verifier.runner.worker").serve(connection, request["output"])

@@ -22,7 +22,7 @@ from verifier.model.files import tail_of
 GRACE_SECONDS = 2.0
 LONGEST_WAIT = 3600.0
 BOOTSTRAP = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]); "
     "from verifier.runner.forkserver import main; main(int(sys.argv[2]))"
 )
 
@@ -89,7 +89,7 @@ def next_reply(workers: list[Worker], deadline: float) -> tuple[Worker, Any]:
     """The first of these workers to finish. Raises `Lost` for the first to die, or at the deadline."""
     while True:
         left = deadline - time.monotonic()
-        ready = wait([end for w in workers for end in (w.connection, w.report)], min(max(left, 0), LONGEST_WAIT))  # type: ignore[type-var]
+        ready = wait([end for w in workers for end in (w.connection, w.report)], min(max(left, 0), LONGEST_WAIT))
         if not ready and left <= LONGEST_WAIT:
             raise Lost(workers[0], timed_out=True)
         for worker in workers:

@@ -45,5 +45,5 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
             )
     value = None if result is None else convert.to_value(result)
     if isinstance(result, int | float) and value is not None:
-        value.fills = False  # type: ignore[union-attr]
+        value.fills = False
     return value

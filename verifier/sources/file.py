@@ -20,7 +20,7 @@ def path_of(source: SourceSpec, name: str) -> Path:
 def load(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> Value:
     path = path_of(source, options["file"])
     request = formats.Request(
-        path, **{key: options.get(key) for key in ("format", "dtype", "offset", "fields", "step")}
+        path, **{key: options[key] for key in ("format", "dtype", "offset", "fields", "step") if key in options}
     )
     request.shape = tuple(as_list(options["shape"])) if "shape" in options else None
     request.notes, request.recorded_dtypes = context.notes, provenance.read(path, "dtypes")

@@ -56,11 +56,12 @@ def _variables(loaded: document.Document, overrides: Overrides, problems: Proble
 
 
 def load_file(path: Path, overrides: Overrides) -> list[Case]:
-    problems, cases, loaded = Problems(), [], None  # type: ignore[var-annotated]
+    problems, cases, loaded = Problems(), [], None
     with problems.at(Position(shown(path), 1, 1)):
         loaded = document.load(path, problems, overrides.variables)
     if loaded:
-        scope, taken = _variables(loaded, overrides, problems), set()
+        scope = _variables(loaded, overrides, problems)
+        taken: set[str] = set()
         for check in loaded.checks:
             own = Expansion(loaded, check, scope, overrides, problems).cases()
             counts = Counter(

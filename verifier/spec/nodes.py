@@ -66,6 +66,7 @@ def _compose(text: str, name: str, problems: Problems) -> Node | None:
     anchors: dict[str, Node] = {}
     documents: list[Node] = []
     unfinished: list[tuple[Any, Node]] = []
+    event: Any
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         position = Position(name, event.start_mark.line + 1, event.start_mark.column + 1)
         if (getattr(event, "tag", None) or "tag:yaml.org,2002:str") not in _CORE_TAGS:
@@ -89,7 +90,7 @@ def _compose(text: str, name: str, problems: Problems) -> Node | None:
         if unfinished and unfinished[-1][1] is node:
             continue
         if getattr(event, "anchor", None):
-            anchors[event.anchor] = node  # type: ignore[attr-defined, index]
+            anchors[event.anchor] = node
         if not unfinished:
             documents.append(node)
             continue

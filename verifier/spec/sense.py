@@ -68,7 +68,7 @@ def about_source(source: dict[str, Any], inputs: list[str], is_input: bool) -> I
     if kind == "log" and sum(key in source for key in FINDERS) != 1:
         yield (
             kind,
-            "a log needs exactly one of `metric`, `pattern`, `field` and `chars`. `verifier inspect` shows what it holds.",
+            "a log needs exactly one of `metric`, `pattern`, `field` and `chars`. `verifier inspect` suggests one.",
         )
     if kind == "random" and isinstance(source[kind], str):
         for key in source.keys() & ({"low", "high"} if source[kind] == "normal" else {"mean", "std"}):

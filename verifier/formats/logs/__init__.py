@@ -6,7 +6,8 @@ from pathlib import Path
 from verifier.formats import naming
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs import stream
-from verifier.formats.logs.finders import Finder, finder_for
+from verifier.formats.logs.finder import Finder
+from verifier.formats.logs.finders import finder_for
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
 from verifier.model.errors import VerifierError
@@ -31,7 +32,7 @@ def _finder(path: Path, query: Query, companions: Iterable[Query]) -> Finder:
     if query not in known:
         fresh = {other: finder_for(other) for other in (query, *companions) if other not in known}
         _parse(path, list(fresh.values()))
-        again = {other: finder_for(other, any_case=True) for other, finder in fresh.items() if finder.may_fold_case}
+        again = {other: finder_for(other, any_case=True) for other, finder in fresh.items() if finder.may_fold_case()}
         if again:
             _parse(path, list(again.values()))
         known |= fresh | again

@@ -6,14 +6,15 @@ from collections import Counter
 from pathlib import Path
 
 from verifier.formats.logs import stream
-from verifier.formats.logs.finders import NOT_INSIDE_A_NAME, STEP_LABELS
+from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP_LABELS
 
 CHUNKS_READ = 4
 _WORD = r"[^\W\d][\w/.-]{0,60}"
 _NUMBER = r"""["']?(?:[-+]?\.?[0-9]|(?i:-?nan|-?inf)\b)"""
 # Before `:` or `=` a name may have several words. Before a bare space only the last two can be told from the rest.
 NAME = re.compile(
-    rf"""{NOT_INSIDE_A_NAME}(?:({_WORD}(?: \(?{_WORD}\)?){{0,5}})["']?[ ]*[:=][ ]*|((?:[a-z]+ )?{_WORD})[ ]+){_NUMBER}"""
+    rf"""{NOT_INSIDE_A_NAME}(?:({_WORD}(?: \(?{_WORD}\)?){{0,5}})["']?[ ]*[:=][ ]*"""
+    rf"|((?:[a-z]+ )?{_WORD})[ ]+){_NUMBER}"
 )
 
 

@@ -36,7 +36,7 @@ def value_of(match: re.Match[str]) -> tuple[str, str | None]:
 
 
 def whole_value(text: str) -> tuple[str, str | None] | None:
-    """The value where the text is exactly one, None where it is something else, and `Doubt` where it is a broken one."""
+    """The value where the text is exactly one, and None where it is something else. A broken one raises `Doubt`."""
     if text.startswith("**") and not text.strip("*"):
         raise Doubt("the value overflowed its field. Widen the format that prints it")
     match = WHOLE_VALUE.match(text)

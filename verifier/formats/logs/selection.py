@@ -6,7 +6,7 @@ import numpy as np
 
 from verifier.formats.columns import as_steps
 from verifier.formats.logs import stream
-from verifier.formats.logs.finders import NO_STEP, Finder, Group
+from verifier.formats.logs.finder import NO_STEP, Finder, Group
 from verifier.formats.logs.names import names_in
 from verifier.model.errors import VerifierError
 from verifier.model.text_numbers import from_tokens
@@ -45,19 +45,10 @@ def _winner(path: Path, finder: Finder, notes: list[str]) -> tuple[Group, bool]:
     return by_word.get("", next(iter(by_word.values()))), best != NO_STEP
 
 
-def _unpacked(packed: bytearray) -> np.ndarray:
-    pieces, start = [np.empty(0, np.bytes_)], 0
-    while start < len(packed):
-        stop = packed.find(b" ", start + (1 << 20)) + 1 or len(packed)
-        pieces.append(np.array(bytes(packed[start:stop]).split(), np.bytes_))
-        start = stop
-    return np.concatenate(pieces)
-
-
 def select(path: Path, finder: Finder, count: int | None, notes: list[str]) -> Entry:
     group, has_steps = _winner(path, finder, notes)
-    tokens = _unpacked(group.tokens)
-    steps = as_steps(_unpacked(group.steps)) if has_steps and len(tokens) else np.arange(len(tokens))
+    tokens, step_tokens = map(np.concatenate, zip(*group.packed, strict=True))
+    steps = as_steps(step_tokens) if has_steps and len(tokens) else np.arange(len(tokens))
     # A step that repeats counts once, and all its repeats are kept for `duplicates` to judge.
     firsts = np.sort(np.unique(steps, return_index=True)[1])
     if group.doubt and (count is None or np.searchsorted(firsts, group.doubt[0]) < count):

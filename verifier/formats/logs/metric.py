@@ -1,0 +1,96 @@
+"""The `metric` finder: the number after a name."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP_LABELS, Finder, Group
+from verifier.formats.logs.numbers import PLACEHOLDER, VALUE, Doubt, value_of
+from verifier.formats.logs.query import Query
+
+AFTER_THE_NAME = (
+    r"""["']?(?:[ \t]*(?P<separator>[:=])[ \t]*|[ \t]+|$)["']?"""
+    r"(?:[\w.]*(?:[tT]ensor|float[0-9]*|[aA]rray)\()?"  # as in tensor(2.5) and np.float32(2.5)
+)
+WORD_BEFORE = re.compile(r"(?<![\w/.%-])([^\W\d_]+) $")
+DIGITS_ALIKE = bytes.maketrans(b"023456789", b"111111111")
+MOST_FORMS = 4096
+
+
+class Form(NamedTuple):
+    """Where the value and the step stand in a line. Lines that differ only in their digits are read alike."""
+
+    group: Group
+    value: slice
+    step: slice
+
+
+class Metric(Finder):
+    def __init__(self, query: Query, any_case: bool) -> None:
+        super().__init__(query, STEP_LABELS)
+        self.name, self.any_case = query.target, any_case
+        boundary = NOT_INSIDE_A_NAME * bool(re.match(r"\w", self.name))
+        self.match = re.compile(f"{boundary}(?i:{re.escape(self.name)}){AFTER_THE_NAME}(?:{VALUE})?").match
+        self.forms: dict[tuple[bytes, int], Form] = {}
+
+    def may_fold_case(self) -> bool:
+        return not self.groups
+
+    def _occurrences(self, text: str) -> Iterator[int]:
+        if self.any_case:
+            yield from (found.start() for found in re.finditer(re.escape(self.name), text, re.IGNORECASE))
+            return
+        at = text.find(self.name)
+        while at >= 0:
+            yield at
+            at = text.find(self.name, at + 1)
+
+    def search(self, text: str, offset: int) -> None:
+        # Most lines do not hold the name, and those are never cut out of the chunk.
+        for at in self._occurrences(text):
+            start = text.rfind("\n", 0, at) + 1
+            line, column = text[start : text.find("\n", at)], at - start
+            if self.keeps and not self.keeps(line):
+                continue
+            outline = line.encode().translate(DIGITS_ALIKE), column
+            if form := self.forms.get(outline):
+                group, value, step = form
+                group.tokens.append(line[value])
+                group.steps.append(line[step])
+                group.offsets.append(offset + at)
+            elif match := self.match(line, column):
+                form = self._take(match, line, column, offset + at)
+                if form and len(self.forms) < MOST_FORMS:
+                    self.forms[outline] = form
+
+    def _take(self, match: re.Match[str], line: str, column: int, offset: int) -> Form | None:
+        before = (
+            WORD_BEFORE.search(line, max(column - 40, 0), column) if line[column - 2 : column - 1].isalpha() else None
+        )
+        word = before[1] if before and before[1].lower() not in ("nan", "inf", "infinity") else ""
+        has_step, step = self.step_of(line)
+        if match["number"] or match["special"]:
+            group = self.groups[has_step, word]
+            try:
+                group.add(found := value_of(match), step, offset)
+            except Doubt as doubt:
+                group.object_to(offset, str(doubt))
+                return None
+            return self._form(line, group, match) if found[0] == match["number"] else None
+        rest = line[match.end() :]
+        cut_off = rest.strip() in ("", "-", "+", ".") and (has_step, word) in self.groups
+        expects_value = match["separator"] or has_step or rest.startswith("**")
+        if cut_off or (match["separator"] and has_step) or (expects_value and PLACEHOLDER.match(rest)):
+            why = f"`{self.name}` is followed by no number. Mend the run, or pass over such lines with `lines`"
+            self.groups[has_step, word].object_to(offset, why)
+        return None
+
+    def _form(self, line: str, group: Group, value: re.Match[str]) -> Form | None:
+        """None where the digits themselves could change how the line is read."""
+        if re.search("[0-9]", str(self.query.step)):
+            return None
+        label = next((found for search in self.labels if (found := search(line))), None)
+        # A zero matters in `0,693`, and in a step written as `5.0`.
+        if self.labels and re.search(rf"(?i)(?:{self.label_names})\W*[0-9]+[.,][0-9]", line):
+            return None
+        return Form(group, slice(*value.span("number")), slice(*label.span(1)) if label else slice(0))
