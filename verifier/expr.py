@@ -243,6 +243,9 @@ class Code(Field):
 
     bare: bool = True
 
+    def _compute(self, scope: Scope) -> Any:
+        return evaluate(self.text, scope)
+
     def __str__(self) -> str:
         return self.text
 

@@ -43,8 +43,8 @@ def _last(evidence: Evidence, axis: int, start: int) -> str:
     return f"the last {length - start:,} of {length:,} {things}"
 
 
-def _tail(text: str) -> Finding:
-    return Finding("tail", f"wrong in only {text}. Is the tail handled?")
+def _tail(text: str, is_short: bool = True) -> Finding:
+    return Finding("tail", f"wrong in only {text}.{' Is the tail handled?' * is_short}")
 
 
 def _is_tail(evidence: Evidence, extent: Extent) -> bool:
@@ -97,7 +97,7 @@ def region(evidence: Evidence) -> Finding | None:
     for axis, extent in enumerate(survey.axes):
         if set(partial) <= {axis}:
             if _is_tail(evidence, extent):
-                return _tail(_last(evidence, axis, extent.low))
+                return _tail(_last(evidence, axis, extent.low), 2 * extent.low >= extent.length)
             if _is_periodic(evidence, extent):
                 return _periodic(extent, f"{n}s" if (n := evidence.noun(axis)) else f"along {evidence.axis(axis)}")
     flat = survey.flat

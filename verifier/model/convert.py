@@ -64,7 +64,7 @@ def to_entry(item: Any) -> Entry:
         return tensors.from_torch(item)
     if is_scipy_sparse(item):
         return sparse.from_scipy(item)
-    if isinstance(item, np.ma.MaskedArray):
+    if "numpy.ma" in sys.modules and isinstance(item, np.ma.MaskedArray):
         raise VerifierError("a masked array is ambiguous. Use `.filled(...)`, or its data with a `where` tolerance.")
     if hasattr(item, "__array__") or isinstance(item, complex):
         return InMemory(np.asarray(item))

@@ -85,10 +85,13 @@ def _check(group: list[CaseRecord], width: int, command: str) -> Iterator[Spans]
     used = [case["tolerance_used"] for case in passing if isinstance(case.get("tolerance_used"), int | float)]
     if len(group) > 1:
         details = [", ".join(f"{counts[name]:,} {name}" for name in STATUSES if counts[name])]
+    elif status == "passed" and group[0]["message"].endswith(group[0].get("rule", "\n")):
+        details = [counted(group[0]["compared"], "value")]
     else:
         details = [] if status == "skipped" else [clipped(group[0]["message"].partition("\n")[0], 110)]
     if used and status == "passed" and command != "record":
-        details.append(f"used {'up to ' * (len(group) > 1)}{text.share(max(used))} of the tolerance")
+        most = "up to " * (len(group) > 1)
+        details.append(f"used {most}{text.share(max(used))} of the tolerance" if max(used) else "no difference")
     details += list(dict.fromkeys(clipped(case["message"], 140) for case in group if case["status"] == "skipped"))[:2]
     name = group[0]["name" if len(group) == 1 else "check"]
     yield [(status, f"  {LABELS[status]} "), ("", f"{name:<{width}}  "), ("note", "; ".join(details))]

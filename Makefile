@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: demo test test-gpu lint install
+
+demo: $(VENV)/.demo
+	verifier run specs/
+
+test: install
+	python -m pytest -n auto
+
+test-gpu: install
+	VERIFIER_REQUIRE_GPU=1 python -m pytest -m gpu
+
+lint: install
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+
+install: $(VENV)/.development
+
+BUILT_FROM := pyproject.toml requirements-dev.txt $(wildcard verifier/numerics/engines/*.[ch])
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: $(BUILT_FROM) | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --constraint requirements-dev.txt --editable ".[torch,triton,scipy]"
+	touch $@
+
+$(VENV)/.development: $(BUILT_FROM) | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --requirement requirements-dev.txt --editable ".[all]"
+	touch $@ $(VENV)/.demo
