@@ -19,6 +19,7 @@ class Column:
     tokens: list[str] = field(default_factory=list)
     blanks: int = 0
     problem: str | None = None  # raised only if the column is used
+    spoilt: bool = False  # it holds what is left of a number, such as `*****`, so it is no column of text
 
     def add(self, row: int, token: str) -> None:
         self.rows.append(row)
@@ -66,7 +67,10 @@ def bundle(columns: dict[str, Column], unit: str, request: Request) -> Bundle:
     """Columns with no number in them are left out."""
     step = step_column(columns, request.step)
     steps = None if step is None else columns[step]
-    numeric = {name: column for name, column in columns.items() if column.tokens and name != step}
+    numeric = {name: column for name, column in columns.items() if (column.tokens or column.spoilt) and name != step}
+    request.note_left_out(
+        "columns that hold no numbers", [name for name in columns if name not in numeric and name != step]
+    )
     return Bundle(
         {name: partial(_entry, name, c, steps, unit, request) for name, c in numeric.items()}, folds_case=True
     )

@@ -1,5 +1,6 @@
 """HDF5, through h5py: every numeric dataset, by its path."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -32,19 +33,32 @@ class Dataset(Dense):
         return native(block.view(self.storage) if block.dtype.kind == "V" else block)
 
 
+def _walk(h5py: Any, group: Any, prefix: str = "", above: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """What each path leads to, or None. h5py's own walk passes over links, and visits a dataset only once."""
+    for key in group:
+        external = isinstance(group.get(key, getlink=True), h5py.ExternalLink)
+        item = None if external else group.get(key)
+        if not isinstance(item, h5py.Group):
+            yield f"{prefix}{key}", item
+        elif item not in (*above, group):
+            yield from _walk(h5py, item, f"{prefix}{key}/", (*above, group))
+
+
 def read(request: Request) -> Value:
     h5py = import_extra("h5py", "An HDF5 file")
-    loaders = {}
-
-    def collect(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape is not None:
-            for field in item.dtype.names or [None]:
-                storage = item.dtype[field] if field else item.dtype
-                if storage.kind in "biufc" or (storage.kind == "V" and not field):
-                    loaders[f"{name}/{field}" if field else name] = partial(Dataset, item, request.dtype, field)
-
+    loaders, left_out = {}, []
     try:
-        h5py.File(request.path, "r").visititems(collect)
-    except (OSError, RuntimeError, KeyError) as error:
+        for path, item in _walk(h5py, h5py.File(request.path, "r")):
+            if not isinstance(item, h5py.Dataset) or item.shape is None:
+                left_out.append(path)
+                continue
+            for field in item.dtype.names or [None]:
+                name, storage = (f"{path}/{field}", item.dtype[field]) if field else (path, item.dtype)
+                if storage.kind in "biufc" or (storage.kind == "V" and not field):
+                    loaders[name] = partial(Dataset, item, request.dtype, field)
+                else:
+                    left_out.append(name)
+    except (OSError, RuntimeError, KeyError, ValueError, TypeError) as error:
         raise VerifierError(f"the file is cut short, or is not HDF5 ({error}).") from None
+    request.note_left_out("entries that are not plain numbers in this file", left_out)
     return Bundle({name: loaders[name] for name in sorted(loaders, key=natural_order)}, ordered=False)

@@ -48,9 +48,13 @@ def _documents(text: str) -> Iterator[Any]:
         raise VerifierError("the JSON is nested too deeply, or holds a number that is too long.") from None
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, item in record.items():
-        yield from _flat(item, f"{prefix}{key}.") if isinstance(item, dict) else [(prefix + key, item)]
+def _flat(item: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """A record's fields, with nested keys and list positions joined by dots."""
+    if isinstance(item, dict | list):
+        for key, child in item.items() if isinstance(item, dict) else enumerate(item):
+            yield from _flat(child, f"{name}.{key}" if name else str(key))
+    else:
+        yield name, item
 
 
 def _records(records: list[Any], request: Request) -> Bundle:
@@ -58,7 +62,7 @@ def _records(records: list[Any], request: Request) -> Bundle:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise VerifierError(f"record {number} is {clipped(repr(record), 40)}, where the others are objects.")
-        for name, item in _flat(record):
+        for name, item in _without_repeats(list(_flat(record))).items():
             column = found[name]
             if item is None or item == "":
                 column.blanks += 1
@@ -107,21 +111,27 @@ def _is_records(item: Any) -> bool:
     return isinstance(item, list) and bool(item) and isinstance(item[0], dict)
 
 
-def _loaders(item: Any, name: str, request: Request) -> Iterator[tuple[str, Callable[[], Entry]]]:
+def _loaders(item: Any, name: str, request: Request, left_out: list[str]) -> Iterator[tuple[str, Callable[[], Entry]]]:
     prefix = f"{name}." if name else ""
     if isinstance(item, dict) and {"start_step", "values"} <= item.keys():
         yield name, partial(_golden, item)
     elif _is_steps(item):
         yield name, partial(_series, item)
-    elif isinstance(item, dict) and (table := _as_records(item, request)) is not None:
-        yield from _loaders(table, name, request)
     elif isinstance(item, dict):
+        if (table := _as_records(item, request)) is not None:
+            yield from _loaders(table, name, request, left_out)
+            item = {key: child for key, child in item.items() if not isinstance(child, list)}
         for key, child in item.items():
-            yield from _loaders(child, prefix + key, request)
+            yield from _loaders(child, prefix + key, request, left_out)
     elif _is_records(item):
         yield from ((prefix + key, load) for key, load in _records(item, request).loaders.items())
     elif _holds_numbers(item) or (item == [] and not name):
         yield name, partial(_array, item)
+    elif isinstance(item, list) and any(token_of(leaf) for _, leaf in _flat(item)):
+        for position, child in enumerate(item):  # objects inside nested lists
+            yield from _loaders(child, f"{prefix}{position}", request, left_out)
+    else:
+        left_out.append(name)
 
 
 def _as_records(mapping: dict[str, Any], request: Request) -> list[dict[str, Any]] | None:
@@ -143,10 +153,13 @@ def read(request: Request) -> Value:
     lines = request.format == "jsonl" or ".jsonl" in request.path.name.lower() or ".ndjson" in request.path.name.lower()
     document = documents if len(documents) != 1 or (lines and isinstance(documents[0], dict)) else documents[0]
     if isinstance(document, dict) and _is_records(document.get("log_history")):
+        request.note_left_out("what is outside `log_history`", [key for key in document if key != "log_history"])
         document = document["log_history"]
+    left_out: list[str] = []
     try:
-        pairs = list(_loaders(document, "", request))
+        pairs = list(_loaders(document, "", request, left_out))
     except RecursionError:
         raise VerifierError("the JSON is nested too deeply.") from None
+    request.note_left_out("entries that are null or hold no numbers", left_out)
     loaders = _without_repeats(pairs)
     return loaders[""]() if list(loaders) == [""] else Bundle(loaders, folds_case=True)

@@ -70,10 +70,12 @@ def read_header(file: IO[bytes]) -> Header:
     return header
 
 
-def columns(records: np.ndarray) -> Bundle:
+def columns(records: np.ndarray, request: Request) -> Bundle:
     """The numeric fields of a structured array."""
-    fields = ((name, records[name]) for name in records.dtype.names or ())
-    return Bundle.of({name: InMemory(column) for name, column in fields if column.dtype.name in dtypes.NAMES})
+    names = records.dtype.names or ()
+    numeric = {name: InMemory(records[name]) for name in names if records[name].dtype.name in dtypes.NAMES}
+    request.note_left_out("fields that are not plain numbers", [name for name in names if name not in numeric])
+    return Bundle.of(numeric)
 
 
 def read(request: Request) -> Value:
@@ -89,6 +91,6 @@ def read(request: Request) -> Value:
     if not storage.names:
         return stored(request.path, header.length, header.shape, storage, header.column_major)
     if not needed:
-        return columns(np.empty(header.shape, storage))
+        return columns(np.empty(header.shape, storage), request)
     order: Any = "F" if header.column_major else "C"
-    return columns(np.asarray(np.memmap(request.path, storage, "r", header.length, header.shape, order)))
+    return columns(np.asarray(np.memmap(request.path, storage, "r", header.length, header.shape, order)), request)

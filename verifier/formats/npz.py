@@ -73,8 +73,8 @@ def read(request: Request) -> Value:
                 return _sparse(request, archive, members)
     except (NotImplementedError, RuntimeError, UnicodeDecodeError) as error:
         raise VerifierError(f"the archive is damaged or encrypted ({error}). Write it again.") from None
-    if texts := [name for name, (_, header) in members.items() if header.holds_text]:
-        request.notes.append(f"{request.path.name}: left out entries that hold text: {', '.join(texts)}")
+    texts = [name for name, (_, header) in members.items() if header.holds_text]
+    request.note_left_out("entries that hold text", texts)
     if request.dtype and any(header.is_untyped for _, header in members.values()):
         # `dtype` names the untyped entries, and says nothing of the others.
         request.recorded_dtypes, request.dtype = dict.fromkeys(members, request.dtype), None

@@ -4,6 +4,7 @@ import pickle
 import warnings
 import zipfile
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,25 @@ from verifier.formats.request import Request
 from verifier.model import convert
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.values import Bundle, Value
-from verifier.model.wording import clipped, listing
+from verifier.model.wording import clipped
+
+
+def _is_numbers(item: object) -> bool:
+    """A number, or lists of them nested to any depth."""
+    if isinstance(item, list | tuple):
+        return bool(item) and all(map(_is_numbers, item))
+    return isinstance(item, int | float | complex | np.number)
 
 
 def _is_numeric(leaf: object) -> bool:
-    if isinstance(leaf, list | tuple):
-        return bool(leaf) and all(isinstance(item, int | float) for item in leaf)
-    return convert.is_array(leaf) or isinstance(leaf, int | float | np.number)
+    return convert.is_array(leaf) or _is_numbers(leaf)
+
+
+def _by_position(item: Any) -> Any:
+    """Any other list becomes a mapping, so that no tensor or number hides inside one."""
+    if isinstance(item, list | tuple) and not _is_numbers(item):
+        item = dict(enumerate(item))
+    return {key: _by_position(child) for key, child in item.items()} if isinstance(item, dict) else item
 
 
 def read(request: Request) -> Value:
@@ -34,9 +47,13 @@ def read(request: Request) -> Value:
     except Exception as error:
         reason = clipped(str(error).partition("\n")[0], 160)
         raise VerifierError(f"torch cannot read it: it is cut short or not a checkpoint ({reason})") from None
-    leaves = convert.named_leaves(saved)
+    try:
+        leaves = convert.named_leaves(_by_position(saved))
+    except RecursionError:
+        raise VerifierError("its entries are nested too deeply, or hold themselves. Save a flat mapping.") from None
     if "" in leaves:
         return convert.to_entry(saved)
-    if others := [name for name, leaf in leaves.items() if not _is_numeric(leaf)]:
-        request.notes.append(f"{request.path.name}: left out entries that hold no numbers: {listing(others, 5)}")
+    request.note_left_out(
+        "entries that hold no numbers", [name for name, leaf in leaves.items() if not _is_numeric(leaf)]
+    )
     return Bundle({name: partial(convert.to_entry, leaf) for name, leaf in leaves.items() if _is_numeric(leaf)})

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from verifier.model import dtypes
 from verifier.model.errors import VerifierError
 from verifier.model.rounding import store
 from verifier.model.values import Dense, Entry, InMemory, Shape, stored_values
+from verifier.model.wording import listing
 
 
 @dataclass
@@ -21,6 +25,10 @@ class Request:
     step: str | int | None = None
     recorded_dtypes: dict[str, str] = field(default_factory=dict)  # by entry ("" for an array), from `record`
     notes: list[str] = field(default_factory=list)
+
+    def note_left_out(self, what: str, names: list[str]) -> None:
+        if names:
+            self.notes.append(f"{self.path.name}: left out {what}: {listing(names, 5)}")
 
     def described(self, entry: Entry) -> Entry:
         """Apply `dtype` and `shape` to text, and hold any other entry to them."""
@@ -39,5 +47,13 @@ class Request:
                 f"`dtype` says {self.dtype}, but the file holds {values.dtype}. "
                 "Remove `dtype`; to convert, use `transform`."
             )
-        rounded = InMemory(store(values.whole(), str(self.dtype)))
+        numbers, dtype = values.whole(), str(self.dtype)
+        if dtypes.is_whole(dtype):
+            fits = np.isin(numbers, (0, 1)) if dtype == "bool" else (numbers == np.rint(numbers.real))
+            if not fits.all():
+                raise VerifierError(
+                    f"`dtype` says {dtype}, but the file holds {numbers[~fits].flat[0]}. "
+                    "Remove `dtype`; to round, use `transform`."
+                )
+        rounded = InMemory(store(numbers, dtype))
         return rounded if isinstance(entry, Dense) else replace(entry, values=rounded)

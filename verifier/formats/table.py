@@ -1,10 +1,21 @@
 """Tables as people save them: csv, tsv and columns of text."""
 
-from collections import Counter
+import re
 
 from verifier.formats import columns
 from verifier.formats.request import Request
-from verifier.formats.table_cells import Row, as_token, choose_separator, has_decimal_commas, looks_numeric, split
+from verifier.formats.table_cells import (
+    SPOILT,
+    Row,
+    as_token,
+    choose_separator,
+    has_decimal_commas,
+    is_comment,
+    is_value,
+    looks_numeric,
+    split,
+)
+from verifier.formats.table_header import filled, find_top
 from verifier.model.errors import VerifierError
 from verifier.model.files import open_text
 from verifier.model.machine import ensure_fits
@@ -15,68 +26,29 @@ from verifier.model.wording import clipped, counted
 BYTES_PER_BYTE = 12  # of memory, once the text is split into Python strings
 
 
-def _filled(cells: list[str]) -> int:
-    """A row's width without the blank cells that spreadsheets add at the end."""
-    return next((i + 1 for i in reversed(range(len(cells))) if cells[i]), 0)
-
-
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and cells[0].upper() not in ("#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "#REF!")
-
-
-def _find_start(rows: list[Row]) -> tuple[list[str] | None, int, int]:
-    """The header if there is one, where the data starts, and how many columns there are."""
-    numeric = [
-        (i, cells) for i, (_, cells) in enumerate(rows) if not _is_comment(cells) and any(map(looks_numeric, cells))
-    ]
-    if not numeric:
-        raise VerifierError("the table holds no rows of numbers. If it is a log, read it with `log:` and `metric:`.")
-    sample = numeric[:200]
-    widths = Counter(len(cells) for _, cells in sample)
-    width = max(widths, key=lambda width: (widths[width], width))
-    sample = [(i, cells) for i, cells in sample if len(cells) == width]
-    number_columns = [c for c in range(width) if 2 * sum(looks_numeric(cells[c]) for _, cells in sample) > len(sample)]
-    first = next(
-        (i for i, cells in sample if all(not cells[c] or looks_numeric(cells[c]) for c in number_columns)), sample[0][0]
-    )
-    used = max(_filled(cells) for _, cells in sample)
-    headers = []
-    for i, (_, cells) in enumerate(rows[:first]):
-        names = [cells[0].lstrip("# "), *cells[1:]] if _is_comment(cells) else cells
-        names = names[1:] if cells[0] == "#" and len(names) > width else names
-        fits = used <= _filled(names) and (_filled(names) <= width or not _is_comment(cells))
-        if fits and not any(looks_numeric(names[c]) for c in number_columns):
-            headers.append((i, names))
-    if not headers:
-        _refuse_doubtful_start(rows, first, width)
-        return None, first, width
-    # A row of units may follow the names.
-    at, names = next(((i, n) for i, n in reversed(headers) if "step" in map(str.lower, n)), headers[-1])
-    return names, max(at, headers[-1][0]) + 1, width
-
-
-def _refuse_doubtful_start(rows: list[Row], first: int, width: int) -> None:
-    """What stands above a table with no header must be a title, not a damaged row or a header that does not fit."""
-    for line, cells in rows[:first]:
-        if not _is_comment(cells) and looks_numeric(cells[0]):
-            raise VerifierError(f"line {line} does not fit the {counted(width, 'column')} of numbers below it.")
-    if first and width == 2 and len(rows[first - 1][1]) == 1 and not _is_comment(rows[first - 1][1]):
-        digits = all(cell.lstrip("+-").isdigit() for _, cells in rows[first:] for cell in cells)
-        if digits and " " not in rows[first - 1][1][0]:
-            raise VerifierError(
-                f"line {rows[first - 1][0]} names one column, and the rows have two. "
-                "If the commas mark decimals, save the file with points."
-            )
-
-
 def _not_a_number(line: int, cell: str, decimal_commas: bool) -> str:
     why = "is ambiguous beside decimal commas" if decimal_commas and looks_numeric(cell) else "is not a number"
     return f"line {line}: `{clipped(cell, 40)}` {why}. Correct it, or leave the cell blank."
 
 
-def _matrix(rows: list[Row], decimal_commas: bool) -> Value:
-    width = max(_filled(cells) for _, cells in rows)
-    kept = [c for c in range(width) if any(looks_numeric(cells[c]) for _, cells in rows)]
+def _mixed_percent(rows: list[Row], c: int) -> str | None:
+    """`95%` reads as 95, which cannot stand beside 0.95."""
+    if not any(cells[c].endswith("%") for _, cells in rows):
+        return None
+    lines = {cells[c].endswith("%"): line for line, cells in rows if re.search("[0-9]", cells[c])}
+    if len(lines) < 2:
+        return None
+    return f"line {lines[True]} has a percentage where line {lines[False]} has a plain number. Use one form."
+
+
+def _matrix(rows: list[Row], decimal_commas: bool, request: Request) -> Value:
+    width = max(filled(cells) for _, cells in rows)
+    kept = [c for c in range(width) if any(is_value(cells[c]) for _, cells in rows)]
+    texts = [str(c) for c in range(width) if c not in kept and any(cells[c] for _, cells in rows)]
+    request.note_left_out("columns of text, counted from 0", texts)
+    for c in kept:
+        if problem := _mixed_percent(rows, c):
+            raise VerifierError(problem)
     tokens = []
     for line, cells in rows:
         for cell in (cells[c] for c in kept):
@@ -86,21 +58,30 @@ def _matrix(rows: list[Row], decimal_commas: bool) -> Value:
     return from_tokens(tokens, (len(tokens),) if 1 in (len(rows), len(kept)) else (len(rows), len(kept)))
 
 
-def _columns(names: list[str], rows: list[Row], decimal_commas: bool) -> dict[str, columns.Column]:
+def _column(rows: list[Row], c: int, decimal_commas: bool) -> columns.Column:
+    column = columns.Column()
+    for line, cells in rows:
+        if not cells[c]:
+            column.blanks += 1
+        elif token := as_token(cells[c], decimal_commas):
+            column.add(line, token)
+        else:
+            column.problem = column.problem or _not_a_number(line, cells[c], decimal_commas)
+            column.spoilt = column.spoilt or bool(SPOILT.fullmatch(cells[c])) or looks_numeric(cells[c])
+    column.problem = column.problem or _mixed_percent(rows, c)
+    return column
+
+
+def _columns(names: list[str], rows: list[Row], decimal_commas: bool, request: Request) -> Value:
     found: dict[str, columns.Column] = {}
-    for c, name in enumerate(names[: len(rows[0][1])]):
+    for c, name in enumerate(names):
         if name in found:
-            found[name].problem = f"two columns are called `{name}`. Rename one."
+            found[name].problem, found[name].spoilt = f"two columns are called `{name}`. Rename one.", True
         elif name:
-            column = found[name] = columns.Column()
-            for line, cells in rows:
-                if c >= len(cells) or not cells[c]:
-                    column.blanks += 1
-                elif token := as_token(cells[c], decimal_commas):
-                    column.add(line, token)
-                elif not column.problem:
-                    column.problem = _not_a_number(line, cells[c], decimal_commas)
-    return found
+            found[name] = _column(rows, c, decimal_commas)
+    unnamed = [str(c) for c in range(filled(names)) if not names[c] and any(cells[c] for _, cells in rows)]
+    request.note_left_out("columns with no name, counted from 0", unnamed)
+    return columns.bundle(found, "line", request)
 
 
 def read(request: Request) -> Value:
@@ -109,13 +90,20 @@ def read(request: Request) -> Value:
         lines = file.readlines()
     separator = choose_separator(lines)
     rows = list(split(lines, separator))
-    names, start, width = _find_start(rows)
-    preamble = {tuple(cell.lower() for cell in cells) for _, cells in rows[:start]}
-    rows = [row for row in rows[start:] if not _is_comment(row[1]) and tuple(map(str.lower, row[1])) not in preamble]
-    width = max(width, _filled(names or []))
-    needed = _filled(names) if names else max(_filled(cells) for _, cells in rows[:1])
+    names, start, width, note = find_top(rows, spaced=separator is None)
+    if note:
+        request.notes.append(f"{request.path.name}: {note}")
+    # A header may be printed again further down. One of numbers alone could as well be data.
+    preamble = {
+        tuple(map(str.lower, cells)) for _, cells in rows[:start] if not all(map(is_value, filter(None, cells)))
+    }
+    rows = [row for row in rows[start:] if not is_comment(row[1][0]) and tuple(map(str.lower, row[1])) not in preamble]
+    if not rows:
+        raise VerifierError("the table has a header and no rows. Did its writer finish?")
+    width = max(width, filled(names or []))
+    needed = filled(names or rows[0][1])
     for line, cells in rows:
-        if len(cells) < needed or _filled(cells) > (needed if names else width):
+        if len(cells) < needed or filled(cells) > (needed if names else width):
             raise VerifierError(
                 f"line {line} has {counted(len(cells), 'cell')} where the table has {needed}. "
                 "Is the file cut short, or is a comma both separator and decimal mark?"
@@ -123,5 +111,5 @@ def read(request: Request) -> Value:
         cells += [""] * (width - len(cells))
     decimal_commas = has_decimal_commas(rows, separator)
     if names is None and request.step in (None, "none"):
-        return _matrix(rows, decimal_commas)
-    return columns.bundle(_columns(names or list(map(str, range(width))), rows, decimal_commas), "line", request)
+        return _matrix(rows, decimal_commas, request)
+    return _columns(names or list(map(str, range(width))), rows, decimal_commas, request)

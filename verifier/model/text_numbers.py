@@ -27,13 +27,26 @@ def _half_unit(token: bytes) -> float:
     return float(f"5e{int(exponent or 0) - len(digits.partition(b'.')[2]) - 1}")
 
 
+def _refuse_lost_digits(tokens: np.ndarray, values: np.ndarray) -> None:
+    """A 64-bit count or checksum that float64 changes would match its neighbours."""
+    large = np.flatnonzero((np.abs(values) >= 2.0**53) & (np.abs(values) <= 2.0**64))
+    for token, value in zip(tokens[large].tolist(), values[large].tolist(), strict=True):
+        if token.lstrip(b"+-").isdigit() and -(2**63) <= int(token) < 2**64 and int(token) != value:
+            raise VerifierError(
+                f"{int(token)} would lose its last digits, since the numbers beside it fit no one integer type. "
+                f"Check it apart from them, or write {int(token)}.0 to accept the rounding."
+            )
+
+
 def parse(tokens: np.ndarray) -> np.ndarray:
     if tokens.size and tokens.flat[0].lstrip(b"+-").isdigit():
         for whole in (np.int64, np.uint64):
             with contextlib.suppress(ValueError, OverflowError):
                 return np.fromiter(map(int, tokens.tolist()), whole, len(tokens))
     with np.errstate(over="ignore"):
-        return tokens.astype(np.float64)
+        values = tokens.astype(np.float64)
+    _refuse_lost_digits(tokens, values)
+    return values
 
 
 def from_tokens(tokens: Sequence[str] | np.ndarray, shape: Shape | None = None) -> Dense:

@@ -6,7 +6,7 @@ from pathlib import Path
 from verifier.formats import naming
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs import stream
-from verifier.formats.logs.finder import Finder
+from verifier.formats.logs.finder import STEP, Finder
 from verifier.formats.logs.finders import finder_for
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
@@ -24,6 +24,11 @@ def _parse(path: Path, finders: list[Finder]) -> None:
             finder.feed(text, offset)
 
 
+def _is_better(folded: Finder, exact: Finder) -> bool:
+    """A stray `final loss 1.0` must not hide the series `step 1 Loss 9.5`."""
+    return not exact.groups or (folded.standing()[0] == STEP and folded.standing() > exact.standing())
+
+
 def _finder(path: Path, query: Query, companions: Iterable[Query]) -> Finder:
     key = (path, signature(path))
     known = _parsed[key] = _parsed.pop(key, {})
@@ -35,7 +40,7 @@ def _finder(path: Path, query: Query, companions: Iterable[Query]) -> Finder:
         again = {other: finder_for(other, any_case=True) for other, finder in fresh.items() if finder.may_fold_case()}
         if again:
             _parse(path, list(again.values()))
-        known |= fresh | again
+        known |= fresh | {other: finder for other, finder in again.items() if _is_better(finder, fresh[other])}
     return known[query]
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from verifier.formats.logs.numbers import Doubt, is_cut, whole_value
+from verifier.formats.logs.numbers import ENDS_A_UNIT, SECONDS, Doubt, is_cut, step_token, whole_value
 from verifier.formats.logs.query import Query
 
 STEP_LABELS = ("step", "iter", "iteration", "iterate", "global_step")
-NO_STEP, STEP_IN_ANOTHER_CASE, STEP = range(3)
+NO_STEP, STEP = range(2)
 NOT_INSIDE_A_NAME = r"(?<!\w)(?<!\w[/.-])"
 Found = tuple[str, str | None]  # a token and its unit
 
@@ -49,6 +49,8 @@ class Group:
 
 
 class Finder:
+    any_case = False
+
     def __init__(self, query: Query, labels: tuple[str, ...] = ()) -> None:
         self.query = query
         self.groups: dict[tuple[int, str], Group] = defaultdict(Group)
@@ -63,6 +65,7 @@ class Finder:
             rf"{NOT_INSIDE_A_NAME}(?<!per )(?:{self.label_names})"
             r"""["']?[ \t]*[:=#]?[ \t]*["'\[]?[ \t]*"""
             rf"((?:[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?![0-9.])|[0-9]+){fraction})(?:\.0+)?(?!\w|\.[0-9])"
+            rf"(?![ ](?:{SECONDS}){ENDS_A_UNIT})"  # `step 12 ms` is a duration
         )
         self.labels = [re.compile(pattern, flags).search for flags in (0, re.IGNORECASE)] if labels else []
 
@@ -80,6 +83,10 @@ class Finder:
         """Whether another pass, in any letter case, is worth making."""
         return False
 
+    def standing(self) -> tuple[int, bool]:
+        """How good the best matches are: those with a step come first, then those with no word before the name."""
+        return max(((has_step, not word) for has_step, word in self.groups), default=(-1, False))
+
     def search(self, text: str, offset: int) -> None:
         for line in text[:-1].split("\n"):
             if not self.keeps or self.keeps(line):
@@ -91,14 +98,10 @@ class Finder:
 
     def step_of(self, line: str) -> tuple[int, str]:
         if self.labels:
-            if found := self.labels[0](line):
+            if found := self.labels[0](line) or self.labels[1](line):
                 return STEP, found[1].replace(",", "")
-            if found := self.labels[1](line):
-                return STEP_IN_ANOTHER_CASE, found[1].replace(",", "")
-        elif isinstance(self.query.step, int):
-            text = field_of(line.split(), self.query.step)
-            if found := re.fullmatch(r"([-+]?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)(?:/[0-9]*)?:?", text):
-                return STEP, found[1]
+        elif isinstance(self.query.step, int) and (step := step_token(field_of(line.split(), self.query.step))):
+            return STEP, step
         return NO_STEP, ""
 
     def take_range(self, line: str, start: int, stop: int, offset: int, step: tuple[int, str]) -> None:
@@ -118,7 +121,10 @@ class Finder:
 def _start_pattern(text: str) -> re.Pattern[str]:
     text = text.strip()
     body = r"[ \t]+".join(map(re.escape, text.split()))
-    return re.compile(r"(?<![0-9])" * text[:1].isdigit() + body + r"(?![0-9])" * text[-1:].isdigit())
+    # A number at either end must be the whole number: `v 1` is not in `v 1.5`.
+    before = r"(?<![0-9])(?<![0-9]\.)" * text[:1].isdigit()
+    after = r"(?!\.?[0-9]|,[0-9]{3}(?![0-9.]))" * text[-1:].isdigit()
+    return re.compile(before + body + after)
 
 
 def field_of(fields: list[str], number: int) -> str:

@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP_LABELS, Finder, Group
-from verifier.formats.logs.numbers import PLACEHOLDER, VALUE, Doubt, value_of
+from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP, STEP_LABELS, Finder, Group
+from verifier.formats.logs.numbers import PLACEHOLDER, VALUE, Doubt, non_finite_in, value_of
 from verifier.formats.logs.query import Query
 
 AFTER_THE_NAME = (
     r"""["']?(?:[ \t]*(?P<separator>[:=])[ \t]*|[ \t]+|$)["']?"""
-    r"(?:[\w.]*(?:[tT]ensor|float[0-9]*|[aA]rray)\()?"  # as in tensor(2.5) and np.float32(2.5)
+    r"(?P<wrapper>[\w.]*(?:[tT]ensor|float[0-9]*|[aA]rray)\("  # as in tensor(2.5) and np.float32(2.5)
+    r"(?:\[+[ ]*(?=[^\s,\]]+[ ]*\](?!,[ ]*\[)))?)?"  # and tensor([2.5]), where it holds one element
+    # Plain brackets may also hold an index or a label, as in `loss [0]: 2.5`.
+    r"(?:[(\[](?=[-+]?(?:[0-9]*\.[0-9]+|[0-9]+[eE]|(?i:nan|inf))[-+\w]*[)\]](?![ ]*[:=])))?"
 )
 WORD_BEFORE = re.compile(r"(?<![\w/.%-])([^\W\d_]+) $")
 DIGITS_ALIKE = bytes.maketrans(b"023456789", b"111111111")
@@ -32,9 +35,10 @@ class Metric(Finder):
         boundary = NOT_INSIDE_A_NAME * bool(re.match(r"\w", self.name))
         self.match = re.compile(f"{boundary}(?i:{re.escape(self.name)}){AFTER_THE_NAME}(?:{VALUE})?").match
         self.forms: dict[tuple[bytes, int], Form] = {}
+        self.in_another_case = False
 
     def may_fold_case(self) -> bool:
-        return not self.groups
+        return self.in_another_case and self.standing() < (STEP, True)
 
     def _occurrences(self, text: str) -> Iterator[int]:
         if self.any_case:
@@ -62,6 +66,8 @@ class Metric(Finder):
                 form = self._take(match, line, column, offset + at)
                 if form and len(self.forms) < MOST_FORMS:
                     self.forms[outline] = form
+        if not self.in_another_case and (STEP, "") not in self.groups:
+            self.in_another_case = text.lower().count(self.name.lower()) > text.count(self.name)
 
     def _take(self, match: re.Match[str], line: str, column: int, offset: int) -> Form | None:
         before = (
@@ -78,9 +84,16 @@ class Metric(Finder):
                 return None
             return self._form(line, group, match) if found[0] == match["number"] else None
         rest = line[match.end() :]
-        cut_off = rest.strip() in ("", "-", "+", ".") and (has_step, word) in self.groups
+        known = self.groups.get((has_step, word))
+        if known and (special := non_finite_in(known.unit, rest)):
+            known.add((special, None), step, offset)
+            return None
+        cut_off = known and rest.strip() in ("", "-", "+", ".")
         expects_value = match["separator"] or has_step or rest.startswith("**")
-        if cut_off or (match["separator"] and has_step) or (expects_value and PLACEHOLDER.match(rest)):
+        if match["wrapper"] and rest.startswith("["):
+            why = f"`{self.name}` holds several numbers, or none. Print one, or choose one with `pattern`"
+            self.groups[has_step, word].object_to(offset, why)
+        elif cut_off or (match["separator"] and has_step) or (expects_value and PLACEHOLDER.match(rest)):
             why = f"`{self.name}` is followed by no number. Mend the run, or pass over such lines with `lines`"
             self.groups[has_step, word].object_to(offset, why)
         return None

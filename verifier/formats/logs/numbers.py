@@ -2,16 +2,29 @@
 
 import re
 
-_UNITS = r"[nuµμm]?s|secs?|min|h|[kKMGT]?i?B(?:/s)?|it/s|s/it|[kKMGTP](?:FLOP|flop)[sS]?(?:/s)?|tok(?:en)?s?/s|%"
+SECONDS = r"[nuµμm]?s(?:ecs?)?|(?:nano|micro|milli)?seconds?"
+_UNITS = (
+    rf"{SECONDS}|min(?:ute)?s?|h|hours?|bytes?|[kKMGT]?i?B(?:/s)?|s/it|[kKMGTP](?:FLOP|flop)[sS]?(?:/s)?|dB|fps|%"
+    r"|(?:it|tok|token|img|image|sample)s?/s(?:ec)?"
+)
+ENDS_A_UNIT = r"(?![\w:=/]|[ ][-+]?[0-9])"  # else the word is the next value's name
+_TYPESET = r"['’][0-9]{3}|[ ]?[×x*·][ ]?[0-9]{2}[\^⁻⁺⁰¹²³⁴-⁹]"  # the rest of 1'234 and of 2.5×10^-3
+_NON_FINITE = r"[-+]?(?i:nan|inf(?:inity)?)"
 VALUE = (
     r"(?:(?P<number>[-+]?(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?)"
-    rf"(?:(?P<unit>[A-Za-zµμ%][A-Za-z/%]*)|[ ](?P<spaced>{_UNITS})(?![\w:=/]|[ ][-+]?[0-9]))?"
-    r"(?P<junk>[-+,.:_]?[0-9]|\#)?"
+    rf"(?:(?P<unit>[A-Za-zµμ%][A-Za-z/%]*)|[ ](?P<spaced>{_UNITS}){ENDS_A_UNIT})?"
+    rf"(?P<junk>[-+,.:_]?[0-9]|\#|{_TYPESET})?"
     # After nan and inf only a known unit may follow, or `information` would be one.
-    rf"|(?P<special>[-+]?(?i:nan|inf(?:inity)?))(?:{_UNITS}|[zxQS]|\(ind\))?(?![A-Za-z_]))"
+    rf"|(?P<special>{_NON_FINITE})(?:{_UNITS}|[zxQS]|\(\w*\))?(?![A-Za-z_]))"
 )
 WHOLE_VALUE = re.compile(VALUE)
-PLACEHOLDER = re.compile(r"\*{2,}|(?i:n/a|na|none|null|undefined|overflow)(?!\w)|-+(?!\S)|\?+")
+PLACEHOLDER = re.compile(
+    r"\*{2,}|[<#]?(?i:n/a|na|none|null|undefined|overflow)(?!\w)|-+(?!\S)|\?+|[-+]?∞"
+    rf"|(?:[(\[<]+[ ]*|is ){_NON_FINITE}(?!\w)"
+)
+# Fixed-width output that filled its field: `2.4-3.0`, or `1.234+105` without its E. Dates have no such point.
+RUN_TOGETHER = re.compile(r"(?<!\S)[-+]?[0-9]*\.[0-9]+(?:[eEdD][-+]?[0-9]+)?[-+]\.?[0-9][-+.0-9eEdD]*(?!\S)")
+_PLURAL = re.compile(r"(?<=sec|ond|min|ute|our|yte)s$")
 _TO_PLAIN = str.maketrans("dD", "ee", ",")
 
 
@@ -30,9 +43,15 @@ def value_of(match: re.Match[str]) -> tuple[str, str | None]:
         raise Doubt("the value is not one plain number. Use `pattern` to say which part is meant")
     if unit in ("e", "E", "d", "D"):
         raise Doubt("the number's exponent is cut off. Let the writer finish, or use `count`")
-    return (
-        number.translate(_TO_PLAIN) if "," in number or "D" in number or "d" in number else number
-    ), unit or spaced or ""
+    return (number.translate(_TO_PLAIN) if "," in number or "D" in number or "d" in number else number), _PLURAL.sub(
+        "", unit or spaced or ""
+    )
+
+
+def non_finite_in(unit: str | None, text: str) -> str | None:
+    """The NaN or infinity that starts the text, where the unit of the other values is glued to it."""
+    found = re.match(rf"({_NON_FINITE}){re.escape(unit)}(?!\w)", text) if unit else None
+    return found[1] if found else None
 
 
 def whole_value(text: str) -> tuple[str, str | None] | None:
@@ -43,14 +62,29 @@ def whole_value(text: str) -> tuple[str, str | None] | None:
     if not match:
         return None
     rest = text[match.end() :]
-    broken = (match["junk"] or "")[:1] in (",", "#") or (
+    # Other junk makes a date, a time or a version, which is no value at all.
+    broken = re.match(f"[,#]|{_TYPESET}", match["junk"] or "") or (
         match["unit"] in ("e", "E", "d", "D") and rest in ("", "-", "+")
     )
     return value_of(match) if broken or not (rest or match["junk"]) else None
 
 
-_CONTINUES = re.compile(r"[0-9]|[.,][0-9]|[eEdD](?:[-+]|[0-9]|$)")
-_PRECEDES = re.compile(r"(?:[0-9]|\.|[0-9],|[0-9.][eEdD][-+]?|(?<!\w)-)$")
+_CONTINUES = re.compile(rf"[0-9]|[.,][0-9]|[eEdD](?:[-+]|[0-9]|$)|{_TYPESET}")
+_PRECEDES = re.compile(r"(?:[0-9]|\.|[0-9][,'’]|[0-9.][eEdD][-+]?|(?<!\w)-)$")
+_STEP = re.compile(r"([-+]?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]*)?(?:[eEdD][-+]?[0-9]+)?)(?:/[0-9]*)?:?")
+_STEP_PRECEDES = re.compile(r"[0-9]\.?$")
+_STEP_CONTINUES = re.compile(r"[0-9]|\.0*[1-9]|(?:\.0*)?[eEdD][-+]?[0-9]|,[0-9]{3}(?![0-9.,])")
+
+
+def step_token(text: str) -> str | None:
+    """A step as `float` reads it. It may have a total or a colon after it, as in `5/100:`."""
+    found = _STEP.fullmatch(text)
+    return found[1].translate(_TO_PLAIN) if found else None
+
+
+def is_step_cut(line: str, start: int, stop: int) -> bool:
+    """Whether the step in `line[start:stop]` goes on outside that range. Dropping `.0` changes nothing."""
+    return bool(_STEP_PRECEDES.search(line, max(start - 2, 0), start) or _STEP_CONTINUES.match(line, stop))
 
 
 def is_cut(line: str, start: int, stop: int) -> bool:

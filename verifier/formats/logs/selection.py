@@ -37,6 +37,8 @@ def _winner(path: Path, finder: Finder, notes: list[str]) -> tuple[Group, bool]:
     if len(by_word) > 1 and "" not in by_word:
         choices = listing(f"`{word} {query.target}`" for word in by_word)
         raise VerifierError(f"`{query.target}` is ambiguous: the log has {choices}. Give one of those as `metric`.")
+    if finder.any_case:
+        notes.append(f"{path.name}: matched `{query.target}` in another letter case")
     if stepless := sum(len(group.offsets) for (has_step, _), group in finder.groups.items() if has_step != best):
         notes.append(f"{path.name}: set aside {counted(stepless, 'match', 'matches')} without a step")
     if len(by_word) > 1:
