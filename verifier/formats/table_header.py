@@ -53,6 +53,11 @@ def _uncommented(cells: list[str], spaced: bool) -> list[str]:
     return names[1:] if spaced and not names[0] else names
 
 
+def _is_title(upper: list[str], lower: list[str]) -> bool:
+    """Whether the upper row is prose: more words than the lower has names, or a phrase over one word."""
+    return filled(upper) > filled(lower) or (len(upper) == 1 and " " in upper[0] and " " not in lower[0])
+
+
 def _choose(headers: list[Header]) -> tuple[Header, int]:
     """The row of names, and the last row that belongs to it. Titles stand above it, and units below."""
     headers = [header for header in headers if not header.commented] or headers
@@ -62,13 +67,12 @@ def _choose(headers: list[Header]) -> tuple[Header, int]:
     if with_step := [header for header in headers if _has_step(header.names)]:
         return with_step[-1], end if with_step[-1] is headers[-1] else with_step[-1].at
     last = headers[-1]
-    if len(headers) > 1 and not last.commented and (above := headers[-2]).line + 1 == last.line:
-        is_title = len(above.names) == 1 and " " in above.names[0] and " " not in last.names[0]
-        if not is_title:
-            raise VerifierError(
-                f"line {above.line} and line {last.line} could each name the columns. "
-                "Put `#` before a title or a row of units, or correct the row of data."
-            )
+    above = next((header for header in headers if header.line + 1 == last.line), None)
+    if above and not last.commented and not _is_title(above.names, last.names):
+        raise VerifierError(
+            f"line {above.line} and line {last.line} could each name the columns. "
+            "Put `#` before a title or a row of units, or correct the row of data."
+        )
     return last, end
 
 
@@ -118,7 +122,8 @@ def find_top(rows: list[Row], spaced: bool) -> Top:
 
     def is_data(cells: list[str]) -> bool:
         held = [cells[c] for c in number_columns if cells[c]] if len(cells) == width else []
-        return bool(held) and all(map(is_value, held))
+        units = width > 1 and all(map(UNIT.fullmatch, cells))  # where `-` says that a column has none
+        return bool(held) and all(map(is_value, held)) and not units
 
     first = next((i for i, cells in uncommented if is_data(cells)), sample[0][0])
     used = max(filled(cells) for _, cells in sample)

@@ -39,10 +39,7 @@ class Pattern(Finder):
         if not (step := step_token(text)):
             return NO_STEP, ""
         start = match.string.index(text, match.start("step"))
-        stop = start + len(text)
-        # What follows one character on may be the value, as in `7,250`.
-        line = match.string[:stop] if match.start(self.value) == stop + 1 else match.string
-        if text[-1].isdigit() and is_step_cut(line, start, stop):
+        if text[-1].isdigit() and is_step_cut(match.string, start, start + len(text)):
             self.groups[STEP, ""].object_to(offset, f"`step` gives `{text}`, only part of the number. Widen the group")
         return STEP, step
 
