@@ -50,7 +50,12 @@ class C(Kernel):
     def call(self, bug):
         scalars = [{"int32": item} for item in (*self.shape, "x.stride(0)", "x.stride(1)", bug)]
         outputs = {"y": {"shape": list(self.reference().shape), "dtype": "float32"}}
-        return {"c": str(PLANTED / "kernels.c"), "function": self.name, "outputs": outputs, "args": ["y", "x", *scalars]}
+        return {
+            "c": str(PLANTED / "kernels.c"),
+            "function": self.name,
+            "outputs": outputs,
+            "args": ["y", "x", *scalars],
+        }
 
     def by_hand(self, bug, work):
         expected, (rows, cols) = self.reference(), self.shape
@@ -106,15 +111,15 @@ FAULTS = [
     C("unwritten_tail", "unwritten"),
     C("unwritten_last_row", "unwritten"),
     C("unwritten_zeros", "unwritten", "np.maximum(x, 0)"),
-    C("output_never_cleared", "fill"),
+    C("output_never_cleared", "before writing it"),
     C("store_past_the_end", "out_of_bounds"),
     C("store_before_the_start", "out_of_bounds"),
     C("store_into_stride_gaps", "out_of_bounds", layout="strided"),
     C("input_used_as_scratch", "input_modified"),
-    C("sum_without_mask", "out of bounds", "x.sum(-1)"),
-    C("total_reads_past_the_end", "out of bounds", "x.sum().reshape(1)"),
+    C("sum_without_mask", "reads outside", "x.sum(-1)"),
+    C("total_reads_past_the_end", "reads outside", "x.sum().reshape(1)"),
     C("ignored_strides", "transposed", layout="transposed"),
-    C("ignored_column_stride", "strides", layout="strided"),
+    C("ignored_column_stride", "ignores strides", layout="strided"),
     C("index_overflow", "unwritten", shape=(260, 260)),
     C("off_by_one", "shifted"),
     C("one_lane_dropped", "periodic"),
@@ -144,7 +149,9 @@ FAULTS = [
 
 
 def numpy_check(actual, expected):
-    for a, e in ((actual[key], expected[key]) for key in expected) if isinstance(expected, dict) else [(actual, expected)]:
+    for a, e in (
+        ((actual[key], expected[key]) for key in expected) if isinstance(expected, dict) else [(actual, expected)]
+    ):
         np.testing.assert_allclose(a, e, **LIMITS, equal_nan=False, strict=True)
 
 
@@ -163,7 +170,7 @@ def objects(check, *sides):
 def names_cause(case, cause):
     texts = [case.message, *(finding.text for finding in case.findings)]
     return any(finding.kind == cause for finding in case.findings) or (
-        (" " in cause or cause in ("fill", "strides")) and any(cause in text for text in texts)
+        " " in cause and any(cause in text for text in texts)
     )
 
 
@@ -172,14 +179,18 @@ def main():
         work = Path(folder)
         (work / "golden").mkdir()
         subprocess.run([sys.executable, PLANTED / "train.py", "none", work / "golden"], check=True)
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", PLANTED / "kernels.c", "-o", work / "kernels.so", "-lm"], check=True)
+        subprocess.run(
+            ["cc", "-O2", "-shared", "-fPIC", PLANTED / "kernels.c", "-o", work / "kernels.so", "-lm"], check=True
+        )
         runs = [(fault, bug) for fault in FAULTS for bug in (1, 0)]
         alarms = {"numpy.testing": [], "torch.testing": []}
         for fault, bug in runs:
             sides = fault.by_hand(bug, work)
             alarms["numpy.testing"].append(objects(numpy_check, *sides))
             alarms["torch.testing"].append(objects(torch_check, *sides))
-        checks = [{"name": f"{fault.name}-{bug}", "tolerance": dict(LIMITS)} | fault.check(bug, work) for fault, bug in runs]
+        checks = [
+            {"name": f"{fault.name}-{bug}", "tolerance": dict(LIMITS)} | fault.check(bug, work) for fault, bug in runs
+        ]
         (work / "faults.yaml").write_text(yaml.safe_dump({"checks": checks}, sort_keys=False))
         cases = verifier.run(work / "faults.yaml", out=None).cases
     alarms["verifier"] = [not case.passed for case in cases]

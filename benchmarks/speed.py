@@ -3,6 +3,7 @@
 A ratio is the median over alternating runs, after one run of each side to warm up. Exits 1 if a target is missed.
 """
 
+import contextlib
 import operator
 import subprocess
 import sys
@@ -43,10 +44,9 @@ def spec(work, name, check):
 def largest_process_mib(job):
     root, largest = psutil.Popen(job.args[0], cwd=job.keywords["cwd"], stdout=subprocess.DEVNULL), 0
     while root.poll() is None:
-        try:
+        with contextlib.suppress(psutil.NoSuchProcess):
             largest = max([largest] + [process.memory_info().rss for process in [root, *root.children(True)]])
-        except psutil.NoSuchProcess:
-            pass
+
         time.sleep(0.005)
     return largest / 2**20
 
@@ -74,7 +74,12 @@ def files(work):
         np.save(work / name, array)
     ours = spec(work, "files", f"actual: a.npy, expected: e.npy, tolerance: {LIMITS}")
     script = f"import numpy as np; np.testing.assert_allclose(np.load('a.npy'), np.load('e.npy'), **{LIMITS})"
-    yield "two 1 GiB files: times faster than a script", time_over(command(work, *PYTHON, "-c", script), ours, 3), ">=", 4
+    yield (
+        "two 1 GiB files: times faster than a script",
+        time_over(command(work, *PYTHON, "-c", script), ours, 3),
+        ">=",
+        4,
+    )
     yield "two 1 GiB files: MiB", largest_process_mib(ours), "<=", 300
 
 
@@ -88,13 +93,20 @@ def log(work):
         r"import re; find = re.compile(r'step (\d+).* loss (\S+)').search;"
         "assert max(float(found[2]) for found in map(find, open('train.log')) if found) <= 12"
     )
-    yield "390 MB log: time over a one-regex script", time_over(ours, command(work, *PYTHON, "-c", script), 3), "<=", 1.5
+    yield (
+        "390 MB log: time over a one-regex script",
+        time_over(ours, command(work, *PYTHON, "-c", script), 3),
+        "<=",
+        1.5,
+    )
     yield "390 MB log: MiB", largest_process_mib(ours), "<=", 300
 
 
 def cases(work):
     sides = "actual: {numpy: np.arange(100.0) + n}, expected: {ramp: n, shape: [100]}"
-    one, many, more = (spec(work, f"n{count}", f"matrix: {{n: range({count})}}, {sides}") for count in (1, 2000, 20_000))
+    one, many, more = (
+        spec(work, f"n{count}", f"matrix: {{n: range({count})}}, {sides}") for count in (1, 2000, 20_000)
+    )
     (work / "test_cases.py").write_text(
         "import numpy as np, pytest\n\n@pytest.mark.parametrize('n', range(2000))\ndef test_case(n):\n"
         "    np.testing.assert_allclose(np.arange(100.0) + n, np.arange(n, n + 100))\n"
@@ -124,7 +136,12 @@ def gpu(work):
         return lambda: (job(*args), torch.cuda.synchronize())
 
     ours, card = finished(verifier.assert_close, a, e), torch.cuda.get_device_name()
-    yield f"2^28 float16, {card}: times faster than torch.testing", time_over(finished(torch.testing.assert_close, a, e), ours), ">=", 5
+    yield (
+        f"2^28 float16, {card}: times faster than torch.testing",
+        time_over(finished(torch.testing.assert_close, a, e), ours),
+        ">=",
+        5,
+    )
     # A copy reads one array and writes one; the scan reads two.
     yield f"2^28 float16, {card}: share of the copy bandwidth", time_over(finished(copy.copy_, e), ours, 21), ">=", 0.7
 

@@ -15,6 +15,7 @@ from verifier.model.result import CaseResult
 from verifier.model.wording import flow_yaml
 from verifier.runner.plan import Plan, Selection, make_plan
 from verifier.runner.processes import Forkserver
+from verifier.runner.requirements import refuse_unknown
 from verifier.runner.settings import Settings
 
 __all__ = ["Results", "VerifierError", "assert_close", "compare", "run"]
@@ -69,7 +70,7 @@ class Request:
         ]
 
     def rerun_line(self, case: Case) -> str:
-        command = "audit" if self.settings.mode == "audit" else "run"
+        command = self.settings.mode if self.settings.mode in ("audit", "record") else "run"
         if case.is_invalid_spec:
             return " ".join([f"verifier validate {shlex.quote(case.spec)}", *self.flags()])
         keyword = f"-k{'=' if case.name.startswith('-') else ' '}{shlex.quote(case.name)}"
@@ -109,6 +110,7 @@ def execute(request: Request, watch: Callable[[int, CaseResult | None], None] = 
             if folder:
                 folder.write(record.incomplete(request.settings.mode))
         plan = make_plan(request.paths, selection)
+        refuse_unknown(request.settings.require, plan.everything)
         if request.adapt:
             request.adapt(plan, request.settings)
         found: dict[int, CaseResult] = {}

@@ -5,13 +5,13 @@ import builtins
 import math
 import os
 import re
-import shlex
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from verifier.model import shell
 from verifier.model.errors import VerifierError, describe_exception
 from verifier.model.machine import Platform
 from verifier.model.wording import clipped, did_you_mean
@@ -59,6 +59,7 @@ def _compile(source: str) -> tuple[Any, frozenset[str]]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cut = sum(map(source.count, "([")) != sum(map(source.count, ")]"))
         hint = " Inside [...] or {...} YAML splits at each comma: quote the whole expression." if cut else ""
+        hint = " Leave out the `%`." if source.rstrip().endswith("%") else hint
         reason = getattr(error, "msg", "too complex")
         raise VerifierError(f"`{clipped(source)}` is not a Python expression ({reason}).{hint}") from None
     used: set[str] = set()
@@ -127,17 +128,6 @@ def layered(*scopes: Scope) -> Scope:
     return ChainMap(*scopes)  # type: ignore[arg-type]
 
 
-def _quoted(value: str, before: str) -> str:
-    """Keep a value one shell word, whichever quotes the command has open at that point."""
-    closed = r"""\\.|(?<!\S)#[^\n]*|'[^']*'|"(?:\\.|[^"\\])*"|[^'"\\]"""
-    rest = before[re.match(f"(?:{closed})*", before, re.DOTALL).end() :]  # type: ignore[union-attr]
-    if rest.startswith("'"):
-        return value.replace("'", "'\\''")
-    if rest.startswith('"') and rest.count("$(") <= rest.count(")"):
-        return re.sub(r'([$`"\\])', r"\\\1", value)
-    return shlex.quote(value)
-
-
 def as_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -186,6 +176,8 @@ class Wanted:
         try:
             if isinstance(value, str):
                 value = int(value) if value.strip().lstrip("+-").isdigit() else float(value)
+            if isinstance(value, bool) or (value != value and self.minimum is not None):
+                raise ValueError
             if "number" not in self.types:
                 if value != int(value):
                     raise ValueError
@@ -232,7 +224,7 @@ class Field:
             return self.wanted.convert(values[0])
         text = parts[0]
         for value, after in zip(values, parts[2::2], strict=True):
-            text += (_quoted(as_text(value), text) if self.shell else as_text(value)) + after
+            text += (shell.quoted(as_text(value), text) if self.shell else as_text(value)) + after
         takes_expression = {"number", "integer"} & {*self.wanted.types} and "string" not in self.wanted.types
         return self.wanted.convert(evaluate(text, scope) if takes_expression else text)
 

@@ -1,6 +1,7 @@
 """`pytest --verifier`: collect specs as tests, one for each case. Without the flag it does nothing."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if not parent.config.getoption("--verifier") or file_path.suffix not in (".yaml", ".yml"):
         return None
-    from verifier.spec.load import is_spec_name
+    from verifier.spec.load import is_hidden
 
-    if is_spec_name(file_path.name) or parent.session.isinitpath(file_path):
+    below_the_argument = itertools.takewhile(
+        lambda path: not parent.session.isinitpath(path), (file_path, *file_path.parents)
+    )
+    if not any(is_hidden(path.name) for path in below_the_argument):
         return SpecFile.from_parent(parent, path=file_path)
     return None
 

@@ -43,6 +43,15 @@ def parser_for(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    try:
+        return parser_for(words[0]).parse_args(words)
+    except SystemExit as stop:
+        if stop.code and words[0] in ("run", "audit", "merge"):
+            import_module("verifier.cli.options").withdraw_green_report(words)
+        raise
+
+
 def _interrupt(*_: object) -> None:
     # A second signal must not cut short the reports that the first one asks for.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -51,13 +60,13 @@ def _interrupt(*_: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = [*(sys.argv[1:] if argv is None else argv)]  # here, `list` is a command's module
     gc.set_threshold(100_000)  # imports and plans make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     previous = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        arguments = parser_for(words[0] if words else None).parse_args(words or ["--help"])
+        arguments = _parse(words or ["--help"])
         code = arguments.main(arguments)
         sys.stdout.flush()
         return code

@@ -1,6 +1,7 @@
 """`verifier calibrate`."""
 
 import argparse
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +32,7 @@ class Check:
 
 
 def _margin(text: str) -> float:
-    if not 1 <= float(text) <= 1e6:
+    if not re.fullmatch(r"[1-9][0-9]{0,5}(\.[0-9]*)?", text):
         raise argparse.ArgumentTypeError("give a factor from 1, such as 2")
     return float(text)
 
@@ -94,7 +95,7 @@ def _audit(request: Request, checks: dict[Key, Check], margin: float) -> None:
             check.survivors = list(dict.fromkeys(check.survivors + result.audit["survived"]))
         elif result.status in ("failed", "error"):
             check.obstacle = (
-                f"{result.name} did not pass again, so it varies from run to run; try more --seeds: {result.message}"
+                f"{result.name} did not pass under the suggestion (does it vary between runs?): {result.message}"
             )
 
 
@@ -115,7 +116,7 @@ def _lines(key: Key, check: Check, seeds: int) -> Iterator[str]:
         yield f"# {key[1]}: no tolerance can both pass these results and catch the planted faults."
         tightest = flow_yaml(printable(check.tolerance))
         yield f"# The tightest, {tightest}, lets these survive an audit: {', '.join(check.survivors)}."
-        yield "# Either the results are wrong, or the inputs hide errors. `verifier run` explains the difference."
+        yield "# The results may be wrong (`verifier run` explains them). If these do not matter, use `accept_faults`."
         return
     yield f"- name: {flow_yaml(key[1])}"
     yield from _tolerance_lines(check.tolerance)

@@ -76,15 +76,18 @@ def _rows(arguments: argparse.Namespace) -> list[Row]:
     source = file_options.source_for(name, arguments).options
     if arguments.metric:
         return list(_log_rows(name, arguments.metric))
+    # Logs come under any name. Where the name could be a table's too, a metric with steps settles it.
+    may_be_log = (
+        path.is_file() and len(source) == 1 and (detect.by_name(path) is None or path.suffix in (".txt", ".dat"))
+    )
+    as_log = list(_log_rows(name, None)) if may_be_log else []
+    if any("metric" in source and ", steps " in summary for source, summary in as_log):
+        return as_log
     try:
         return list(_file_rows(source))
     except VerifierError:
-        # Logs come under any name, .txt and .dat included.
-        may_be_log = (
-            path.is_file() and len(source) == 1 and (detect.by_name(path) is None or path.suffix in (".txt", ".dat"))
-        )
-        if may_be_log and (rows := list(_log_rows(name, None))):
-            return rows
+        if as_log:
+            return as_log
         raise
 
 

@@ -105,10 +105,15 @@ def region(evidence: Evidence) -> Finding | None:
         solid = survey.count >= 0.9 * (size - flat.low) and survey.count > 1
         if solid and _is_tail(evidence, flat) and (size - flat.low) % survey.axes[-1].length:
             return _tail(f"the last {size - flat.low:,} of {size:,} values in memory")
-        if flat.count > 3 and _is_periodic(evidence, flat):
-            return _periodic(flat, "values in memory")
-    if not partial:
-        return None if is_vector else _two_tails(evidence)
+    if partial and (found := _box(evidence, partial)):
+        return found
+    if not is_vector and flat.count > 3 and _is_periodic(evidence, flat):
+        return _periodic(flat, "values in memory")
+    return None if partial or is_vector else _two_tails(evidence)
+
+
+def _box(evidence: Evidence, partial: list[int]) -> Finding | None:
+    survey, size = evidence.survey, evidence.pair.size
     extents = [survey.axes[axis] for axis in partial]
     box = size // math.prod(x.length for x in extents) * math.prod(x.high - x.low + 1 for x in extents)
     placements = math.prod(x.length * (1 if x.low == x.high else x.length) for x in extents)

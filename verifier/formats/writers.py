@@ -13,7 +13,7 @@ from verifier.formats.safetensors import DTYPES
 from verifier.model import dtypes
 from verifier.model.errors import VerifierError
 from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Dense, Entry, Series, Sparse, Value
+from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value
 
 LONE_NAME = "value"  # of one array in a format that names its entries
 
@@ -37,9 +37,10 @@ def _write_data(file: IO[bytes], values: Dense) -> None:
 
 def _write_array(file: IO[bytes], values: Dense) -> None:
     storage = dtypes.to_numpy(values.dtype)
+    by_column = values.order == "column"
     descr = f"|V{storage.itemsize}" if values.dtype in dtypes.NOT_IN_NUMPY else storage.str
-    np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": values.shape})
-    _write_data(file, values)
+    np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": by_column, "shape": values.shape})
+    _write_data(file, InMemory(values.whole().T) if by_column else values)
 
 
 def _npy(path: Path, value: Value) -> None:

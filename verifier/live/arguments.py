@@ -13,6 +13,8 @@ from verifier.model.errors import VerifierError
 from verifier.model.rounding import widen
 from verifier.model.values import Bundle, Dense, Sparse, Value, stored_values
 
+MOST_THREADS = 1024
+
 
 def upcast_dtype(dtype: str, upcast: str | None) -> str:
     """`upcast` only widens, and only floats."""
@@ -115,4 +117,6 @@ def dimensions(item: Any, scope: expr.Scope, key: str) -> tuple[int, int, int]:
         raise VerifierError(f"`{key}`: {error}") from None
     except ValueError:
         raise VerifierError(f"`{key}` has {len(sizes)} numbers. Give one to three.") from None
+    if key == "block" and not 1 <= x * y * z <= MOST_THREADS:
+        raise VerifierError(f"`block` has {x * y * z:,} threads, and CUDA allows 1 to {MOST_THREADS:,}.")
     return x, y, z

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verifier.live import group
+from verifier.live import group, interpreter
 from verifier.live.guard import Guard
 from verifier.model import dtypes
 from verifier.model.errors import VerifierError, describe_exception
@@ -19,9 +19,9 @@ def _time_calls(guard: Guard, in_group: bool) -> list[float]:
     # Only what the call reads and also changes is put back between calls, and that is not timed.
     changing = [buffer for buffer in guard.buffers.values() if buffer.writable and buffer.initial is not None]
     staged = [device.stage(buffer.image_for(0)) for buffer in changing]
-    invoke, _ = guard.bind()
+    invoke = guard.bind().invoke
     deadline = time.monotonic() + BUDGET_SECONDS
-    with device.calling(lambda: None, follows_stream=False):
+    with interpreter.watching(guard.call.notes), device.calling(lambda: None, follows_stream=False):
         while True:
             for buffer, image in zip(changing, staged, strict=True):
                 device.fill(buffer.memory, image)

@@ -54,7 +54,7 @@ class Buffer:
         return np.ndarray(self.shape, self.storage, image.data, self.start, [s * self.width for s in self.strides])
 
     def image_for(self, call: int) -> np.ndarray:
-        period = poison.band(self.dtype, self.number, call)
+        period = poison.band(self.dtype, self.number, call, self.writable)
         image = np.tile(period, -(-len(self.memory) // len(period)))[: len(self.memory)]
         fresh = poison.poison(self.dtype, call).view(self.storage)[0] if self.initial is None else self.initial
         self.values_in(image)[...] = fresh

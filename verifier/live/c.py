@@ -21,6 +21,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.wording import shown
 
 ENTRY = "verifier_entry"
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
 def flags_of(options: dict[str, Any]) -> list[str]:
@@ -28,11 +29,35 @@ def flags_of(options: dict[str, Any]) -> list[str]:
     return shlex.split(flags) if isinstance(flags, str) else [str(flag) for flag in flags]
 
 
-def including(path: Path, function: str, cpp: bool) -> str:
-    """The user's file and an accessor, which reaches static, mangled and template functions alike."""
-    linkage = 'extern "C" ' * cpp
-    visible = '__attribute__((visibility("default")))'
-    return f'#include "{path}"\n{linkage}{visible} void *{ENTRY}(void) {{ return (void *)&{function}; }}\n'
+def including(path: Path, options: dict[str, Any], cpp: bool) -> str:
+    """The user's file and an accessor, which reaches static, mangled and template functions alike.
+
+    It does not compile unless the function takes as many arguments as `args` has.
+    """
+    function, count = options["function"], len(options.get("args", []))
+    accessor = f'__attribute__((visibility("default"))) void *{ENTRY}(void)'
+    if not cpp:
+        call = f"if (0) {function}({', '.join('0' * count)}); /* `args` has {count} */"
+        return f'#include "{path}"\n{accessor} {{\n{call}\nreturn (void *)&{function}; }}\n'
+    return (
+        f'#include "{path}"\n'
+        "template <class R, class... A> constexpr int verifier_count(R (*)(A...)) { return sizeof...(A); }\n"
+        f'static_assert(verifier_count(&{function}) == {count}, "{function} does not take the {count} in `args`");\n'
+        f'extern "C" {accessor} {{ return (void *)&{function}; }}\n'
+    )
+
+
+def shared_library(compiler: list[str], text: str, suffix: str, flags: list[str], folder: str) -> Path:
+    others = [flag for flag in flags if flag.endswith(SOURCE_SUFFIXES) and not flag.startswith("-")]
+
+    def compile_in(work: Path) -> str:
+        (unit := work / f"entry{suffix}").write_text(text)
+        outputs = ["-o", str(work / "library.so"), *([] if others else ["-MD", "-MF", str(work / "rule")])]
+        run_compiler([*compiler, "-O2", "-shared", str(unit), *outputs, *flags, "-lm"], folder)
+        # Of several sources, -MF would keep only the last one's headers.
+        return run_compiler([*compiler, "-M", str(unit), *flags], folder) if others else (work / "rule").read_text()
+
+    return cached_build(compiler[0], [*compiler, text, *flags], folder, compile_in) / "library.so"
 
 
 def build(call: Call) -> Path:
@@ -41,20 +66,8 @@ def build(call: Call) -> Path:
         return path
     cpp = path.suffix != ".c"
     compiler = shlex.split(os.environ.get("CXX" if cpp else "CC") or ("c++" if cpp else "cc"))
-    text, flags = including(path, call.options["function"], cpp), flags_of(call.options)
-
-    def compile_in(work: Path) -> None:
-        unit = work / ("entry.cpp" if cpp else "entry.c")
-        unit.write_text(text)
-        outputs = ["-o", str(work / "library.so"), "-MD", "-MF", str(work / "dependencies")]
-        # The unit comes last: of several sources, the compiler lists the headers of the last.
-        sources = [flag for flag in flags if flag.endswith((".c", ".cc", ".cpp"))]
-        others = [flag for flag in flags if flag not in sources]
-        run_compiler(
-            [*compiler, "-O2", "-fPIC", "-shared", *sources, str(unit), *outputs, *others, "-lm"], call.source.folder
-        )
-
-    return cached_build(compiler[0], [*compiler, text, *flags], call.source.folder, compile_in) / "library.so"
+    text, suffix = including(path, call.options, cpp), ".cpp" if cpp else ".c"
+    return shared_library([*compiler, "-fPIC"], text, suffix, flags_of(call.options), call.source.folder)
 
 
 def open_function(library_path: Path, name: str) -> tuple[Any, Any]:
@@ -72,7 +85,7 @@ def open_function(library_path: Path, name: str) -> tuple[Any, Any]:
     return library, ctypes.CFUNCTYPE(None)(entry())
 
 
-def _argument(position: int, item: Any, scope: expr.Scope) -> Any:
+def argument(position: int, item: Any, scope: expr.Scope) -> Any:
     stated, _ = type_and_item(item)
     value = evaluated(item, scope)
     if stated == "text":
@@ -95,8 +108,8 @@ def _argument(position: int, item: Any, scope: expr.Scope) -> Any:
 
 
 def bind_arguments(function: Any, options: dict[str, Any], scope: expr.Scope) -> Callable[[], Any]:
-    arguments = [_argument(position, item, scope) for position, item in enumerate(options.get("args", []), 1)]
-    function.argtypes, function.restype = [type(argument) for argument in arguments], None
+    arguments = [argument(position, item, scope) for position, item in enumerate(options.get("args", []), 1)]
+    function.argtypes, function.restype = [type(value) for value in arguments], None
     return partial(function, *arguments)
 
 

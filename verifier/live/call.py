@@ -26,6 +26,7 @@ class Call:
     upstream_seed: int = 0
     first_output: str | None = None
     notes: list[str] = field(default_factory=list)
+    namespaces: list[dict[str, Any]] = field(default_factory=list)  # the globals of the user's modules
 
     def file(self, name: str) -> Path:
         path = Path(self.source.folder, name).resolve()

@@ -52,20 +52,25 @@ def _digest(parts: list[str], files: list[str]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _dependencies(work: Path, folder: str) -> list[str]:
-    """The files that the compiler says it read."""
-    rule = (work / "dependencies").read_text().replace("\\\n", " ").partition(":")[2]
-    names = (re.sub(r"\\(.)", r"\1", name) for name in re.findall(r"(?:\\.|\S)+", rule))
+def _dependencies(rules: str, work: Path, folder: str) -> list[str]:
+    """The files that the compiler's make rules name."""
+    names = (re.sub(r"\\(.)", r"\1", name) for name in re.findall(r"(?:\\.|\S)+", rules.replace("\\\n", " ")))
     paths = {os.path.join(folder, name) for name in names}
     return sorted(path for path in paths if not path.startswith(str(work)) and os.path.isfile(path))
 
 
-def cached_build(compiler: str, recipe: list[str], folder: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` filled. It must leave a make rule there, in the file `dependencies`."""
+def _named_files(recipe: list[str], folder: str) -> list[str]:
+    """The objects, sources and static libraries that the flags name."""
+    flags = " ".join(word for word in recipe if "\n" not in word)
+    homes, libraries = (re.findall(rf"(?<!\S)-{letter} ?(\S+)", flags) for letter in "Ll")
+    names = [*recipe, *(f"{home}/lib{library}.a" for home in homes for library in libraries)]
+    return [path for name in names if "\n" not in name and os.path.isfile(path := os.path.join(folder, name))]
+
+
+def cached_build(compiler: str, recipe: list[str], folder: str, build: Callable[[Path], str]) -> Path:
+    """The folder that `build` filled. It returns the compiler's make rules, which list the headers."""
     parts = [_version(compiler), folder, *recipe, *(os.environ.get(name, "") for name in COMPILER_VARIABLES)]
-    # Objects, libraries and other sources named among the flags count too.
-    named = [path for word in recipe if "\n" not in word and os.path.isfile(path := os.path.join(folder, word))]
-    index = _root() / f"{_digest(parts, named)}.json"
+    index = _root() / f"{_digest(parts, _named_files(recipe, folder))}.json"
     try:
         built = _root() / _digest([index.name], json.loads(index.read_text()))
         if built.is_dir():
@@ -74,8 +79,7 @@ def cached_build(compiler: str, recipe: list[str], folder: str, build: Callable[
         pass  # never built, or a header has gone
     work = Path(tempfile.mkdtemp(dir=_root(), prefix="building-"))
     try:
-        build(work)
-        files = _dependencies(work, folder)
+        files = _dependencies(build(work), work, folder)
         built = _root() / _digest([index.name], files)
         try:
             work.rename(built)

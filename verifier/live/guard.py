@@ -1,23 +1,38 @@
 """The guarded call: poison, guard bands, input snapshots and repeats, for every launcher."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verifier import expr
-from verifier.live import gradients, group, poison, randomness
+from verifier.live import gradients, group, interpreter, randomness
+from verifier.live.allocations import poisoned_allocations
 from verifier.live.arguments import array_of, is_number, names_used, own_copy, upcast_dtype
 from verifier.live.buffer import Buffer
 from verifier.live.call import Call, Launcher
-from verifier.live.watch import Watch, snapshot
+from verifier.live.watch import Watch, differs, snapshot
 from verifier.model import convert, dtypes, tensors
-from verifier.model.errors import VerifierError, describe_exception
+from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.result import Finding
 from verifier.model.rounding import store
 from verifier.model.tolerance import as_list
 from verifier.model.values import Bundle, Dense, Series, Value, stored_values
 from verifier.model.wording import counted
+
+
+class Bound(NamedTuple):
+    """A call that is ready to be made, and what it is given."""
+
+    invoke: Callable[[], Any]
+    arrays: dict[str, Any]  # views of the buffers
+    placements: dict[str, object]
+    others: dict[str, Any]  # copies of the inputs that fit no buffer: bundles, sparse arrays and numbers
+    tracked: dict[str, Any]  # the arrays whose gradients are taken
+
+
+def _placement(array: Any) -> object:
+    return (array.data_ptr(), tuple(array.shape), array.stride()) if convert.is_tensor(array) else array.shape
 
 
 class Guard:
@@ -55,16 +70,35 @@ class Guard:
             dtype = upcast_dtype((model if isinstance(model, Buffer) else stored_values(model)).dtype, self.upcast)
         return as_list(declared["shape"]) if "shape" in declared else shape, declared.get("dtype", dtype)
 
-    def bind(self) -> tuple[Callable[[], Any], dict[str, Any]]:
-        """The call, ready to be made, and the arguments that its gradients are taken for."""
+    def bind(self) -> Bound:
         call, as_torch = self.call, self.launcher.takes_torch
         arrays = {name: buffer.argument(as_torch) for name, buffer in self.buffers.items()}
         tracked = {name: gradients.tracked(name, arrays.get(name)) for name in call.gradients}
-        others = expr.LazyScope(call.inputs, lambda value: own_copy(value, self.upcast, call.device, as_torch))
-        library = {"np": np, "stream": call.device.stream_handle} | (
-            {"torch": tensors.import_torch()} if as_torch else {}
-        )
-        return self.launcher.bind(expr.layered(arrays, others, call.scope, library)), tracked
+        others = expr.LazyScope(call.inputs, self._copy)
+        library = {"np": np, "stream": call.device.stream_handle}
+        library |= {"torch": tensors.import_torch()} if as_torch else {}
+        invoke = self.launcher.bind(expr.layered(arrays, others, call.scope, library))
+        return Bound(invoke, arrays, {name: _placement(array) for name, array in arrays.items()}, others.made, tracked)
+
+    def _copy(self, value: Value) -> Any:
+        return own_copy(value, self.upcast, self.call.device, self.launcher.takes_torch)
+
+    def _buffers_after(self, bound: Bound, before: dict[str, np.ndarray]) -> dict[str, Any]:
+        """Inspect all that the call was given, and return the buffers that are its result."""
+        results = {}
+        for name, buffer in self.buffers.items():
+            after = self.call.device.fetch(buffer.memory)
+            self.watch.buffer(buffer, before[name], after)
+            # `x.data = y` and `x.t_()` change a tensor and leave its old memory as it was.
+            rebound = _placement(bound.arrays[name]) != bound.placements[name]
+            if buffer.writable:
+                results[name] = bound.arrays[name] if rebound else buffer.values_in(after)
+            elif rebound:
+                self.watch.changed_input(name, "the shape or storage of")
+        for name, given in bound.others.items():
+            if differs(*(convert.to_value(item) for item in (self._copy(self.call.inputs[name]), given))):
+                self.watch.changed_input(name, "")
+        return {name: results[name] for name in self.results}
 
     def once(self, timed: list[float] | None = None) -> Value | None:
         """One call on fresh buffers. Its duration is appended to `timed`, if that is given."""
@@ -78,33 +112,29 @@ class Guard:
                 device.fill(buffer.memory, staged[name])
 
         fill()  # an argument such as `x.max().item()` needs the values
-        invoke, tracked = self.bind()
         randomness.reset(call.seed)
+        bound = self.bind()
         try:
-            with device.calling(fill, self.launcher.follows_stream):
+            with interpreter.watching(call.notes), device.calling(fill, self.launcher.follows_stream):
                 if timed is None:
-                    with poison.poisoned_allocations(number):
-                        returned = invoke()
+                    with poisoned_allocations(number, call.namespaces):
+                        returned = bound.invoke()
                 else:
-                    seconds, returned = device.seconds(invoke)
+                    seconds, returned = device.seconds(bound.invoke)
                     timed.append(seconds)
                 returned = None if self.results else self._named(returned)
-                if tracked:
-                    with poison.poisoned_allocations(number):
+                if bound.tracked:
+                    with poisoned_allocations(number, call.namespaces):
                         returned, call.first_output = gradients.with_gradients(
-                            returned, tracked, call.upstream_seed, call.first_output
+                            returned, bound.tracked, call.upstream_seed, call.first_output
                         )
-        except VerifierError:
+        except (VerifierError, Unavailable):
             raise
         except SystemExit as stop:
             raise VerifierError(f"the call ran exit({stop.code}). Return a result, or raise an error.") from None
         except Exception as error:
             raise VerifierError(f"the call raised {describe_exception(error)}") from None
-        after = {name: device.fetch(buffer.memory) for name, buffer in self.buffers.items()}
-        for name, buffer in self.buffers.items():
-            self.watch.buffer(buffer, before[name], after[name])
-        if self.results:
-            returned = {name: self.buffers[name].values_in(after[name]) for name in self.results}
+        returned = self._buffers_after(bound, before) or returned
         value = None if returned is None else snapshot(convert.to_value(returned))
         poisonable = [name for name in self.results if self.buffers[name].initial is None] if self.results else None
         self.watch.result(value, number, poisonable)

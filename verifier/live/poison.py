@@ -1,25 +1,21 @@
 """Bit patterns that no correct result holds: poison for outputs, and guard bands around buffers."""
 
-import contextlib
 import sys
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from verifier.model import dtypes, tensors
+from verifier.model import dtypes
 
-# A NaN, which spoils whatever is computed from it, and a large finite number, which `max` does not ignore.
+# A NaN, which spoils whatever is computed from it, and about 27, which `max` does not ignore and `+=` changes.
 FLOAT_POISON = {
-    "float64": (0x7FFD_EAD5_A5A5_A5A5, 0xFE5A_5A5A_5A5A_5A5A),
-    "float32": (0x7FDE_AD5A, 0xF95A_5A5A),
-    "float16": (0x7EA5, 0xF35A),
-    "bfloat16": (0x7FDA, 0xF35A),
-    "float8_e4m3fn": (0x7F, 0xF5),
-    "float8_e5m2": (0x7E, 0xF5),
+    "float64": (0x7FFD_EAD5_A5A5_A5A5, 0x403B_4B4B_4B4B_4B4B),
+    "float32": (0x7FDE_AD5A, 0x41DA_5A5A),
+    "float16": (0x7EA5, 0x4ED3),
+    "bfloat16": (0x7FDA, 0x41DA),
+    "float8_e4m3fn": (0x7F, 0x5D),
+    "float8_e5m2": (0x7E, 0x4F),
 }
 BAND_PERIOD = 509  # elements; a prime, so that a stray copy of a band rarely lands on its own pattern
-EMPTY_AND_KIN = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 
 
 def poison(dtype: str, call: int) -> np.ndarray:
@@ -38,11 +34,12 @@ def holds_poison(array: np.ndarray, call: int) -> np.ndarray:
     return array.view(f"u{array.itemsize}") == pattern.view(f"u{array.itemsize}")[0]
 
 
-def band(dtype: str, buffer: int, call: int) -> np.ndarray:
+def band(dtype: str, buffer: int, call: int, writable: bool) -> np.ndarray:
     """The bytes of one period of a guard band.
 
     For floats, even calls get NaNs, so that a read out of bounds shows in the result. Odd calls get values from
-    64 to 128, so that `+=` out of bounds changes them.
+    64 to 128, so that `+=` out of bounds changes them. Around what the call may write, every other one is
+    negative, which a ReLU changes.
     """
     generator, part = np.random.default_rng([buffer, call]), dtypes.real_part(dtype)
     storage = dtypes.to_numpy(part)
@@ -51,61 +48,5 @@ def band(dtype: str, buffer: int, call: int) -> np.ndarray:
     if part in dtypes.FLOATS:
         base = np.array(64.0 if call % 2 else np.nan).astype(storage).view(bits.dtype)
         bits = base | bits & ((1 << dtypes.FLOATS[part].bits - 1) - 1)
+        bits[::2] |= writable << 8 * storage.itemsize - 1
     return bits.view(np.uint8)
-
-
-def _poison_tensor(tensor: Any, call: int) -> None:
-    name = str(tensor.dtype).removeprefix("torch.")
-    if name not in dtypes.NAMES or tensor.is_meta or str(tensor.layout) != "torch.strided" or not tensor.numel():
-        return
-    raw = tensor.detach()
-    raw = tensors.import_torch().view_as_real(raw) if raw.is_complex() else raw
-    pattern = poison(dtypes.real_part(name), call)
-    raw.view(tensors.same_width_integer(len(pattern))).fill_(int(pattern.view(f"i{len(pattern)}")[0]))
-
-
-@contextlib.contextmanager
-def _torch_allocations(call: int) -> Iterator[None]:
-    torch = tensors.import_torch()
-
-    # A function mode, not a dispatch mode: under one of those, torch.compile would quietly run eager code.
-    class Poisoning(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
-        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            result = function(*args, **(kwargs or {}))
-            if not torch.compiler.is_compiling() and getattr(function, "__name__", "") in EMPTY_AND_KIN:
-                _poison_tensor(result, call)
-            return result
-
-    with Poisoning():
-        yield
-
-
-@contextlib.contextmanager
-def _numpy_allocations(call: int) -> Iterator[None]:
-    def poisoning(allocate: Any) -> Any:
-        def allocate_poisoned(*args: Any, **kwargs: Any) -> np.ndarray:
-            array = allocate(*args, **kwargs)
-            if array.dtype.name in dtypes.NAMES and array.dtype.isnative:
-                array[...] = poison(array.dtype.name, call).view(array.dtype)[0]
-            return array
-
-        return allocate_poisoned
-
-    originals = {name: getattr(np, name) for name in ("empty", "empty_like")}
-    vars(np).update({name: poisoning(allocate) for name, allocate in originals.items()})
-    try:
-        yield
-    finally:
-        vars(np).update(originals)
-
-
-@contextlib.contextmanager
-def poisoned_allocations(call: int) -> Iterator[None]:
-    """Memory from `torch.empty`, `np.empty` and their kin is poisoned inside the block."""
-    with contextlib.ExitStack() as stack:
-        if "torch" in sys.modules:
-            stack.enter_context(_torch_allocations(call))
-        # Numba and torch.compile recognise NumPy's functions by identity.
-        if not {"numba", "torch._dynamo"} & sys.modules.keys():
-            stack.enter_context(_numpy_allocations(call))
-        yield

@@ -15,6 +15,8 @@ from verifier.live.call import Call, Launcher
 from verifier.model.errors import VerifierError, describe_exception
 from verifier.model.wording import did_you_mean
 
+PACKAGE = str(Path(__file__).parent.parent)
+
 
 def _import_file(path: Path) -> Any:
     # Two folders may each have an `ops.py`, so the name comes from the whole path.
@@ -43,6 +45,11 @@ def load_object(call: Call, target: str) -> Any:
         ) from None
     except (Exception, SystemExit) as error:
         raise VerifierError(f"importing {home} raised {describe_exception(error)}") from None
+    homes = call.source.folder, str(path.parent) if path else call.source.folder
+    for module in list(sys.modules.values()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if module is found or (file.startswith(homes) and "site-packages" not in file and not file.startswith(PACKAGE)):
+            call.namespaces.append(vars(module))
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             public = [name for name in dir(found) if not name.startswith("_")]

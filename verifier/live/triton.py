@@ -10,8 +10,7 @@ from verifier import expr
 from verifier.live.arguments import dimensions, evaluated
 from verifier.live.call import Call, Launcher
 from verifier.live.python import load_object
-from verifier.model import convert, dtypes, tensors
-from verifier.model.errors import Unavailable, VerifierError, import_extra
+from verifier.model.errors import VerifierError, import_extra
 from verifier.model.tolerance import as_list
 
 
@@ -51,20 +50,11 @@ def prepare(call: Call) -> Launcher:
     kernel = load_object(call, options["triton"])
     if not hasattr(kernel, "run"):
         raise VerifierError(f"{options['triton']} is not a @triton.jit kernel. Call a wrapper with a `python` source.")
-    untuned = _tuners(kernel)
-    if interpreted:
-        for tuner in untuned:
-            tuner.configs = tuner.configs[:1]
-        first = ", with the first autotune configuration" * bool(untuned)
-        call.notes.append(f"ran on the CPU in Triton's interpreter{first}")
-        untuned = []
+    untuned = [] if interpreted else _tuners(kernel)
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
         args = evaluated(options.get("args", []), scope)
         kwargs = {key: evaluated(item, scope) for key, item in options.get("kwargs", {}).items()}
-        for tensor in filter(convert.is_tensor, [*args, *kwargs.values()]):
-            if interpreted and (dtype := tensors.dtype_name(tensor)) in dtypes.NOT_IN_NUMPY:
-                raise Unavailable("cuda", f"Triton's interpreter gets {dtype} wrong, so this case needs a GPU")
 
         def grid(meta: dict[str, Any]) -> tuple[int, ...]:
             return dimensions(options["grid"], expr.layered({"meta": Meta(meta)}, scope), "grid")

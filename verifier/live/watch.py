@@ -8,6 +8,7 @@ import numpy as np
 from verifier.live.buffer import Buffer
 from verifier.live.poison import holds_poison
 from verifier.model.result import Finding
+from verifier.model.rounding import widen
 from verifier.model.values import Bundle, Dense, Entry, InMemory, Value, stored_values
 from verifier.model.wording import counted
 
@@ -33,6 +34,20 @@ def _bits(entry: Entry) -> np.ndarray:
     return array.view(f"u{min(array.itemsize, 8)}")
 
 
+def differs(first: Value | None, later: Value | None) -> str | None:
+    """How two values differ in their bits, if they do."""
+    old, new = ({name: _bits(entry) for name, entry in _entries(value)} for value in (first, later))
+    shapes = [[getattr(entry, "shape", None) for _, entry in _entries(value)] for value in (first, later)]
+    if shapes[0] != shapes[1] or [(n, x.shape) for n, x in old.items()] != [(n, x.shape) for n, x in new.items()]:
+        return "results of different shapes"
+    changed = sum(int(np.count_nonzero(old[name] != new[name])) for name in old)
+    return f"different bits in {counted(changed, 'value')}" if changed else None
+
+
+def _has_nan(value: Value | None) -> bool:
+    return any(np.isnan(widen(stored_values(entry).whole())).any() for _, entry in _entries(value))
+
+
 def _where(positions: np.ndarray, shape: tuple[int, ...]) -> str:
     first, last = ([int(i) for i in np.unravel_index(at, shape)] for at in (positions[0], positions[-1]))
     return f"at {first}" if first == last else f"from {first} to {last}"
@@ -43,6 +58,7 @@ class Watch:
         self.failures: dict[tuple[str, str], str] = {}
         self.poisoned: tuple[dict[str, np.ndarray], dict[str, np.ndarray]] = {}, {}  # in even and in odd calls
         self.difference: str | None = None
+        self.nan_at_first = False
 
     def buffer(self, buffer: Buffer, before: np.ndarray, after: np.ndarray) -> None:
         outside, inside = buffer.damage(before, after)
@@ -50,11 +66,11 @@ class Watch:
             text = f"the call wrote outside `{buffer.name}` {list(buffer.shape)}: {outside}. Is a bounds check missing?"
             self.failures.setdefault(("out_of_bounds", buffer.name), text)
         if inside is not None and inside.size:
-            text = (
-                f"the call changed {counted(inside.size, 'element')} of the input `{buffer.name}`, "
-                f"{_where(inside, buffer.shape)}. If it should, list it in `inplace`."
-            )
-            self.failures.setdefault(("input_modified", buffer.name), text)
+            self.changed_input(buffer.name, f"{counted(inside.size, 'element')}, {_where(inside, buffer.shape)}, of")
+
+    def changed_input(self, name: str, part: str) -> None:
+        text = f"the call changed {part}{' ' * bool(part)}the input `{name}`. If it should, list it in `inplace`."
+        self.failures.setdefault(("input_modified", name), text)
 
     def result(self, value: Value | None, call: int, names: list[str] | None) -> None:
         """`names` are the entries that began as poison; None is any of them."""
@@ -70,15 +86,20 @@ class Watch:
         return any(self.poisoned)
 
     def differs(self, first: Value | None, later: Value | None) -> bool:
-        old, new = ({name: _bits(entry) for name, entry in _entries(value)} for value in (first, later))
-        shapes = [[getattr(entry, "shape", None) for _, entry in _entries(value)] for value in (first, later)]
-        if shapes[0] != shapes[1] or [(n, x.shape) for n, x in old.items()] != [(n, x.shape) for n, x in new.items()]:
-            self.difference = self.difference or "results of different shapes"
-            return True
-        changed = sum(int(np.count_nonzero(old[name] != new[name])) for name in old)
-        if changed:
-            self.difference = self.difference or f"different bits in {counted(changed, 'value')}"
-        return bool(changed)
+        difference = differs(first, later)
+        if difference and not self.difference:
+            self.difference, self.nan_at_first = difference, _has_nan(first) and not _has_nan(later)
+        return bool(difference)
+
+    def _why_calls_differ(self) -> str:
+        # The first call's poison and guard bands are NaN, and the second's are not.
+        if self.nan_at_first and (names := [name for name in self.poisoned[0] if name]):
+            return f"The call reads `{names[0]}` before writing it. If it adds into it, give it a `fill`."
+        if self.nan_at_first:
+            return (
+                "The result follows the guard's patterns: the call reads outside its arrays, or from unwritten memory."
+            )
+        return "Atomics can do that; so can a race, or a read out of bounds."
 
     def findings(self, deterministic: bool) -> list[Finding]:
         findings = []
@@ -95,9 +116,6 @@ class Watch:
         findings += [Finding(kind, text, "failure") for (kind, _), text in self.failures.items()]
         # Poison and guard bands differ from call to call, so with a failure above this would only be its echo.
         if self.difference and not findings:
-            text = (
-                f"calls on the same inputs gave {self.difference}. Atomics can do that; so can a race, "
-                "a read out of bounds, or adding into an output that has no `fill`."
-            )
+            text = f"calls on the same inputs gave {self.difference}. {self._why_calls_differ()}"
             findings.append(Finding("nondeterministic", text, "failure" if deterministic else "warning"))
         return findings

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from verifier.model import machine
 from verifier.model.tolerance import Tolerance
 
 LIVE_KINDS = ("python", "c", "cuda", "triton")
@@ -89,6 +90,14 @@ class Case:
     def sources(self) -> Iterator[SourceSpec]:
         yield from self.inputs.values()
         yield from self.sides.values()
+
+    def scope_of(self, rank: int) -> dict[str, Any]:
+        """Without `ranks`, a spec is free to use these names for something else."""
+        return {"rank": rank, "ranks": self.ranks or 1} | self.scope
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.device == "cuda" or (self.device == "auto" and bool(machine.gpus()))
 
     @property
     def is_live(self) -> bool:

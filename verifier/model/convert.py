@@ -1,5 +1,6 @@
 """Between Python's objects (arrays, tensors, lists, mappings) and values."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from verifier.model import sparse, tensors
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.text_numbers import from_nested
-from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value
+from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value, stored_values
 from verifier.model.wording import clipped
 
 
@@ -26,12 +27,15 @@ def is_array(item: object) -> bool:
 
 
 def _holds_arrays(item: object) -> bool:
-    return isinstance(item, list | tuple) and any(is_array(x) or isinstance(x, Mapping) for x in item)
+    """Whether its items are entries: a mapping, or a list of arrays or mappings."""
+    if isinstance(item, list | tuple):
+        return any(is_array(x) or isinstance(x, Mapping) for x in item)
+    return isinstance(item, Mapping) and not is_scipy_sparse(item)
 
 
 def leaves(item: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The leaves of nested mappings and of lists of arrays, their keys joined with dots."""
-    if isinstance(item, Mapping) or _holds_arrays(item):
+    if _holds_arrays(item):
         for key, child in item.items() if isinstance(item, Mapping) else enumerate(item):
             yield from leaves(child, f"{prefix}.{key}" if prefix else str(key))
     elif item is not None:
@@ -52,7 +56,9 @@ def to_value(item: Any) -> Value:
         return item
     if isinstance(item, np.ndarray) and item.dtype.names:
         item = {name: item[name] for name in item.dtype.names}
-    if isinstance(item, Mapping) or _holds_arrays(item):
+    if isinstance(item, list) and item and all(is_array(x) and x.shape == () for x in item):
+        return InMemory(np.stack([stored_values(to_entry(x)).whole() for x in item]))  # such as each step's loss
+    if _holds_arrays(item):
         return Bundle.of({name: to_entry(leaf) for name, leaf in named_leaves(item).items()})
     return to_entry(item)
 
@@ -68,7 +74,8 @@ def to_entry(item: Any) -> Entry:
         raise VerifierError("a masked array is ambiguous. Use `.filled(...)`, or its data with a `where` tolerance.")
     if hasattr(item, "__array__") or isinstance(item, complex):
         return InMemory(np.asarray(item))
-    if isinstance(item, list | tuple | range) and len(item) and isinstance(item[0], np.generic | complex):
+    is_flat = isinstance(item, list | tuple) and all(isinstance(x, np.generic | int | float | complex) for x in item)
+    if is_flat and any(isinstance(x, np.generic | complex) for x in item):
         return InMemory(np.asarray(item))
     if isinstance(item, list | tuple | range | int | float):
         return from_nested(list(item) if isinstance(item, range) else item)
@@ -83,7 +90,18 @@ class Array(np.ndarray):
         return strides if axis is None else strides[axis]
 
     def numel(self) -> int:
-        return self.size
+        return int(self.size)
+
+    @property
+    def size(self) -> int:
+        """A number, as NumPy has it, that can also be called, as in `x.size(0)`."""
+        shape = self.shape
+
+        class Size(int):
+            def __call__(self, axis: int | None = None) -> Any:
+                return shape if axis is None else shape[axis]
+
+        return Size(math.prod(shape))
 
 
 def to_python(value: Value) -> Any:

@@ -37,9 +37,11 @@ def import_extra(module: str, purpose: str) -> Any:
 
 def describe_exception(error: BaseException) -> str:
     """An exception from the user's code, with the innermost line that is theirs."""
-    package = str(Path(__file__).parent.parent)
+    package, standard_library = str(Path(__file__).parent.parent), str(Path(traceback.__file__).parent)
     frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith((package, "<"))
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((package, standard_library, "<"))
     ]
     own = [frame for frame in frames if "site-packages" not in frame.filename]
     text = f"{type(error).__name__}: {error}"

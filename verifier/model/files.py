@@ -35,7 +35,7 @@ def signature(path: str | Path) -> tuple[tuple[int, ...], ...]:
     """Something that changes whenever a file, or a file in a folder, is written. Empty where there is none."""
     path = Path(path)
     found = (file.stat() for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if file.is_file())
-    return tuple((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino) for status in found)
+    return tuple((status.st_mtime_ns, status.st_size, status.st_ino) for status in found)
 
 
 @contextlib.contextmanager

@@ -66,6 +66,7 @@ class CaseResult:
     calibration: list[dict[str, Any]] = field(default_factory=list)
     disagrees: bool = False  # the values are wrong, whatever the guard found
     is_empty: bool = False
+    empty_entries: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -90,7 +91,11 @@ class CaseResult:
         return {name: strict(v) for name, v in values if v or name in _ALWAYS or isinstance(v, float)}
 
 
-_FIELDS = [item.name for item in fields(CaseResult) if item.name not in ("calibration", "disagrees", "is_empty")]
+_FIELDS = [
+    item.name
+    for item in fields(CaseResult)
+    if item.name not in ("calibration", "disagrees", "is_empty", "empty_entries")
+]
 _ALWAYS = frozenset(
     "spec name status message line check position compared mismatches max_abs_error samples findings".split()  # noqa: SIM905
 )

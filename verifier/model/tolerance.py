@@ -47,8 +47,10 @@ def flatten(policy: Any, named: Mapping[str, Any], trail: tuple[str, ...] = ()) 
     if "percent" in own and "rtol" in own:
         raise VerifierError("`percent` is another way to write `rtol`. Give one of them.")
     name = own.get("preset")
-    if name is None or name in PRESET_KEYS:
+    if name is None or (name := str(name)) in PRESET_KEYS:
         return own
+    if re.fullmatch(r"[0-9.e-]+%?", name) and name not in named:
+        raise VerifierError(f"is {name} absolute or relative? Write {{atol: ...}}, {{rtol: ...}} or {{percent: ...}}.")
     if name not in named:
         raise VerifierError(f"unknown tolerance `{name}`.{did_you_mean(str(name), [*PRESET_KEYS, *named])}")
     if name in trail:
@@ -97,7 +99,9 @@ def check_values(tolerance: Tolerance) -> None:
             raise VerifierError(f"`{key}` cannot be {value!r}.{did_you_mean(str(value), CHOICES[key])}")
         if key in (*CLOSENESS_RULES, "eps"):
             low, high = (-1, 1) if key == "cosine" else (0, math.inf)
-            if not (isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high):
+            if isinstance(value, bool) or not (
+                isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high
+            ):
                 span = "from -1 to 1" if key == "cosine" else "that is finite and at least 0"
                 raise VerifierError(f"`{key}` must be a number {span}, not {value!r}.")
     allowance(tolerance.get("allow", 0), 1)

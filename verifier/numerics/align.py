@@ -1,5 +1,6 @@
 """Lining two values up: bundles by name, series by step, sparse arrays by position."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -103,6 +104,9 @@ def align(actual: Entry, expected: Entry, same: list[str], stored_only: bool) ->
         else:
             pair = _by_position(a, e, shape, stored_only)
         pair.steps = next((side.steps for side in (actual, expected) if isinstance(side, Series)), None)
+    pair.is_empty = not math.prod(pair.shape) and not any(
+        isinstance(s, Series) and s.values.size for s in (actual, expected)
+    )
     pair.problems += _differences(actual, expected, same)
     return pair
 

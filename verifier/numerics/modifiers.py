@@ -1,5 +1,7 @@
 """The tolerance keys that are expressions over `expected`: `where`, `relative_to` and `beta`."""
 
+from typing import Any
+
 import numpy as np
 
 from verifier import expr
@@ -22,7 +24,7 @@ def attach(pair: Pair, tolerance: Tolerance, scope: expr.Scope) -> None:
     ensure_fits(pair.size * 16, "an array that a tolerance's expression reads")
     whole = pair.expected.whole()
     expected = whole.copy() if whole.dtype.kind in "iub" else widen(whole).copy()
-    names = {"np": np, "expected": expected} | ({} if pair.steps is None else {"step": pair.steps})
+    names = {"np": np, "expected": expected} | ({} if pair.steps is None or "step" in scope else {"step": pair.steps})
     scope = expr.layered(names, scope)
     if masks:
         pair.mask = _per_element("where", where, pair, scope)
@@ -39,10 +41,22 @@ def attach(pair: Pair, tolerance: Tolerance, scope: expr.Scope) -> None:
                 raise VerifierError(f"`{key}` gives NaN or infinity, which bounds nothing. Make it finite.")
 
 
+def _refuse_unless_elementwise(key: str, code: object, result: Any, scope: expr.Scope) -> None:
+    """For sparse arrays `expected` holds only the compared entries, so the result must not depend on the zeros."""
+    stored = scope["expected"]
+    again = expr.computed(code, expr.layered({"expected": np.concatenate([stored, 0 * stored, [0]])}, scope))
+    if np.shape(again) != np.shape(result):
+        again = again[: len(stored)]
+    if not np.array_equal(again, result, equal_nan=True):
+        raise VerifierError(f"`{key}` depends on the zeros that a sparse array does not store. Make it element-wise.")
+
+
 def _per_element(key: str, code: object, pair: Pair, scope: expr.Scope) -> Dense:
     with np.errstate(all="ignore"):
         result = expr.computed(code, scope)
-    if not isinstance(values := to_entry(np.bool_(result) if isinstance(result, bool) else result), Dense):
+        if pair.positions is not None:
+            _refuse_unless_elementwise(key, code, result, scope)
+    if not isinstance(values := to_entry(np.array(result) if isinstance(result, bool | list) else result), Dense):
         raise VerifierError(f"`{key}` must give a dense array or a number.")
     try:
         if pair.positions is None or values.shape == pair.actual.shape:

@@ -20,6 +20,7 @@ class Pair:
     mask: Dense | None = None  # `where`
     scale: Dense | None = None  # `relative_to` as an expression
     beta: Dense | None = None
+    is_empty: bool = False  # both sides are
     problems: list[str] = field(default_factory=list)  # what fails whatever the values are
     strays: list[Sample] = field(default_factory=list)  # points on one side only that fail
     notes: list[str] = field(default_factory=list)

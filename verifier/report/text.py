@@ -51,7 +51,7 @@ def share(used: float | str | None) -> str:
         if used >= 10
         else "<0.1%"
         if 0 < used < 0.001
-        else f"{100 * used:.{0 if used >= 0.1 or not used else 1}f}%"
+        else f"{100 * used:.{0 if used >= 0.0995 or not used else 1}f}%"
     )
 
 

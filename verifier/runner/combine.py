@@ -71,12 +71,15 @@ def conclude(
             "the arrays are empty. Set `allow_empty: true` if they should be"
             if result.is_empty
             else (
-                "`where` selects nothing"
+                "expected is empty, or `where` selects nothing"
                 if result.rule
                 else "a side gave None. Return the result, or declare `outputs` or `inplace`"
             )
         )
         result.status, result.message = "error", f"no values were compared: {why}."
+    if result.passed and result.empty_entries and not allow_empty:
+        advice = "Drop it with `keys`, or set `allow_empty: true`"
+        result.status, result.message = "error", f"the entry {listing(result.empty_entries, 5)} is empty. {advice}."
     if result.passed and not result.message:
         result.message = f"{counted(result.compared, 'value')} within {result.rule}"
         if result.mismatches:

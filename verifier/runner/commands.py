@@ -13,6 +13,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.files import signature, tail_of
 from verifier.model.wording import clipped, shown
 from verifier.runner.processes import GRACE_SECONDS, Forkserver, Lost, describe_exit, next_reply
+from verifier.runner.staleness import Earlier
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Job:
     home: Path
     timeout: float = 0.0  # the longest among its readers, so that the order of cases does not matter
     paths: set[str] = field(default_factory=set)
+    logs: set[str] = field(default_factory=set)  # those of the paths that are read as logs
+    stale: dict[str, str] = field(default_factory=dict)  # why a path is not this command's own
     lock: threading.Lock = field(default_factory=threading.Lock)
     seconds: float | None = None  # None until it has run
     failure: str | None = None
@@ -35,13 +38,6 @@ class Job:
         return VerifierError(f"the command `{clipped(str(self.command).replace(SCRATCH, '$TMP'))}` {what}.{ending}")
 
 
-def _let_the_clock_tick(before: dict[str, tuple[tuple[int, ...], ...]]) -> None:
-    """File times move in ticks. A file rewritten within the tick of its last change would look untouched."""
-    latest = max((times[0] for files in before.values() for times in files), default=0)
-    tick = 0.02 if latest % 10**9 else 2.0
-    time.sleep(min(max(latest / 1e9 + tick - time.time(), 0), tick))
-
-
 class Commands:
     def __init__(self, cases: list[Case], server: Forkserver) -> None:
         self.server = server
@@ -53,7 +49,9 @@ class Commands:
                         self.jobs[source.command] = Job(source.command, server.new_path("command"))
                     job = self.jobs[source.command]
                     job.timeout = max(job.timeout, case.timeout)
-                    job.paths |= {job.placed(source.path)} if source.path else set()
+                    if source.path:
+                        job.paths.add(job.placed(source.path))
+                        job.logs |= {job.placed(source.path)} if source.kind == "log" else set()
         self.writers = Counter(path for job in self.jobs.values() for path in job.paths)
 
     def location(self, source: SourceSpec) -> str | None:
@@ -68,8 +66,7 @@ class Commands:
 
     def _run(self, job: Job) -> None:
         (job.home / "tmp").mkdir(parents=True)
-        before = {path: signature(path) for path in job.paths}
-        _let_the_clock_tick(before)
+        earlier = {path: Earlier(path) for path in job.paths}
         env = dict(os.environ) | {name: job.placed(value) for name, value in job.command.env}
         worker = self.server.fork(output=job.home / "output")
         start = time.monotonic()
@@ -88,11 +85,13 @@ class Commands:
         job.seconds = time.monotonic() - start
         worker.stop(GRACE_SECONDS if job.failure else 0)
         for path in job.paths:
-            if (after := signature(path)) and after != before[path]:
-                if (kept := self._kept_at(job, path)) != path:
-                    os.makedirs(os.path.dirname(kept), exist_ok=True)
-                    (shutil.copytree if os.path.isdir(path) else shutil.copyfile)(path, kept)
-                job.written[path] = signature(kept)
+            if objection := earlier[path].objection(path in job.logs):
+                job.stale[path] = objection
+                continue
+            if (kept := self._kept_at(job, path)) != path:
+                os.makedirs(os.path.dirname(kept), exist_ok=True)
+                (shutil.copytree if os.path.isdir(path) else shutil.copyfile)(path, kept)
+            job.written[path] = signature(kept)
 
     def _ready(self, source: SourceSpec) -> SourceSpec:
         if source.command is None:
@@ -109,9 +108,8 @@ class Commands:
         location = str(self.location(source))
         if source.path:
             path = job.placed(source.path)
-            if path not in job.written:
-                stale = ", and the one there is from before" if os.path.exists(path) else ""
-                raise job.refusal(f"did not write {shown(source.path).replace(SCRATCH, '$TMP')}{stale}")
+            if path in job.stale:
+                raise job.refusal(job.stale[path].format(shown(source.path).replace(SCRATCH, "$TMP")))
             if signature(location) != job.written[path]:
                 raise job.refusal(
                     f"wrote {shown(path)}, but something has changed it since. Give each command its own file"

@@ -4,7 +4,7 @@ from typing import Any
 
 from verifier import expr
 from verifier.live import c
-from verifier.live.arguments import evaluated, type_and_item, upcast_dtype
+from verifier.live.arguments import codes_in, dimensions, evaluated, type_and_item, upcast_dtype
 from verifier.live.call import Call
 from verifier.live.cuda import build
 from verifier.live.cuda.signature import Pointer, Signature
@@ -34,22 +34,30 @@ def _arrays(case: Case, options: dict[str, Any]) -> dict[str, Pointer]:
     return {name: Pointer(dtype) for name, dtype in dtypes.items()}
 
 
-def _check_arguments(signature: Signature, options: dict[str, Any], context: Context) -> None:
+def _is_known(item: Any, options: dict[str, Any], context: Context) -> bool:
+    """Whether an argument can be computed with no arrays."""
+    later = {*context.case.inputs, *options.get("outputs", {}), "torch", "np", "stream"}
+    return not any(code.names & later for code in codes_in(item))
+
+
+def _check_kernel(signature: Signature, options: dict[str, Any], context: Context) -> None:
     args, arrays = options.get("args", []), _arrays(context.case, options)
     signature.check_count(args)
     for position, item in enumerate(args):
         stated, inner = type_and_item(item)
-        needs_arrays = isinstance(inner, expr.Field) and inner.names & {
-            *context.case.inputs,
-            *arrays,
-            "torch",
-            "np",
-            "stream",
-        }
-        if not needs_arrays:
+        if _is_known(item, options, context):
             signature.pack_one(position, stated, evaluated(item, context.scope))
-        elif inner.text in arrays:
+        elif getattr(inner, "text", None) in arrays:
             signature.pack_one(position, stated, arrays[inner.text])
+    for key in ("grid", "block"):
+        if _is_known(options[key], options, context):
+            dimensions(options[key], context.scope, key)
+
+
+def _check_scalars(options: dict[str, Any], context: Context) -> None:
+    for position, item in enumerate(options.get("args", []), 1):
+        if _is_known(item, options, context):
+            c.argument(position, item, context.scope)
 
 
 def compile_only(context: Context) -> CaseResult:
@@ -59,10 +67,12 @@ def compile_only(context: Context) -> CaseResult:
         try:
             if source.kind == "c":
                 c.build(call)
+                _check_scalars(options, context)
             elif source.kind == "cuda" and "kernel" in options:
-                _check_arguments(build.kernel(call).signature, options, context)
+                _check_kernel(build.kernel(call).signature, options, context)
             elif source.kind == "cuda":
                 build.host_library(call)
+                _check_scalars(options, context)
             elif source.kind == "triton" and options["triton"].partition(":")[0].endswith(".py"):
                 call.file(options["triton"].rpartition(":")[0])
         except VerifierError as error:

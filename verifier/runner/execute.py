@@ -5,8 +5,6 @@ import traceback
 from dataclasses import replace
 
 from verifier import expr, sources
-from verifier.model import machine
-from verifier.model.case import Case
 from verifier.model.errors import Unavailable, VerifierError
 from verifier.model.result import CaseResult
 from verifier.model.tolerance import check_values
@@ -32,6 +30,10 @@ def _comparison(context: Context, actual: Value | None) -> Comparison | None:
     """None where this rank has nothing to compare."""
     case, scope = context.case, context.number_scope
     expected = sources.load(case.sides["expected"], context, "expected") if "expected" in case.sides else None
+    if actual is None and expected is not None and case.ranks:
+        raise VerifierError(
+            "actual is None, and expected has values. Where a rank has nothing to compare, make `expected` None too."
+        )
     if actual is None or (expected is None and case.bounds is None):
         return None
     baseline = None
@@ -89,43 +91,10 @@ def _benchmark(
     return result
 
 
-def _device(case: Case) -> str:
-    return "cuda" if case.device == "cuda" or (case.device == "auto" and machine.gpus()) else "cpu"
-
-
 def _record(actuals: list[Value | None], context: Context, settings: Settings) -> CaseResult:
-    from verifier.model.wording import shown
-    from verifier.trust import goldens
+    from verifier.runner.recording import record
 
-    case, source = context.case, context.case.sides["expected"]
-    options = expr.resolve(source.options, context.number_scope)
-    path, before = path_of(source, options["file"]), None
-    if path.exists():
-        try:
-            before = _verify(actuals, context, settings)
-        except VerifierError as error:
-            before = CaseResult(status="error", message=str(error))
-        if before.passed or not settings.update:
-            before.notes.append(f"kept {shown(path)}" + ("" if before.passed else "; `--update` would rewrite it"))
-            return before
-    if str(path) in settings.shared_paths or ((case.ranks or 1) > 1 and source.path):
-        raise VerifierError(
-            f"{shown(path)} was not recorded: several cases or ranks use it. "
-            "Give each its own, as in golden/y-${{ n }}.npy."
-        )
-    if actuals[0] is None:
-        return CaseResult()
-    goldens.record(case, path, options, actuals[0], context.findings, _device(case))
-    result = _verify(actuals, context, settings)
-    if result.passed:
-        result.message = f"updated {shown(path)}" if before else f"recorded {shown(path)}"
-    if before:
-        change = f"; the largest change is {before.max_abs_error:.6g}" if before.max_abs_error else ""
-        result.notes += [
-            f"against the old file: {before.message}{change}",
-            *(finding.text for finding in before.findings),
-        ]
-    return result
+    return record(actuals[0], context, settings, lambda: _verify(actuals, context, settings))
 
 
 def _verify(actuals: list[Value | None], context: Context, settings: Settings) -> CaseResult:
@@ -138,7 +107,7 @@ def _verify(actuals: list[Value | None], context: Context, settings: Settings) -
         from verifier.trust.goldens import changes_since_recording
 
         path = path_of(expected, expr.resolve(expected.options["file"], context.number_scope))
-        result.findings += changes_since_recording(case, path, _device(case))
+        result.findings += changes_since_recording(case, path)
     if comparison and settings.mode == "audit" and result.passed and not (case.must_fail or case.xfail):
         from verifier.trust.audit import audit
 

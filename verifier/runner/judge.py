@@ -47,7 +47,7 @@ def _entry(comparison: Comparison, key: str | None, axes: Sequence[str], keep: i
     summary = verdict.summary
     result = CaseResult(compared=summary.compared, mismatches=summary.mismatches, notes=pair.notes)
     result.rule, result.engine, result.tolerance_used = rule.formula(), verdict.scan.engine, verdict.used
-    result.findings, result.is_empty = _warnings(verdict, tolerance.get("preset")), not pair.size
+    result.findings, result.is_empty = _warnings(verdict, tolerance.get("preset")), pair.is_empty
     if summary.compared:
         result.max_abs_error, result.max_rel_error = summary.max_error, summary.max_relative
         result.mean_abs_error = summary.sum_error / summary.compared
@@ -75,7 +75,9 @@ def _bundle(parts: dict[str, CaseResult], show_all: bool) -> CaseResult:
     failing = [key for key, part in parts.items() if not part.passed]
     columns = ("status", "compared", "mismatches", "max_abs_error", "tolerance_used")
     result.entries = [{"key": key} | {name: getattr(part, name) for name in columns} for key, part in parts.items()]
-    result.findings = []
+    result.findings, result.empty_entries = [], [key for key, part in parts.items() if part.is_empty]
+    if unselected := [key for key, part in parts.items() if part.passed and not part.compared and not part.is_empty]:
+        result.notes.append(f"nothing was compared in {listing(unselected, 5)}")
     if failing:
         first, before = failing[0], list(parts).index(failing[0])
         result.message = (

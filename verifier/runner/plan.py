@@ -1,13 +1,16 @@
 """Which cases a command runs: the specs' cases, filtered and sharded."""
 
+import contextlib
 import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from verifier.model.case import Case
+from verifier import expr
+from verifier.model.case import Case, SourceSpec
+from verifier.model.errors import VerifierError
 from verifier.runner.units import split
 
 
@@ -29,8 +32,22 @@ class Plan:
 
     def shared_paths(self) -> frozenset[str]:
         """Files that more than one source names. Recording one would change another case."""
-        paths = Counter(source.path for case in self.everything for source in case.sources())
-        return frozenset(path for path, count in paths.items() if path and count > 1)
+        paths = Counter(
+            path for case in self.everything for source in case.sources() for path in paths_of(source, case)
+        )
+        return frozenset(path for path, count in paths.items() if count > 1)
+
+
+def paths_of(source: SourceSpec, case: Case) -> list[str]:
+    """The source's file on each rank. None where its name depends on the inputs' values."""
+    if source.kind not in ("file", "log"):
+        return []
+    found = []
+    for rank in range(case.ranks or 1):
+        with contextlib.suppress(VerifierError):
+            name = expr.resolve(source.options[source.kind], case.scope_of(rank))
+            found.append(replace(source, options={source.kind: str(name)}).path)
+    return [path for path in found if path]
 
 
 def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
@@ -55,7 +72,8 @@ def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> 
         case.position = position
     if selection.shard:
         index, count = selection.shard
-        digest = hashlib.sha256(repr([(case.spec, case.name, case.seed) for case in plan.cases]).encode()).hexdigest()
+        identity = sorted(selection.variables.items()), [(case.spec, case.name, case.seed) for case in plan.cases]
+        digest = hashlib.sha256(repr(identity).encode()).hexdigest()
         plan.shard = {"index": index, "count": count, "cases": len(plan.cases), "plan": digest[:16]}
         plan.cases = split(plan.cases, count)[index - 1]
     return plan

@@ -7,8 +7,9 @@ from importlib.machinery import PathFinder
 
 from verifier.model import machine
 from verifier.model.case import Case
-from verifier.model.errors import Unavailable
+from verifier.model.errors import Unavailable, UsageError
 from verifier.model.result import CaseResult
+from verifier.model.wording import did_you_mean
 
 
 @cache
@@ -24,7 +25,7 @@ def is_importable(name: str, folder: str = "") -> bool:
 
 
 def gpus_needed(case: Case) -> int:
-    return (case.ranks or 1) if "cuda" in case.requires or (case.device == "auto" and machine.gpus()) else 0
+    return (case.ranks or 1) if "cuda" in case.requires or case.uses_gpu else 0
 
 
 def missing_for(case: Case) -> Unavailable | None:
@@ -38,6 +39,14 @@ def missing_for(case: Case) -> Unavailable | None:
     if (needed := gpus_needed(case)) and needed > len(machine.gpus()):
         return Unavailable("cuda", f"needs {needed} GPUs, one for each rank, and there are {len(machine.gpus())}")
     return None
+
+
+def refuse_unknown(require: tuple[str, ...], cases: list[Case]) -> None:
+    """A mistyped name would require nothing."""
+    known = sorted({"all", "cuda", "nvcc", *(name for case in cases for name in case.requires)})
+    for name in require:
+        if name not in known and not is_importable(name):
+            raise UsageError(f"--require {name}: no check requires that.{did_you_mean(name, known)}")
 
 
 def unmet(missing: Unavailable, require: tuple[str, ...]) -> CaseResult:

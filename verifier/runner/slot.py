@@ -42,7 +42,7 @@ class Slot:
     def run(self, case: Case, gpus: tuple[str, ...], seconds: float) -> CaseResult:
         if case.ranks and self.settings.mode != "compile":
             return self._run_ranks(case, gpus, seconds)
-        owner = ((case.spec, case.check) if case.is_live else None, gpus)
+        owner = ((case.spec, case.check, case.device) if case.is_live else None, gpus)
         if owner != self.owner:
             self.retire()
         self.worker, self.owner = self.worker or self._fork(gpus), owner

@@ -1,9 +1,12 @@
 """The loop inside a worker process: one request, one reply."""
 
+import math
 import os
+import select
 import signal
 import subprocess
 import sys
+import time
 from multiprocessing.connection import Connection
 
 from verifier.model.case import Case
@@ -14,14 +17,28 @@ from verifier.runner.requirements import gpus_needed
 from verifier.runner.settings import Settings
 from verifier.sources.context import Context
 
+STRAGGLER_SECONDS = 0.5  # for output from processes that outlive the command, such as `tee`
+
 
 def _run_command(argv: list[str], folder: str, env: dict[str, str]) -> int | str:
     """The exit status, or why it could not start. Its output goes where this worker's does."""
     signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets the signal too, and may take a moment to stop
     try:
-        return subprocess.call(argv, cwd=folder, env=env)
+        # Through a pipe: `> /dev/stderr` would reopen a file, and erase what it holds.
+        process = subprocess.Popen(argv, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except (OSError, ValueError) as error:
         return str(error)
+    assert process.stdout
+    deadline = math.inf
+    while time.monotonic() < deadline:
+        if select.select([process.stdout], [], [], 0.05)[0]:
+            if not (data := os.read(process.stdout.fileno(), 1 << 20)):
+                break
+            while data:
+                data = data[os.write(1, data) :]
+        if deadline == math.inf and process.poll() is not None:
+            deadline = time.monotonic() + STRAGGLER_SECONDS
+    return process.wait()
 
 
 def _run_case(connection: Connection, settings: Settings, case: Case, rank: int, rendezvous: str | None) -> CaseResult:

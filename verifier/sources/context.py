@@ -29,7 +29,7 @@ class Context:
 
     @property
     def scope(self) -> dict[str, Any]:
-        return self.case.scope | {"rank": self.rank, "ranks": self.case.ranks or 1}
+        return self.case.scope_of(self.rank)
 
     @property
     def number_scope(self) -> expr.Scope:

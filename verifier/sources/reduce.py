@@ -21,7 +21,7 @@ def _total(values: Dense) -> Any:
 
 
 def _median(values: Dense, zeros: int) -> Any:
-    ensure_fits(values.size * 16, "an array whose median is taken")
+
     ordered = np.sort(widen(values.whole()), axis=None)
     negatives, count = int(np.searchsorted(ordered, 0)), values.size + zeros
     middle = [
@@ -55,6 +55,8 @@ def reduce(entry: Entry, how: str) -> Dense:
     size = entry.size if isinstance(entry, Sparse) else values.size
     if not size:
         raise VerifierError(f"there are no values to `reduce` to their {how}.")
+    if how == "median":
+        ensure_fits(values.size * 16, "an array whose median is taken")
     if how == "count":
         return InMemory(np.array(size))
     with np.errstate(all="ignore"):

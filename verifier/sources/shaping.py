@@ -10,6 +10,7 @@ from verifier import expr
 from verifier.model import convert, globs
 from verifier.model.errors import VerifierError
 from verifier.model.machine import ensure_fits
+from verifier.model.rounding import widen
 from verifier.model.tolerance import as_list
 from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
 from verifier.model.wording import did_you_mean, listing
@@ -56,7 +57,9 @@ def _transform(entry: Entry, code: expr.Code, context: Context) -> Entry:
         "np": np,
         "value": values.whole().copy() if isinstance(entry, Dense | Series) else convert.to_python(entry),
     }
-    if isinstance(entry, Series):
+    if values.text and isinstance(names["value"], np.ndarray) and np.abs(widen(names["value"])).max(initial=0) < 2**53:
+        names["value"] = widen(names["value"])  # whole numbers would wrap
+    if isinstance(entry, Series) and "step" not in context.number_scope:
         names["step"] = entry.steps.copy()
     with np.errstate(all="ignore"):
         result = convert.to_entry(code.value(expr.layered(names, context.number_scope)))

@@ -85,7 +85,7 @@ def coerce(node: Node, schema: Schema, folder: str) -> Any:
         fields: list[Field] = []
         data = _typed_numbers(node, fields)
         return data if fields else Typed(data)
-    if role == "source" and not isinstance(node.value, dict) and node.value != "":
+    if role == "source" and not isinstance(node.value, dict) and not (node.plain and node.value in NULLS):
         is_values = isinstance(node.value, list) or (node.plain and _TYPED_NUMBER.fullmatch(node.value))
         # A lone `${{ }}` keeps its type: planning finds out whether it is a path or numbers.
         keys = {"properties": {"values": {"x-role": "values"}, "file": {"x-role": "path or numbers", "type": "string"}}}

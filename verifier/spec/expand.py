@@ -40,7 +40,7 @@ class Expansion:
         replaced = {"expected": ("bounds",), "bounds": ("expected", "tolerance", "baseline")}
         dropped = {key for present, keys in replaced.items() if present in own for key in keys}
         self.check = {key: item for key, item in document.sections["defaults"].items() if key not in dropped} | own
-        self.later = WHILE_RUNNING | frozenset(self.check.get("inputs", ()))
+
         self.kinds: dict[int, str] = {}
         self.fixed_tolerance: tolerances.Tolerance | None = None
 
@@ -87,13 +87,8 @@ class Expansion:
         cases: list[Case] = []
         with self.problems.at(self.own.position):
             for params in matrix.combinations(axes):
-                scope = {"seed": 0} | self.scope | params
-                seed = (
-                    expr.resolve(self.check.get("seed", 0), scope)
-                    if self.overrides.seed is None
-                    else self.overrides.seed
-                )
-                scope = {"seed": seed} | self.scope | params
+                seed = self._seed(params)
+                scope = self.scope | {"seed": seed} | params
                 if expr.resolve(self.check.get("when", True), scope):
                     cases.append(self._case(params, scope, seed))
             if not cases:
@@ -111,13 +106,16 @@ class Expansion:
 
     def _check_name(self) -> str:
         name = self.check["name"]
-        return (
-            name
-            if isinstance(name, str)
-            else name.value(self.scope)
-            if name.names <= {*self.scope, *expr.BUILTINS}
-            else name.text
-        )
+        if isinstance(name, str):
+            return name
+        return name.value(self.scope) if name.names <= {*self.scope, *expr.BUILTINS} else name.text
+
+    def _seed(self, params: dict[str, Any]) -> int:
+        """A `seed` in the matrix is part of the case's name, so --seed does not replace it."""
+        if self.overrides.seed is not None and "seed" not in params:
+            return self.overrides.seed
+        scope = {"seed": 0} | self.scope | params
+        return expr.Wanted(("integer",), 0).convert(expr.resolve(self.check.get("seed", scope["seed"]), scope))
 
     def _case(self, params: dict[str, Any], scope: dict[str, Any], seed: int) -> Case:
         check = self.check
@@ -135,14 +133,22 @@ class Expansion:
             **settings,
         )
         case.folder = self.document.folder
+        case.xfail = None if str(case.xfail).lower() in ("false", "none", "") else case.xfail
+        if case.ranks and ("rank" in scope or scope.get("ranks", case.ranks) != case.ranks):
+            raise VerifierError("with `ranks`, the names `rank` and `ranks` are the group's. Rename the variable.")
+        for name in case.requires:
+            if not all(part.isidentifier() for part in name.split(".")):
+                raise VerifierError(f"{self.position('requires')}: `{name}` is not a name to import, such as `torch`.")
+        running = WHILE_RUNNING - scope.keys()
+        later = running | frozenset(check.get("inputs", ()))
         for input_name, source in check.get("inputs", {}).items():
-            case.inputs[input_name] = self._source(source, scope, WHILE_RUNNING | frozenset(case.inputs))
-        case.sides = {side: self._source(check[side], scope, self.later) for side in SIDES if side in check}
+            case.inputs[input_name] = self._source(source, scope, running | frozenset(case.inputs))
+        case.sides = {side: self._source(check[side], scope, later) for side in SIDES if side in check}
         if "bounds" in check:
-            case.bounds = expr.resolve(check["bounds"], scope, self.later)
+            case.bounds = expr.resolve(check["bounds"], scope, later)
             case.sides.pop("baseline", None)
         else:
-            case.tolerance = self.fixed_tolerance or self._tolerance(scope)
+            case.tolerance = self.fixed_tolerance or self._tolerance(scope, later)
             if _is_same(case.sides["actual"], case.sides["expected"]):
                 raise VerifierError(
                     "`actual` and `expected` are the same source, so the check could never fail. Change one."
@@ -157,13 +163,11 @@ class Expansion:
         case.benchmark = case.benchmark and case.sides["actual"].kind in LIVE_KINDS
         return case
 
-    def _tolerance(self, scope: dict[str, Any]) -> tolerances.Tolerance:
-        named = expr.LazyScope(
-            self.document.sections["tolerances"], lambda policy: expr.resolve(policy, scope, self.later)
-        )
+    def _tolerance(self, scope: dict[str, Any], later: frozenset[str]) -> tolerances.Tolerance:
+        named = expr.LazyScope(self.document.sections["tolerances"], lambda policy: expr.resolve(policy, scope, later))
         own = self.check.get("tolerance", {})
         try:
-            policy = tolerances.flatten(expr.resolve(own, scope, self.later), named)
+            policy = tolerances.flatten(expr.resolve(own, scope, later), named)
             tolerances.check_values(_known_now(policy))
             tolerances.check_effects(policy, "baseline" in self.check)
         except VerifierError as error:
@@ -187,7 +191,7 @@ class Expansion:
         if "run" in options:
             run = options.pop("run")
             argv = ("bash", "-eo", "pipefail", "-c", run) if isinstance(run, str) else tuple(run)
-            command = Command(argv, tuple(sorted(options.pop("env", {}).items())), self.document.folder)
+            command = Command(argv, tuple(sorted(options.pop("env", {}).items())), source.folder)
         return SourceSpec(kind, options, source.folder, f"{source.position.file}:{source.position.line}", command)
 
 

@@ -15,8 +15,8 @@ from verifier.spec.expand import Expansion, Overrides
 from verifier.spec.problems import Position, Problems
 
 
-def is_spec_name(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(("_", "."))
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
 
 
 def discover(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
@@ -27,8 +27,9 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
             raise UsageError(f"{path}: no such file or folder.{hint if 'Did' in hint else ''}")
         files = [] if path.is_dir() else [path]
         for folder, subfolders, files_here in os.walk(path, onerror=_refuse_unreadable) if path.is_dir() else ():
-            subfolders[:] = [name for name in subfolders if not name.startswith(("_", "."))]
-            files += [Path(folder, name) for name in files_here if is_spec_name(name)]
+            subfolders[:] = [name for name in subfolders if not is_hidden(name)]
+            specs = [name for name in files_here if name.lower().endswith((".yaml", ".yml"))]
+            files += [Path(folder, name) for name in specs if not is_hidden(name)]
         for file in sorted(files):
             found.setdefault(file.resolve(), file)
     return list(found.values())
@@ -48,6 +49,8 @@ def _variables(loaded: document.Document, overrides: Overrides, problems: Proble
         name = next((name for name in waiting if not needs[name] & waiting.keys()), next(iter(waiting)))
         value = None
         with problems.at(loaded.positions["vars", name]):
+            if name in needs[name]:
+                raise UsageError(f"`{name}` is defined by itself. It replaces an included `{name}`; use another name.")
             if circular := needs[name] & waiting.keys():
                 raise UsageError(f"`{name}` and `{min(circular)}` need each other. Break the cycle.")
             value = expr.resolve(waiting[name], scope)
@@ -59,8 +62,9 @@ def load_file(path: Path, overrides: Overrides) -> list[Case]:
     problems, cases, loaded = Problems(), [], None
     with problems.at(Position(shown(path), 1, 1)):
         loaded = document.load(path, problems, overrides.variables)
-    if loaded:
-        scope = _variables(loaded, overrides, problems)
+    found_before = len(problems.found)
+    scope = _variables(loaded, overrides, problems) if loaded else {}
+    if loaded and len(problems.found) == found_before:
         taken: set[str] = set()
         for check in loaded.checks:
             own = Expansion(loaded, check, scope, overrides, problems).cases()

@@ -34,6 +34,9 @@ class Problems:
             yield
         except VerifierError as error:
             self.add(position, str(error))
+        except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, RecursionError) as error:
+            # A `${{ }}` can put any value where the schema expects one form. The other specs must still run.
+            self.add(position, f"a value here does not have the form that its key takes ({error}).")
 
     def lines(self) -> list[str]:
         return sorted(self.found, key=self.found.__getitem__)

@@ -73,6 +73,9 @@ def _unknown_keys(error: ValidationError) -> Iterator[tuple[Position, str]]:
     schema: Any = error.schema
     kinds = [key for key in mapping if key in schema.get("dependencies", ())]
     known = schema["dependencies"][kinds[0]]["propertyNames"]["enum"] if kinds else list(schema["properties"])
+    if "dependencies" in schema and mapping and all(key.lstrip("-").replace(".", "").isdigit() for key in mapping):
+        yield mapping.position, "steps and their values go inside `values`, as in {values: {1: 5.27, 2: 4.06}}."
+        return
     for key in mapping.keys() - schema["properties"].keys():
         if "dependencies" in schema and not kinds and key in plugins.installed(plugins.SOURCES):
             continue
@@ -115,6 +118,8 @@ def _described(document: Any, error: ValidationError) -> Iterator[tuple[Position
         yield from _unknown_keys(error)
     elif error.validator == "required":
         yield position, f"{name} needs {' and '.join(f'`{key}`' for key in limit if key not in instance)}."  # type: ignore[operator]
+    elif error.validator == "enum" and isinstance(instance, str) and str(limit[0]).isdigit():
+        return  # its type is reported
     elif error.validator == "enum":
         yield position, f"{name} cannot be `{instance}`.{did_you_mean(str(instance), map(str, limit))}"
     elif error.validator == "type":

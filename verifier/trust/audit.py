@@ -73,5 +73,6 @@ def audit(comparison: Comparison, accepted: list[str], result: CaseResult) -> No
         result.status = "failed"
         result.message = (
             f"the check cannot tell actual from: {', '.join(result.audit['survived'])}. "
-            "Tighten it (`verifier calibrate` suggests how), or list them in `accept_faults`"
+            f"Tighten it{'' if comparison.bounds is not None else ' (`verifier calibrate` suggests how)'}, "
+            "or list them in `accept_faults`"
         )

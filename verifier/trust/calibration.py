@@ -1,5 +1,6 @@
 """Measuring what correct results need, and choosing the tightest tolerance that covers it."""
 
+import glob
 from typing import Any
 
 import numpy as np
@@ -74,4 +75,6 @@ def suggest(measurements: list[list[Measurement]], margin: float) -> Tolerance:
     keys = {tuple(measurement["key"] for measurement in case) for case in measurements}
     if len(keys) > 1 or len(names := dict.fromkeys(keys.pop())) < 2:
         return tightest(everything, margin)
-    return {"per_key": {key: tightest([m for m in everything if m["key"] == key], margin) for key in names}}
+    return {
+        "per_key": {glob.escape(key): tightest([m for m in everything if m["key"] == key], margin) for key in names}
+    }

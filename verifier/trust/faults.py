@@ -31,7 +31,7 @@ class Spoilt(Dense):
 
 
 def scaled(actual: Dense, factor: float) -> Dense:
-    return Spoilt(actual, lambda x, _: np.rint(x * factor) if dtypes.is_whole(actual.dtype) else x * factor)
+    return Spoilt(actual, lambda x, _: np.rint(widen(x) * factor) if dtypes.is_whole(actual.dtype) else x * factor)
 
 
 def _victim(pair: Pair) -> tuple[int | None, float]:

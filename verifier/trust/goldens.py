@@ -41,6 +41,8 @@ def _reads_back(value: Value, request: formats.Request) -> None:
     """What was written must be what a later run reads."""
     again = formats.read(request)
     for key, entry in _entries(value):
+        if isinstance(again, Bundle) and key is not None and key not in again.loaders:
+            raise VerifierError(f"this format would not give `{key}` back. Use .npz or .safetensors.")
         found = entry_of(again, key)
         if isinstance(found, Series) != isinstance(entry, Series) or getattr(found, "shape", 0) != getattr(
             entry, "shape", 0
@@ -48,9 +50,7 @@ def _reads_back(value: Value, request: formats.Request) -> None:
             raise VerifierError("this format would not give the same value back. Use .npz or .safetensors.")
 
 
-def record(
-    case: Case, path: Path, options: dict[str, Any], actual: Value, findings: list[Finding], device: str
-) -> None:
+def record(case: Case, path: Path, options: dict[str, Any], actual: Value, findings: list[Finding]) -> None:
     try:
         if reshaping := options.keys() - HARMLESS_KEYS:
             raise VerifierError(
@@ -76,21 +76,20 @@ def record(
             WRITERS[name](temporary, actual)
             _reads_back(actual, formats.Request(temporary, name, options.get("dtype"), recorded_dtypes=types))
             origin = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "case": case.name}
-            provenance.write(path, origin | {"environment": _environment(case, device), "dtypes": types})
+            provenance.write(path, origin | {"environment": _environment(case), "dtypes": types})
     except (VerifierError, OSError) as error:
         raise VerifierError(f"{shown(path)} was not recorded: {error}") from None
 
 
-def _environment(case: Case, device: str) -> dict[str, str]:
-    return environment.describe() | {"device": device, "seed": str(case.seed)}
+def _environment(case: Case) -> dict[str, str]:
+    return environment.describe() | {"device": "cuda" if case.uses_gpu else "cpu", "seed": str(case.seed)}
 
 
-def changes_since_recording(case: Case, path: Path, device: str) -> list[Finding]:
-    then, now = provenance.read(path, "environment"), _environment(case, device)
+def changes_since_recording(case: Case, path: Path) -> list[Finding]:
+    then, now = provenance.read(path, "environment"), _environment(case)
     if not then:
         return []
     changes = [
         f"{name} was {old}, is {now.get(name, 'not installed')}" for name, old in then.items() if old != now.get(name)
     ]
-    text = "; ".join(changes) or "the versions and the device are the same"
-    return [Finding("provenance", f"since {path.name} was recorded, {text}.", "warning")]
+    return [Finding("provenance", f"since {path.name} was recorded, {'; '.join(changes)}.", "warning")] * bool(changes)

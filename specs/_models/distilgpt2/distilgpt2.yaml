@@ -7,7 +7,7 @@ tolerances:
   # GPT-2 has a few huge activations, so one limit for a layer would hide the rest. Each token gets its own scale.
   float32: {rtol: 1e-4, relative_to: &token "np.abs(expected) + np.abs(expected).mean(-1, keepdims=True)"}
   # Rounding in bfloat16 throws a few values far out. The norm keeps the whole layer close.
-  bfloat16: {rtol: 0.8, relative_to: *token, l2: 0.05}
+  bfloat16: {rtol: 0.45, relative_to: *token, l2: 0.05}
 
 checks:
   - name: port

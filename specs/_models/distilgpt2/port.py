@@ -48,7 +48,9 @@ def port(dtype, unscaled_block=None):
 
     x = weights["wte.weight"][ids] + weights["wpe.weight"][: ids.shape[1]]
     for i in range(BLOCKS):
-        q, k, v = linear(norm(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn").unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        q, k, v = (
+            linear(norm(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn").unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        )
         mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True, scale=1.0 if i == unscaled_block else None)
         layers[f"blocks.{i}.attn"] = linear(mixed.transpose(1, 2).flatten(2), f"h.{i}.attn.c_proj")
         x = x + layers[f"blocks.{i}.attn"]

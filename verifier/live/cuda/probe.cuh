@@ -31,9 +31,14 @@ template <class F> struct Signature;
 template <class... Parameters> struct Signature<void (*)(Parameters...)> {
     int codes[sizeof...(Parameters) + 1] = {Code<Parameters>::value..., -1};
 };
+
+// Deduction picks the kernel out of its overloads, as where it is called `norm` or `tanh`.
+template <class... Parameters> __device__ auto pointer_to(void (*kernel)(Parameters...)) -> decltype(kernel);
 }  // namespace verifier_probe
 
+using VerifierKernel = decltype(verifier_probe::pointer_to(VERIFIER_KERNEL));
+
 extern "C" {
-__device__ void *verifier_kernel = (void *)VERIFIER_KERNEL;
-__device__ verifier_probe::Signature<decltype(&VERIFIER_KERNEL)> verifier_signature{};
+__device__ VerifierKernel verifier_kernel = VERIFIER_KERNEL;
+__device__ verifier_probe::Signature<VerifierKernel> verifier_signature{};
 }
