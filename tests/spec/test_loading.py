@@ -1,0 +1,161 @@
+import json
+import subprocess
+
+import jsonschema
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from project import ROOT
+
+from verifier.formats import READERS
+from verifier.model import dtypes, shell, tolerance
+from verifier.model.errors import UsageError
+from verifier.sources import MODULES
+from verifier.spec.load import load
+from verifier.spec.schema import schema_text, source_kinds, spec_schema
+from verifier.trust.audit import DESCRIPTIONS
+
+OK = "actual: [1], expected: [1]"
+
+
+@pytest.mark.parametrize(
+    "check, words",
+    [
+        (f"{OK}, tolerence: exact", "2:42: unknown key `tolerence`. Did you mean `tolerance`?"),
+        (f"{OK}, actual: [2]", "`actual` is repeated"),
+        (f"{OK}, tolerance: {{rtol: -1}}", "at least 0"),
+        (f"{OK}, tolerance: {{atol: 1, relative_to: actual}}", "2:63: `relative_to` has no effect"),
+        (f"{OK}, tolerance: 0.01", "absolute or relative"),
+        (f"{OK}, tolerance: gtset", "Did you mean `gtest`"),
+        (f'{OK}, tolerance: "${{{{ [3] }}}}"', "unknown tolerance"),
+        (f"{OK}, bounds: {{}}", "exactly one of"),
+        (f"{OK}, matrix: {{n: [1, 1]}}", "occurs twice"),
+        (f"{OK}, matrix: {{n: range(10**12)}}", "more than"),
+        (f"{OK}, matrix: {{a: range(400), b: range(400)}}", "160,000 combinations"),
+        (f"{OK}, matrix: {{rank: [1]}}, ranks: 2", "Rename"),
+        (f"{OK}, when: size > 1", "unknown name `size`"),
+        (f"{OK}, requires: ['torch>=2']", "not a name to import"),
+        ("actual: {numpy: np._core}, bounds: {}", "begins with `_`"),
+        ("actual: {numpy: \"open('x')\"}, bounds: {}", "unknown name `open`"),
+        ("actual: {ramp: 0, shape: 3, dtype: flaot32}, bounds: {}", "Did you mean `float32`"),
+        ("actual: {ramp: 0, shape: [7 / 2]}, bounds: {}", "whole number"),
+        ("actual: {ramp: 0, shape: [cdiv(8, 4), 2]}, bounds: {}", "quote"),
+        ("actual: {log: ${{ d }}/x, metric: a}, bounds: {}", "quote"),
+        ("actual: {file: a.npz, keys: [*.grad]}, bounds: {}", "Quote"),
+        ("actual: {file: a.npz, metric: loss}, bounds: {}", "no effect on a `file` source"),
+        ("actual: {log: a, pattern: 'loss .*'}, bounds: {}", "needs a group"),
+        ("actual: {c: k.c, function: f}, bounds: {}", "`outputs`"),
+        ("actual: a.npy, expected: ./a.npy", "same source"),
+        ("actual: [1], expected: {1: 5.2}", "inside `values`"),
+    ],
+)
+def test_an_invalid_check_says_where_and_why(project, check, words):
+    (case,) = load([project.spec(check)])
+    assert case.is_invalid_spec and case.decided[1].startswith("spec.yaml:2:") and words in case.decided[1]
+
+
+def test_errors_of_different_kinds_are_reported_together(project):
+    (case,) = load([project.spec(f"{OK}, tags: {{}}", f"{OK}, when: nope", f"{OK}, tolerance: {{eps: 1}}")])
+    assert [line.split(":")[1] for line in case.decided[1].splitlines()] == ["2", "3", "4"]
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("", "empty"),
+        ("vars: {a: 1}", "no `checks`"),
+        ("include: spec.yaml\nchecks: []", "includes itself"),
+        ("vars: {a: '${{ b }}', b: '${{ a }}'}\nchecks: []", "need each other"),
+        ("vars: {a: " + "[" * 101 + "]" * 101 + "}", "100 levels"),
+        ("vars:\n  a0: &a0 [1, 1]\n" + "".join(f"  a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(30)), "nodes"),
+        ("#" * (17 << 20), "16 MiB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_an_invalid_file(project, text, words):
+    assert words in load([project.write("spec.yaml", text)])[0].decided[1]
+
+
+def test_includes_bring_their_own_folder(project):
+    project.write(
+        "shared/_base.yaml",
+        "vars: {n: 2, m: '${{ 2 * n }}'}\ntolerances: {loose: {rtol: m}}\ndefaults: {expected: e.npy}",
+    )
+    (case,) = load(
+        [
+            project.spec(
+                "actual: a.npy, tolerance: {preset: loose, atol: 1}", top="include: shared/_base.yaml\nvars: {n: 5}"
+            )
+        ]
+    )
+    assert (case.sides["expected"].path, case.tolerance) == (
+        str(project.root / "shared/e.npy"),
+        {"rtol": 10, "atol": 1},
+    )
+
+
+def test_yaml_is_read_by_field_type_in_any_encoding(project):
+    text = (
+        "vars: {a: no, b: 1e-3, c: 010}\r\nchecks:\r\n- &c {name: 1e5, actual: 1, expected: 1}\r\n- {<<: *c, name: no}"
+    )
+    (project.root / "spec.yaml").write_bytes(text.encode("utf-16"))
+    cases = load(["spec.yaml"])
+    assert [case.name for case in cases] == ["1e5", "no"] and cases[0].scope == {
+        "a": "no",
+        "b": 0.001,
+        "c": 10,
+        "seed": 0,
+    }
+
+
+def test_matrix_seeds_overrides_and_xfail_off(project):
+    spec = project.spec(f"{OK}, matrix: {{seed: [3, 4], n: [1]}}, xfail: '${{{{ n == 1 }}}}'")
+    cases = load([spec], {"n": 7}, seed=9)
+    assert [(case.name, case.seed, case.xfail) for case in cases] == [
+        ("c0[seed=3,n=7]", 3, None),
+        ("c0[seed=4,n=7]", 4, None),
+    ]
+    with pytest.raises(UsageError, match="--set m"):
+        load([spec], {"m": 1})
+
+
+def test_a_folder_means_its_visible_specs_in_order(project):
+    for name in ("s/b.yml", "s/a/z.yaml", "s/_x.yaml", "s/.git/y.yaml"):
+        project.spec(OK, name=name)
+    assert [case.spec for case in load(["s", "s/b.yml"])] == ["s/a/z.yaml", "s/b.yml"]
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(sorted(ROOT.glob("specs/*/*.yaml"))), st.randoms(use_true_random=False))
+def test_a_damaged_spec_gives_cases_or_a_placed_message(project, path, random):
+    text = path.read_text()
+    at = random.randrange(len(text))
+    junk = random.choice(["", "[", "{}", ": ", "null", "${{", "${{ {} }}", "-1", "\n", "*a", "'", "[[]]"])
+    for case in load([project.write("spec.yaml", text[:at] + junk + text[at + random.randrange(12) :])]):
+        assert not case.is_invalid_spec or case.decided[1].startswith("spec.yaml:")
+
+
+@settings(max_examples=40)
+@given(
+    st.text("a $`'\"\\;*#", min_size=1),
+    st.sampled_from(
+        [("printf %s ", ""), ('printf %s "', '"'), ("printf %s '", "'"), ("cat <<X\n", "\nX"), ("cat <<'X'\n", "\nX")]
+    ),
+)
+def test_a_value_reaches_the_shell_as_it_is(value, around):
+    command = around[0] + shell.quoted(value, around[0]) + around[1]
+    assert subprocess.run(["bash", "-c", command], capture_output=True, text=True).stdout.removesuffix("\n") == value
+
+
+def test_the_schemas_agree_with_the_code():
+    for name in ("spec", "results"):
+        jsonschema.Draft7Validator.check_schema(json.loads(schema_text(name)))
+    definitions = spec_schema()["definitions"]
+    policy, source, check = (definitions[name]["properties"] for name in ("tolerance", "source", "check"))
+    assert set(policy) == set(tolerance.KEYS) and source_kinds() == list(MODULES)
+    assert all(policy[key]["enum"] == list(choices) for key, choices in tolerance.CHOICES.items())
+    assert policy["preset"]["examples"] == list(tolerance.PRESET_KEYS) and source["format"]["examples"] == list(READERS)
+    assert definitions["dtype"]["examples"] == list(dtypes.NAMES) and check["accept_faults"]["items"]["enum"] == list(
+        DESCRIPTIONS
+    )
+    assert all(key["description"] for keys in (policy, source, check) for key in keys.values())
