@@ -22,7 +22,8 @@ def find_causes(evidence: Evidence) -> list[Finding]:
         else:
             place = regions.region(evidence) if evidence.is_matrix_like else None
         if place and not non_finite and not evidence.rule.bounds and (there := _what_is_there(evidence)):
-            place.text += f" There, {there}"
+            statement, _, question = place.text.partition(" Is ")
+            place.text = f"{statement} There, {there}" + (question and f" Is {question}")
     return [finding for finding in (non_finite, place) if finding]
 
 

@@ -27,6 +27,8 @@ def grid(cases: list[CaseRecord], patterns: dict[tuple[str, str], str]) -> Grid 
         label = ", ".join(f"{name}={value}" for name, value in case["params"].items() if name != across)
         rows.setdefault(label, {})[str(case["params"].get(across))] = case
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    if all(column.isdecimal() for column in columns):
+        columns.sort(key=int)
     key = cases[0]["spec"], cases[0]["check"]
     labelled = columns if len(columns) <= MOST_COLUMNS else []
     return Grid(*key, patterns.get(key), sum(map(is_bad, cases)), len(cases), across, labelled, rows)

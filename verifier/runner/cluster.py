@@ -3,6 +3,7 @@
 import logging
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -27,12 +28,14 @@ def run_batch(cases: list[Case], settings: Settings, folder: str) -> Iterator[Ca
     machine.gpus.cache_clear()  # Ray gives each task its own CUDA_VISIBLE_DEVICES
     with Forkserver() as server:
         session = Session(cases, settings, server)
-        yield from map(session.run_case, cases)
+        for case in cases:  # not `yield from`: Ray resumes a task with `send`
+            yield session.run_case(case)
 
 
 def _connect(address: str) -> Any:
     # Usage statistics are on by default, and probe cloud metadata addresses.
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray = import_extra("ray", "--cluster")
         local = {"include_dashboard": False} if address == "local" else {}
@@ -41,6 +44,7 @@ def _connect(address: str) -> Any:
         raise UsageError("--cluster needs Ray. Install it with `pip install ray`.") from None
     except (ConnectionError, ValueError, RuntimeError, OSError) as error:
         raise UsageError(f"cannot reach a Ray cluster at `{address}`: {error}") from None
+    signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would exit with no reports
     return ray
 
 

@@ -53,6 +53,8 @@ def _mapping(children: list[Node], problems: Problems) -> dict[str, tuple[Node, 
             raise Refusal(
                 key.position, 'a key must be text. If this is an expression, write and quote it as "${{ name }}".'
             )
+        if key.plain and value.value == "" and key.value.count(")") > key.value.count("("):
+            raise Refusal(key.position, "inside {...} YAML splits at each comma: quote the whole value.")
         if key.value in own:
             problems.add(
                 key.position,

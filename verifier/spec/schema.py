@@ -79,8 +79,9 @@ def _unknown_keys(error: ValidationError) -> Iterator[tuple[Position, str]]:
     for key in mapping.keys() - schema["properties"].keys():
         if "dependencies" in schema and not kinds and key in plugins.installed(plugins.SOURCES):
             continue
-        cut = mapping[key] is None and any(bracket in key for bracket in ")]")
-        hint = " Inside {...} YAML splits at each comma: quote the whole value." if cut else did_you_mean(key, known)
+        hint = did_you_mean(key, known)
+        if mapping[key] is None and "Did" not in hint:
+            hint = " Inside {...} YAML splits at each comma: quote a value that holds one."
         yield mapping.positions[key], f"unknown key `{key}`.{hint}"
 
 
