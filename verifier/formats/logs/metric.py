@@ -1,8 +1,10 @@
 """The `metric` finder: the number after a name."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy as np
 
 from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP, STEP_LABELS, Finder, Group
 from verifier.formats.logs.numbers import PLACEHOLDER, VALUE, Doubt, non_finite_in, value_of
@@ -40,14 +42,17 @@ class Metric(Finder):
     def may_fold_case(self) -> bool:
         return self.in_another_case and self.standing() < (STEP, True)
 
-    def _occurrences(self, text: str) -> Iterator[int]:
-        if self.any_case:
-            yield from (found.start() for found in re.finditer(re.escape(self.name), text, re.IGNORECASE))
-            return
-        at = text.find(self.name)
-        while at >= 0:
-            yield at
-            at = text.find(self.name, at + 1)
+    def _occurrences(self, text: str) -> Iterable[int]:
+        if self.any_case or not (text.isascii() and self.name.isascii()):
+            name = re.compile(re.escape(self.name), re.IGNORECASE if self.any_case else re.NOFLAG)
+            return (found.start() for found in name.finditer(text))
+        # Several times faster than `str.find`: the first and last letters are compared at all places at once.
+        letters, wanted = np.frombuffer(text.encode(), np.uint8), self.name.encode()
+        ends = letters[len(wanted) - 1 :]
+        places = np.flatnonzero((letters[: len(ends)] == wanted[0]) & (ends == wanted[-1]))
+        for i in range(1, len(wanted) - 1):
+            places = places[letters[places + i] == wanted[i]]
+        return places.tolist()
 
     def search(self, text: str, offset: int) -> None:
         # Most lines do not hold the name, and those are never cut out of the chunk.

@@ -8,7 +8,7 @@ from pathlib import Path
 from verifier.formats.logs import stream
 from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP_LABELS
 
-CHUNKS_READ = 4
+CHUNKS_READ = 32
 _WORD = r"[^\W\d][\w/.-]{0,60}"
 _NUMBER = r"""["']?(?:[-+]?\.?[0-9]|(?i:-?nan|-?inf)\b)"""
 # Before `:` or `=` a name may have several words. Before a bare space only the last two can be told from the rest.

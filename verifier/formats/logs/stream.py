@@ -7,7 +7,7 @@ from pathlib import Path
 from verifier.model.files import open_text
 from verifier.model.wording import clipped
 
-CHUNK = 1 << 20
+CHUNK = 1 << 17  # characters; larger ones fall out of the cache
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
 TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""}
 
