@@ -24,12 +24,16 @@ class Extent:
 
     length: int
     stride: int
+    outermost: bool
     low: int = -1
     high: int = -1
     period: int = 0
     anchor: int = -1
 
     def include(self, positions: np.ndarray) -> None:
+        if self.outermost and self.period == 1:
+            self.high = int(positions[-1]) // self.stride  # positions only rise
+            return
         if self.is_full or self.length == 1:
             self.low, self.high = 0, self.length - 1
             return
@@ -70,7 +74,21 @@ class HeatGrid:
         self.cell_rows = -(-self.rows // HEAT_ROWS)
         self.worst = np.zeros((-(-self.rows // self.cell_rows), -(-self.columns // self.cell_columns)))
 
-    def cells(self, positions: np.ndarray) -> np.ndarray:
+    def worst_by_cell(self, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For ascending positions."""
+        first, last = int(positions[0]), int(positions[-1])
+        top, bottom = first // self.columns, last // self.columns + 1
+        if 4 * (bottom - top) * self.worst.shape[1] < len(positions):
+            # With many values in each cell, reduce each run of them first.
+            rows = np.arange(top, bottom)
+            edges = (rows[:, None] * self.columns + np.arange(0, self.columns, self.cell_columns)).reshape(-1)
+            starts = np.unique(np.searchsorted(positions, edges[edges <= last]))
+            positions, values = positions[starts], np.maximum.reduceat(values, starts)
+        worst = np.zeros(self.worst.size)
+        np.maximum.at(worst, self._cells(positions), values)
+        return worst
+
+    def _cells(self, positions: np.ndarray) -> np.ndarray:
         if self.wrapped:
             return positions // self.cell_columns
         row = positions // self.columns
@@ -110,8 +128,7 @@ def _look(pair: Pair, rule: Rule, heat: HeatGrid, tile: slice) -> _Tile | None:
     peak = used.max()
     worst = int(np.where(used == peak, error, -1).argmax())
     elements = wrong + tile.start
-    cells = np.zeros(heat.worst.size)
-    np.maximum.at(cells, heat.cells(elements if pair.positions is None else pair.positions[elements]), used)
+    cells = heat.worst_by_cell(elements if pair.positions is None else pair.positions[elements], used)
     beyond = [int(np.count_nonzero(used > decade)) if peak > decade else 0 for decade in DECADES]
     return _Tile(elements, (float(peak), float(error[worst])), int(elements[worst]), cells, beyond)
 
@@ -119,8 +136,8 @@ def _look(pair: Pair, rule: Rule, heat: HeatGrid, tile: slice) -> _Tile | None:
 def survey(pair: Pair, rule: Rule, scan: Scan, keep: int | None) -> Survey:
     """`keep` is how many of the first mismatches to list; None lists all."""
     shape = pair.shape
-    axes = [Extent(length, math.prod(shape[axis + 1 :])) for axis, length in enumerate(shape)]
-    found = Survey(Extent(math.prod(shape), 1), axes, HeatGrid(shape))
+    axes = [Extent(length, math.prod(shape[axis + 1 :]), axis == 0) for axis, length in enumerate(shape)]
+    found = Survey(Extent(math.prod(shape), 1, True), axes, HeatGrid(shape))
     total = min(scan.summary.mismatches, pair.size)
     # Chosen by rank among the mismatches, so that the blocks do not matter.
     ranks = np.arange(total) if total <= SAMPLE else np.unique(np.random.default_rng(0).integers(total, size=SAMPLE))
@@ -140,8 +157,5 @@ def survey(pair: Pair, rule: Rule, scan: Scan, keep: int | None) -> Survey:
         found.beyond += tile.beyond
         positions = elements if pair.positions is None else pair.positions[elements]
         for extent in (found.flat, *axes):
-            if extent.stride == 1 and extent.length == found.flat.length and extent.period == 1:
-                extent.high = int(positions[-1])  # flat positions only rise
-            else:
-                extent.include(positions)
+            extent.include(positions)
     return found

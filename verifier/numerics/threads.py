@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 from verifier.model.machine import cores
 
 Item = TypeVar("Item")
@@ -14,6 +16,10 @@ MOST_THREADS = 8  # memory bandwidth is spent by then, and each thread holds two
 
 def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map`, with few results waiting at any time. The order is fixed, so sums do not depend on the threads."""
+    if len(items) > 1:
+        # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise each block's
+        # temporaries are mapped and faulted in afresh, which more than doubles the time.
+        np.empty(24 << 20, np.uint8)
     threads = min(len(items), MOST_THREADS, cores()) if len(items) > 1 else 1
     if threads == 1:
         yield from map(work, items)
