@@ -13,6 +13,8 @@ from verifier.spec.problems import Position, Problems
 
 LARGEST_FILE, DEEPEST, MOST_NODES = 16 << 20, 100, 2_000_000
 TRAPS = {
+    "\u00a0": "The line holds a no-break space, as pasted text often does. Type a plain one.",
+    "^```": "Remove the Markdown fence.",
     r"[\[{].*\$\{\{": 'Inside {...} or [...], quote a value that holds ${{ }}: "${{ folder }}/train.log".',
     r"(?:[\[,:{-]|^)\s*[*!]": 'YAML reads a leading * as an alias and ! as a tag. Quote the glob: "*.grad".',
     r"[\[{].*\w[\[(]": 'Inside {...} or [...], quote an expression that has brackets or commas: "x.shape[0]".',
