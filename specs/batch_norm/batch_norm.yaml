@@ -41,6 +41,6 @@ checks:
     requires: []
     matrix: {packing: [bits, bytes]}
     inputs:
-      src: {run: &relu "python relu.py ${{ tmp }}", file: "${{ tmp }}/src.npy"}
+      src: {run: &relu "${{ platform.python }} relu.py ${{ tmp }}", file: "${{ tmp }}/src.npy"}
     actual: {run: *relu, file: "${{ tmp }}/${{ packing }}.bin", dtype: mask, shape: src.shape}
     expected: {numpy: src > 0}

@@ -3,7 +3,7 @@ vars: {B: 2, T: 8, V: 50}
 defaults:
   inputs:
     state:
-      run: python write_state.py ${{ tmp }}/debug_state.bin
+      run: ${{ platform.python }} write_state.py ${{ tmp }}/debug_state.bin
       file: ${{ tmp }}/debug_state.bin
       fields:
         header: {dtype: int32, shape: [256]}

@@ -7,7 +7,7 @@ checks:
   - name: loss-curve
     description: Ten losses, each within 5% of those that `verifier record` stored.
     actual:
-      run: &train python train.py --lr ${{ lr }} --save ${{ tmp }}/final.pt
+      run: &train ${{ platform.python }} train.py --lr ${{ lr }} --save ${{ tmp }}/final.pt
       log: output
       metric: loss
       step_range: [1, 10]
@@ -24,8 +24,8 @@ checks:
     description: Five steps, a checkpoint and five more give the same weights as ten steps.
     actual:
       run: |
-        python train.py --lr ${{ lr }} --steps 5 --save ${{ tmp }}/half.pt
-        python train.py --lr ${{ lr }} --resume ${{ tmp }}/half.pt --save ${{ tmp }}/final.pt
+        ${{ platform.python }} train.py --lr ${{ lr }} --steps 5 --save ${{ tmp }}/half.pt
+        ${{ platform.python }} train.py --lr ${{ lr }} --resume ${{ tmp }}/half.pt --save ${{ tmp }}/final.pt
       file: ${{ tmp }}/final.pt
     expected: {run: *train, file: "${{ tmp }}/final.pt"}
     tolerance: exact

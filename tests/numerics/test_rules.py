@@ -39,6 +39,7 @@ EYE = np.eye(3)
         (False, np.int32([100_000_001]), f64([1e8]), {}),
         (True, np.ones((2, 2)), 1, {}),
         (False, np.ones((2, 2)), f64(1), {}),
+        (False, 1.0, np.ones((2, 2)), {}),
         (True, np.complex64([1 + 1j]), np.complex128([1 + 1.0000001j]), {}),
         (True, f32([1.002]), f64([1]), {"baseline": f32([1.0011])}),
         (False, f32([1.003]), f64([1]), {"baseline": f32([1.0011])}),

@@ -29,6 +29,7 @@ OK = "actual: [1], expected: [1]"
         (f"{OK}, tolerance: gtset", "Did you mean `gtest`"),
         (f'{OK}, tolerance: "${{{{ [3] }}}}"', "unknown tolerance"),
         (f"{OK}, bounds: {{}}", "exactly one of"),
+        (f"{OK}, timeout: .nan", ".nan"),
         (f"{OK}, matrix: {{n: [1, 1]}}", "occurs twice"),
         (f"{OK}, matrix: {{n: range(10**12)}}", "more than"),
         (f"{OK}, matrix: {{a: range(400), b: range(400)}}", "160,000 combinations"),

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from verifier.api import Request
 from verifier.cli import options
 from verifier.diagnose.would_pass import printable
+from verifier.execution import Request
 from verifier.model.result import CaseResult
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import counted, flow_yaml

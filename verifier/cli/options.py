@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from verifier.api import Request, Results, execute
+from verifier.execution import Request, Results, execute
 from verifier.model.errors import UsageError
 from verifier.runner.plan import Selection
 from verifier.runner.settings import Settings

@@ -9,6 +9,7 @@ from verifier.model import machine
 from verifier.model.tolerance import Tolerance
 
 LIVE_KINDS = ("python", "c", "cuda", "triton")
+FINDERS = ("metric", "pattern", "field", "chars")  # the keys that find a log's values
 # `${{ tmp }}` while planning. It looks absolute, and its space makes a shell command quote it.
 SCRATCH = "/<scratch folder>"
 

@@ -99,6 +99,11 @@ class Platform:
         return platform.machine()
 
     @property
+    def python(self) -> str:
+        """For a command that should use verifier's own environment, active or not."""
+        return sys.executable
+
+    @property
     def gpu(self) -> str:
         return gpu_slug(gpus()[0].name) if gpus() else "none"
 

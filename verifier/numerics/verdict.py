@@ -35,8 +35,8 @@ class Verdict:
             share = summary.mismatches / summary.compared
             head = f"{summary.mismatches:,} of {counted(summary.compared, 'value')}"
             head += f" ({share:.1%}) {verb}" if 0.001 <= share <= 0.999 or share == 1 else f" {verb}"
-            if summary.non_finite == summary.mismatches and not self.rule.bounds:
-                reasons.append(f"{head} NaN or infinite on a side, and no tolerance covers that")
+            if summary.non_finite == summary.mismatches:
+                reasons.append(f"{head} NaN or infinite" + ("" if self.rule.bounds else ", which no tolerance covers"))
             else:
                 excused = f" ({self.rule.allow} allowed)" if self.rule.allow else ""
                 reasons.append(f"{head} outside {self.rule.element_formula()}{excused}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from verifier.expr import Field
 from verifier.model import machine
-from verifier.model.case import Case
+from verifier.model.case import FINDERS, Case
 from verifier.model.errors import VerifierError
 from verifier.model.result import CaseResult
 from verifier.runner import leases, preload, requirements
@@ -19,7 +19,7 @@ from verifier.runner.settings import Settings
 from verifier.runner.slot import Slot
 from verifier.runner.units import units_of
 
-QUERY_KEYS = ("metric", "pattern", "field", "chars", "from", "lines", "step")
+QUERY_KEYS = (*FINDERS, "from", "lines", "step")
 TICK_SECONDS = 0.5
 
 
@@ -54,7 +54,7 @@ class Session:
 
     def _obtain(self, case: Case, slot: Slot) -> CaseResult:
         if self.settings.mode == "compile":
-            return slot.run(case, (), case.timeout)
+            return slot.run(case, (), max(case.timeout, Case.timeout))  # a short `timeout` is meant for the call
         if missing := requirements.missing_for(case):
             return requirements.unmet(missing, self.settings.require)
         gpus = leases.gpus_for(slot.number, requirements.gpus_needed(case))

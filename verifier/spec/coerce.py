@@ -58,7 +58,8 @@ def _scalar(node: Node, schema: Schema) -> Any:
             return truth[text.lower()]
         if (not types or "number" in types or "integer" in types) and (number := _number(text)) is not None:
             whole = "integer" in types and isinstance(number, float) and number.is_integer()
-            return int(number) if whole else number
+            if number == number or "minimum" not in schema:  # NaN would slip past a minimum
+                return int(number) if whole else number
     result = Text(text)
     result.schema, result.position = schema, node.position
     return result

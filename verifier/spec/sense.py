@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from verifier.model import plugins
-from verifier.model.case import LIVE_KINDS
+from verifier.model.case import FINDERS, LIVE_KINDS
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import as_list
 from verifier.model.wording import did_you_mean
 from verifier.spec.schema import source_kinds
 
-FINDERS = ("metric", "pattern", "field", "chars")
 Objection = tuple[str | None, str]  # the key at fault, and why
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from verifier.model.case import FINDERS
 from verifier.model.tolerance import as_list
-
-FINDERS = ("metric", "pattern", "field", "chars")
 
 
 class Query(NamedTuple):
