@@ -25,7 +25,10 @@ def loosened(verdict: Verdict, tolerance: Tolerance) -> Tolerance | None:
         if factor > 1 and (math.isinf(factor) or rule.printed):
             kept = {key: tolerance[key] for key in ("direction", "where", "nan", "inf") if key in tolerance}
             return _finite({"atol": rounded_up(_unrounded_error(verdict))} | kept)
-        if factor > 1 and rule.atol is not None:
+        if factor > 1 and rule.atol and rule.rtol * factor >= 1:
+            # An rtol of 1 accepts anything smaller than expected, so only atol grows.
+            keys |= {"atol": rounded_up(summary.max_error), "rtol": rule.rtol}
+        elif factor > 1 and rule.atol is not None:
             limits = {"atol": rule.atol, "rtol": rule.rtol}
             keys |= {key: rounded_up(limit * factor) for key, limit in limits.items() if limit}
         if factor > 1 and rule.baseline_limit is not None and summary.max_error > rule.baseline_limit:
