@@ -9,7 +9,7 @@ from verifier.live import group, interpreter
 from verifier.live.guard import Guard
 from verifier.model import dtypes
 from verifier.model.errors import VerifierError, describe_exception
-from verifier.model.values import Bundle, Value, stored_values
+from verifier.model.values import Value, entries_of, stored_values
 
 FEWEST, MOST, BUDGET_SECONDS = 5, 1000, 0.2
 
@@ -40,8 +40,7 @@ def measure(guard: Guard, in_group: bool) -> tuple[dict[str, Any], Value | None]
     except Exception as error:
         raise VerifierError(f"a timed call raised {describe_exception(error)}") from None
     last = guard.once(timed=times)
-    entries = [entry for _, entry in last.items()] if isinstance(last, Bundle) else [] if last is None else [last]
-    results = [stored_values(entry) for entry in entries]
+    results = [stored_values(entry) for _, entry in entries_of(last)]
     nbytes = sum(buffer.nbytes for buffer in guard.buffers.values())
     if not guard.results:
         nbytes += sum(values.size * dtypes.to_numpy(values.dtype).itemsize for values in results)

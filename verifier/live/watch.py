@@ -1,6 +1,5 @@
 """What the guard saw over a call's repeats, as findings."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +7,8 @@ import numpy as np
 from verifier.live.buffer import Buffer
 from verifier.live.poison import holds_poison
 from verifier.model.result import Finding
-from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Dense, Entry, InMemory, Value, stored_values
+from verifier.model.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
 from verifier.model.wording import counted
-
-
-def _entries(value: Value | None) -> Iterator[tuple[str, Entry]]:
-    if isinstance(value, Bundle):
-        yield from value.items()
-    elif value is not None:
-        yield "", value
 
 
 def snapshot(value: Value) -> Value:
@@ -36,8 +27,8 @@ def _bits(entry: Entry) -> np.ndarray:
 
 def differs(first: Value | None, later: Value | None) -> str | None:
     """How two values differ in their bits, if they do."""
-    old, new = ({name: _bits(entry) for name, entry in _entries(value)} for value in (first, later))
-    shapes = [[getattr(entry, "shape", None) for _, entry in _entries(value)] for value in (first, later)]
+    old, new = ({name: _bits(entry) for name, entry in entries_of(value)} for value in (first, later))
+    shapes = [[getattr(entry, "shape", None) for _, entry in entries_of(value)] for value in (first, later)]
     if shapes[0] != shapes[1] or [(n, x.shape) for n, x in old.items()] != [(n, x.shape) for n, x in new.items()]:
         return "results of different shapes"
     changed = sum(int(np.count_nonzero(old[name] != new[name])) for name in old)
@@ -45,7 +36,7 @@ def differs(first: Value | None, later: Value | None) -> str | None:
 
 
 def _has_nan(value: Value | None) -> bool:
-    return any(np.isnan(widen(stored_values(entry).whole())).any() for _, entry in _entries(value))
+    return any(stored_values(entry).has_nan() for _, entry in entries_of(value))
 
 
 def _where(positions: np.ndarray, shape: tuple[int, ...]) -> str:
@@ -75,7 +66,7 @@ class Watch:
     def result(self, value: Value | None, call: int, names: list[str] | None) -> None:
         """`names` are the entries that began as poison; None is any of them."""
         seen = self.poisoned[call % 2]
-        for name, entry in _entries(value):
+        for name, entry in entries_of(value):
             if isinstance(entry, Dense) and (names is None or name in names):
                 held = np.asarray(holds_poison(entry.whole(), call))
                 if held.any():

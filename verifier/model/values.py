@@ -10,6 +10,7 @@ import numpy as np
 
 from verifier.model import dtypes
 from verifier.model.machine import ensure_fits
+from verifier.model.rounding import widen
 
 Shape = tuple[int, ...]
 Where = slice | np.ndarray  # a range of flat positions, or a list of them
@@ -59,6 +60,9 @@ class Dense(ABC):
 
     def blocks(self) -> Iterator[np.ndarray]:
         return (self[where] for where in ranges(0, self.size, READ_BLOCK))
+
+    def has_nan(self) -> bool:
+        return not dtypes.is_whole(self.dtype) and any(np.isnan(widen(block)).any() for block in self.blocks())
 
     def whole(self) -> np.ndarray:
         storage = dtypes.to_numpy(self.dtype)
@@ -184,6 +188,14 @@ Value = Entry | Bundle
 
 def constant(entry: Entry) -> Callable[[], Entry]:
     return lambda: entry
+
+
+def entries_of(value: Value | None) -> Iterator[tuple[str, Entry]]:
+    """A bundle's entries, one at a time; any other value alone, with an empty name."""
+    if isinstance(value, Bundle):
+        yield from value.items()
+    elif value is not None:
+        yield "", value
 
 
 def stored_values(entry: Entry) -> Dense:

@@ -32,6 +32,7 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
 
     inputs = expr.LazyScope({name: name for name in context.inputs}, argument)
     scope = expr.layered(inputs, context.scope, library)
+    # Seeding is slow beside a small NumPy expression, and one that draws must name `random`.
     if any("rand" in str(item) or uses_torch for item in (code.values() if isinstance(code, dict) else [code])):
         randomness.reset(context.seed_for(role if role.startswith("inputs.") else "call"))
     with np.errstate(all="ignore"), device.default():

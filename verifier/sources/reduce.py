@@ -36,7 +36,7 @@ def _reduced(entry: Entry, how: str, size: int) -> Any:
     zeros, whole = size - values.size, dtypes.is_whole(values.dtype)
     if how in ("sum", "mean"):
         return _total(values) if how == "sum" else _total(values) / size
-    if not whole and any(np.isnan(widen(block)).any() for block in values.blocks()):
+    if values.has_nan():
         return math.nan
     if how in ("first", "last"):
         at = np.array([0 if how == "first" else size - 1])

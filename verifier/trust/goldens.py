@@ -4,46 +4,40 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from verifier import formats
 from verifier.formats import detect, provenance
 from verifier.formats.writers import LONE_NAME, WRITERS
-from verifier.model import dtypes, environment
+from verifier.model import environment
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.files import replacing
 from verifier.model.result import Finding
-from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Entry, Series, Value, stored_values
+from verifier.model.values import Bundle, Series, Value, entries_of, stored_values
 from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
 
 HARMLESS_KEYS = {"file", "format", "dtype", "key"}
 
 
-def _entries(value: Value) -> list[tuple[str | None, Entry]]:
-    return list(value.items()) if isinstance(value, Bundle) else [(None, value)]
-
-
 def _refuse_bad_values(value: Value, findings: list[Finding]) -> None:
     if findings:
         raise VerifierError(findings[0].text)
-    entries = [(key, stored_values(entry)) for key, entry in _entries(value)]
-    if not any(values.size for _, values in entries):
-        raise VerifierError("actual is empty.")
-    for key, values in entries:
-        if not dtypes.is_whole(values.dtype) and any(np.isnan(widen(block)).any() for block in values.blocks()):
+    size = 0
+    for key, entry in entries_of(value):
+        size += stored_values(entry).size
+        if stored_values(entry).has_nan():
             raise VerifierError(f"actual holds NaN{f' in `{key}`' if key else ''}. Mend it first.")
+    if not size:
+        raise VerifierError("actual is empty.")
 
 
 def _reads_back(value: Value, request: formats.Request) -> None:
     """What was written must be what a later run reads."""
     again = formats.read(request)
-    for key, entry in _entries(value):
-        if isinstance(again, Bundle) and key is not None and key not in again.loaders:
+    for key, entry in entries_of(value):
+        if isinstance(again, Bundle) and key and key not in again.loaders:
             raise VerifierError(f"this format would not give `{key}` back. Use .npz or .safetensors.")
-        found = entry_of(again, key)
+        found = entry_of(again, key or None)
         if isinstance(found, Series) != isinstance(entry, Series) or getattr(found, "shape", 0) != getattr(
             entry, "shape", 0
         ):
@@ -70,7 +64,7 @@ def record(case: Case, path: Path, options: dict[str, Any], actual: Value, findi
                     "the file holds other entries too, which would be lost. Give this check its own file."
                 )
         lone = "" if name == "npy" else LONE_NAME
-        types = {key or lone: stored_values(entry).dtype for key, entry in _entries(actual)}
+        types = {key or lone: stored_values(entry).dtype for key, entry in entries_of(actual)}
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
             WRITERS[name](temporary, actual)
