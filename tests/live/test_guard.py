@@ -204,6 +204,7 @@ def test_ranks(project):
             (f"{ranks}, {call}, expected: {{torch: 3 * x + 3}}", "error", "actual is None"),
             (f"{ranks}, {call}, expected: {{torch: None}}", "error", "no values were compared"),
             (f"{ranks}, actual: {{numpy: x}}, bounds: {{max: 4}}", "failed", "rank 2: 1 of 4"),
+            (f"{ranks}, actual: {{numpy: {{a: x, b: 'x[2 * rank:]'}}}}, bounds: {{}}", "error", "entry b is empty"),
             (f"{ranks}, actual: {{python: 'ops.py:raises', args: [x]}}, bounds: {{}}", "error", "rank 2", "only here"),
             (f"{ranks}, actual: {{python: 'ops.py:dies', args: [x]}}, bounds: {{}}", "error", "rank 1", "SIGSEGV"),
         ]

@@ -45,6 +45,7 @@ def across_ranks(parts: list[CaseResult], show_all: bool) -> CaseResult:
             sample.rank = rank
     result = combine(parts, show_all)
     result.disagrees = any(part.disagrees for part in parts)
+    result.empty_entries = list(dict.fromkeys(key for part in parts for key in part.empty_entries))
     result.calibration = [measurement for part in parts for measurement in part.calibration]
     holders: dict[tuple[str, str, str], list[int]] = {}
     failing = [rank for rank, part in enumerate(parts) if not part.passed]
