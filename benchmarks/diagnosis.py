@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 import verifier
-from verifier.model.values import InMemory, Series
+from verifier.arrays.values import InMemory, Series
 
 TRIALS = 200  # for each fault
 DTYPES = {"float64": 1e-9, "float32": 1e-5, "float16": 4e-3, "bfloat16": 3e-2}  # with the tolerance for each

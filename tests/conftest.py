@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from project import Project
 
-from verifier.model import machine
+from verifier.system import machine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from verifier.execution import PathLike, Request, Results, execute
+from verifier.execution import PathLike, Results, RunRequest, carry_out
 from verifier.model.errors import UsageError, VerifierError
 from verifier.model.result import CaseResult
+from verifier.model.settings import Settings
 from verifier.runner.plan import Selection
-from verifier.runner.settings import Settings
 
 __all__ = ["Results", "VerifierError", "assert_close", "compare", "run"]
 
@@ -31,8 +31,8 @@ def run(
     if jobs != "auto" and not (isinstance(jobs, int) and jobs >= 1):
         raise UsageError(f"`jobs` is a number from 1, or 'auto', not {jobs!r}.")
     tags, require = ([value] if isinstance(value, str) else value for value in (tags, require))
-    results = execute(
-        Request(
+    results = carry_out(
+        RunRequest(
             [paths] if isinstance(paths, str | os.PathLike) else list(paths),
             Selection([keyword] if keyword else [], tags, variables or {}, seed),
             Settings(show_all_errors=show_all_errors, fail_fast=fail_fast, require=tuple(require)),
@@ -59,12 +59,12 @@ def compare(
     The result has `passed`, `mismatches`, `max_abs_error`, `findings` and the rest of a case's record.
     `VerifierError` is raised for a bad tolerance, and where there is nothing to compare.
     """
+    from verifier.arrays.convert import to_value
+    from verifier.arrays.values import Dense
+    from verifier.judging.combine import conclude
+    from verifier.judging.judge import judge
     from verifier.model import tolerance as tolerances
-    from verifier.model.convert import to_value
-    from verifier.model.values import Dense
     from verifier.numerics.comparison import Comparison
-    from verifier.runner.combine import conclude
-    from verifier.runner.judge import judge
 
     policy = tolerances.flatten({key: value for key, value in tolerance.items() if value is not None}, {})
     tolerances.check_values(policy)

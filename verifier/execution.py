@@ -11,11 +11,11 @@ from typing import Any
 
 from verifier.model.case import Case
 from verifier.model.result import CaseResult
+from verifier.model.settings import Settings
 from verifier.model.wording import flow_yaml
 from verifier.runner.plan import Plan, Selection, make_plan
 from verifier.runner.processes import Forkserver
-from verifier.runner.requirements import refuse_unknown
-from verifier.runner.settings import Settings
+from verifier.worker.requirements import refuse_unknown
 
 PathLike = str | os.PathLike[str]
 
@@ -49,7 +49,7 @@ class Results:
 
 
 @dataclass
-class Request:
+class RunRequest:
     """Everything that shapes a run."""
 
     paths: Sequence[PathLike]
@@ -91,7 +91,7 @@ class Request:
         return {name: str(value) for name, value in given.items() if value not in (None, "")}
 
 
-def execute(request: Request, watch: Callable[[int, CaseResult | None], None] = lambda *_: None) -> Results:
+def carry_out(request: RunRequest, watch: Callable[[int, CaseResult | None], None] = lambda *_: None) -> Results:
     """Run a request and write its reports. `watch` is told the number of cases, and each result as it comes."""
     # First of all, so that its imports overlap ours.
     with contextlib.nullcontext() if request.cluster else Forkserver() as server:

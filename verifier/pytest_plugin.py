@@ -44,9 +44,9 @@ class CaseItem(pytest.Item):
 
     def _session(self) -> Any:
         """One for the whole pytest run, so that a command still runs once."""
+        from verifier.model.settings import Settings
         from verifier.runner.processes import Forkserver
         from verifier.runner.session import Session
-        from verifier.runner.settings import Settings
 
         if SESSION not in self.config.stash:
             stack = contextlib.ExitStack()

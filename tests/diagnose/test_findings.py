@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import verifier
+from verifier.arrays import dtypes
 from verifier.diagnose.matrix import shared_by_failures
-from verifier.model import dtypes
 
 E = np.random.default_rng(0).standard_normal((4, 6, 33, 130)).astype(np.float32)
 AXES = ["batch", "head", "token", "channel"]

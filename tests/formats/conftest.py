@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from verifier import formats
+from verifier.arrays.values import Bundle, Series, Sparse
 from verifier.formats import logs
 from verifier.formats.logs.query import queries_of
-from verifier.formats.request import Request
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.values import Bundle, Series, Sparse
 
 
 class Files:
@@ -35,7 +35,7 @@ class Files:
 
     def load(self, path, **keys):
         self.notes = []
-        return formats.read(Request(path, notes=self.notes, **keys))
+        return formats.read(ReadRequest(path, notes=self.notes, **keys))
 
     def read(self, path, **keys):
         return self.plain(self.load(path, **keys))

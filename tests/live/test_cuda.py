@@ -11,15 +11,15 @@ import torch
 from project import ROOT, by_name, kinds
 
 import verifier
+from verifier.arrays.values import InMemory
 from verifier.expr import Code
 from verifier.live.call import Call
 from verifier.live.cuda import build, launcher
 from verifier.live.guard import Guard
-from verifier.model import machine
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.values import InMemory
 from verifier.spec.load import load
+from verifier.system import machine
 
 PLANTED = Path(__file__).parent / "planted"
 needs_nvcc = pytest.mark.skipif(not machine.nvcc(), reason="needs nvcc")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from verifier.model import dtypes
-from verifier.model.convert import to_value
+from verifier.arrays import dtypes
+from verifier.arrays.convert import to_value
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.engines import TYPES
 

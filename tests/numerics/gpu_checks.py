@@ -7,7 +7,7 @@ from unittest import mock
 from hypothesis import given, settings
 from numerics.arrays import assert_same_summary, cases, prepared
 
-from verifier.model.tensors import OnDevice, to_torch
+from verifier.arrays.tensors import OnDevice, to_torch
 from verifier.numerics.engines import TYPES, Limits, gpu, limits_for, reference
 from verifier.numerics.summary import Summary
 

@@ -11,7 +11,7 @@ from numerics.arrays import assert_same_summary, cases, prepared
 from project import ROOT
 
 import verifier
-from verifier.model import tensors
+from verifier.arrays import tensors
 from verifier.numerics.engines import limits_for, native, reference
 
 HERE = Path(__file__).parent

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numerics.arrays import cases
 
 import verifier
+from verifier.arrays import dtypes, tensors
+from verifier.arrays.rounding import round_to
 from verifier.diagnose import survey
-from verifier.model import dtypes, tensors
-from verifier.model.rounding import round_to
 from verifier.numerics import scan
 from verifier.numerics.engines import TYPES, reference
 from verifier.numerics.rule import AUTO

@@ -8,9 +8,9 @@ import time
 import pytest
 from project import COMMAND
 
-from verifier.model import machine
 from verifier.runner import leases, units
 from verifier.spec.load import load
+from verifier.system import machine
 
 OK, BAD = "actual: [1], expected: [1]", "actual: [1], expected: [2]"
 SWEEP = "matrix: {n: range(12)}, actual: {random: normal, shape: n + 1}, bounds: {max: 1}"

@@ -7,12 +7,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from project import ROOT
 
+from verifier.arrays import dtypes
 from verifier.formats import READERS
-from verifier.model import dtypes, shell, tolerance
+from verifier.model import tolerance
 from verifier.model.errors import UsageError
 from verifier.sources import MODULES
 from verifier.spec.load import load
 from verifier.spec.schema import schema_text, source_kinds, spec_schema
+from verifier.system import shell
 from verifier.trust.audit import DESCRIPTIONS
 
 OK = "actual: [1], expected: [1]"

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from verifier.cli import options
 from verifier.diagnose.would_pass import printable
-from verifier.execution import Request
+from verifier.execution import RunRequest
 from verifier.model.result import CaseResult
+from verifier.model.settings import Settings
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import counted, flow_yaml
 from verifier.runner.plan import Plan
-from verifier.runner.settings import Settings
 from verifier.trust import calibration
 
 Key = tuple[str, str]  # spec and check
@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _run(request: Request) -> list[CaseResult]:
+def _run(request: RunRequest) -> list[CaseResult]:
     results = options.execute_with_progress(request)
     if results.record["interrupted"]:
         raise KeyboardInterrupt
@@ -61,7 +61,7 @@ def _only_comparisons(plan: Plan, _: Settings) -> None:
             case.decided = "skipped", "it has `bounds`, `must_fail` or `xfail`, so there is nothing to calibrate"
 
 
-def _measure(request: Request, seeds: range) -> dict[Key, Check]:
+def _measure(request: RunRequest, seeds: range) -> dict[Key, Check]:
     checks: dict[Key, Check] = {}
     for seed in seeds:
         for result in _run(replace(request, selection=replace(request.selection, seed=seed), adapt=_only_comparisons)):
@@ -74,7 +74,7 @@ def _measure(request: Request, seeds: range) -> dict[Key, Check]:
     return checks
 
 
-def _audit(request: Request, checks: dict[Key, Check], margin: float) -> None:
+def _audit(request: RunRequest, checks: dict[Key, Check], margin: float) -> None:
     """Really run the checks under their suggestions, with the faults planted."""
     for check in checks.values():
         check.margin, check.tolerance, check.survivors = margin, calibration.suggest(check.measurements, margin), []

@@ -6,16 +6,16 @@ import time
 from pathlib import Path
 
 from verifier.cli import file_options
+from verifier.judging.combine import conclude
 from verifier.model import tolerance as tolerances
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
+from verifier.model.settings import Settings
 from verifier.report import record as records
 from verifier.report import terminal, text
-from verifier.runner.combine import conclude
-from verifier.runner.execute import execute
-from verifier.runner.settings import Settings
 from verifier.sources.context import Context
 from verifier.spec.schema import spec_schema
+from verifier.worker.case import execute
 
 FLAGS = [key for key in tolerances.KEYS if key not in ("per_key", "baseline_factor")]
 

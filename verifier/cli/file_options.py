@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import Any
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
 from verifier.model.case import SourceSpec
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from verifier.arrays.values import Series, stored_values
 from verifier.cli.log_survey import Reading, readings
 from verifier.model.errors import UsageError
-from verifier.model.values import Series, stored_values
 from verifier.model.wording import flow_yaml
 from verifier.spec.schema import schema_text
 

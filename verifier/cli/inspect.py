@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from verifier import formats
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Entry, Series, Sparse, stored_values
 from verifier.cli import file_options
 from verifier.cli.log_survey import readings
 from verifier.formats import detect, provenance
-from verifier.model import dtypes
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Entry, Series, Sparse, stored_values
 from verifier.model.wording import counted, did_you_mean, flow_yaml
 from verifier.report.text import printable
 
@@ -54,7 +54,9 @@ def _log_rows(name: str, metric: str | None) -> Iterator[Row]:
 
 def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
     path, shape = Path(source["file"]), source.get("shape")
-    request = formats.Request(path, source.get("format"), source.get("dtype"), None if shape is None else tuple(shape))
+    request = formats.ReadRequest(
+        path, source.get("format"), source.get("dtype"), None if shape is None else tuple(shape)
+    )
     request.recorded_dtypes = provenance.read(path, "dtypes")
     value = formats.read(request)
     if not isinstance(value, Bundle):

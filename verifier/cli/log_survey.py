@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from verifier import formats
+from verifier.arrays.values import Entry, Series, stored_values
 from verifier.formats import logs
 from verifier.formats.detect import first_bytes
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.query import Query
 from verifier.model.errors import VerifierError
-from verifier.model.values import Entry, Series, stored_values
 from verifier.sources.steps import merge_duplicates
 
 MOST_METRICS = 40

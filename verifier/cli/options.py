@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from verifier.execution import Request, Results, execute
+from verifier.execution import Results, RunRequest, carry_out
 from verifier.model.errors import UsageError
+from verifier.model.settings import Settings
 from verifier.runner.plan import Selection
-from verifier.runner.settings import Settings
 
 
 def whole_from(lowest: int) -> Any:
@@ -112,7 +112,7 @@ def selection_of(arguments: argparse.Namespace) -> Selection:
     return Selection(arguments.k, arguments.tag, dict(arguments.set), arguments.seed, getattr(arguments, "shard", None))
 
 
-def request_of(arguments: argparse.Namespace, mode: str) -> Request:
+def request_of(arguments: argparse.Namespace, mode: str) -> RunRequest:
     given = vars(arguments)
     settings = Settings(
         mode, **{name: given[name] for name in ("show_all_errors", "fail_fast", "update") if name in given}
@@ -121,17 +121,17 @@ def request_of(arguments: argparse.Namespace, mode: str) -> Request:
     others = {
         name: given[name] for name in ("jobs", "cluster", "out", "junit_locations", "last_failed") if name in given
     }
-    return Request(arguments.paths, selection_of(arguments), settings, **others)
+    return RunRequest(arguments.paths, selection_of(arguments), settings, **others)
 
 
-def execute_with_progress(request: Request) -> Results:
+def execute_with_progress(request: RunRequest) -> Results:
     from verifier.report.terminal import Progress
 
     with Progress() as progress:
-        return execute(request, progress)
+        return carry_out(request, progress)
 
 
-def execute_and_report(request: Request) -> int:
+def execute_and_report(request: RunRequest) -> int:
     results = execute_with_progress(request)
     from verifier.report import terminal
 

@@ -3,8 +3,8 @@
 import argparse
 
 from verifier.cli import options
+from verifier.model.settings import Settings
 from verifier.runner.plan import Plan
-from verifier.runner.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

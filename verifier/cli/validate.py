@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from verifier.cli import options
+from verifier.model.settings import Settings
 from verifier.model.wording import counted
 from verifier.runner.plan import Plan, make_plan
-from verifier.runner.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

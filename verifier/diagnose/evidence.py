@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
 from verifier.diagnose.survey import SAMPLE, Survey
-from verifier.model import dtypes
-from verifier.model.rounding import widen
 from verifier.numerics.assess import Assessment, assess
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
 from verifier.diagnose import plots, precision, would_pass
 from verifier.diagnose.causes import find_causes
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import survey
 from verifier.model.result import Finding, Sample
-from verifier.model.rounding import widen
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import counted, flow_yaml
 from verifier.numerics.assess import assess

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Dense, Shape
 from verifier.diagnose.evidence import Evidence, Points, rms, spread_sample
 from verifier.model.result import Finding
-from verifier.model.rounding import widen
-from verifier.model.values import Dense, Shape
 from verifier.model.wording import counted
 
 FURTHEST_SHIFT = 256

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import ranges
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import DECADES
-from verifier.model.rounding import widen
-from verifier.model.values import ranges
 from verifier.numerics.assess import assess
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule

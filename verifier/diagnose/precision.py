@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import round_to
 from verifier.diagnose.evidence import Evidence, rms
-from verifier.model import dtypes
 from verifier.model.result import Finding
-from verifier.model.rounding import round_to
 
 NARROWEST_FIRST = ("float8_e5m2", "float8_e4m3fn", "bfloat16", "float16", "float32")
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
 from verifier.diagnose.evidence import Evidence
 from verifier.model.result import Finding
-from verifier.model.rounding import widen
 from verifier.model.wording import counted, index_text
 
 

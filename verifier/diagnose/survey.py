@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from verifier.model.values import Shape, ranges
+from verifier.arrays.values import Shape, ranges
 from verifier.numerics.assess import assess
 from verifier.numerics.engines.reference import TILE
 from verifier.numerics.pair import Pair

@@ -10,8 +10,8 @@ from functools import cache
 from typing import Any
 
 from verifier.model.errors import VerifierError, describe_exception
-from verifier.model.machine import Platform
 from verifier.model.wording import clipped, did_you_mean
+from verifier.system.machine import Platform
 
 Scope = Mapping[str, Any]
 _REFUSED = (ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifier.expr.evaluation import Scope, evaluate, names_in
-from verifier.model import shell
 from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped, did_you_mean
+from verifier.system import shell
 
 PLACEHOLDER = re.compile(r"\$\{\{(.*?)\}\}(?!\})", re.DOTALL)
 LONGEST_RANGE = 2_000_000

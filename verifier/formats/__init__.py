@@ -9,12 +9,13 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from verifier.arrays import convert
+from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats import detect
-from verifier.formats.request import Request
-from verifier.model import convert, plugins
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.values import Bundle, Entry, Value
 from verifier.model.wording import did_you_mean, shown
+from verifier.system import plugins
 
 READERS = {
     "npy": "npy",
@@ -51,7 +52,7 @@ def naming(path: Path) -> Iterator[None]:
         raise VerifierError(f"{shown(path)}: cannot be read: {error.strerror or error}.") from None
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     with naming(request.path):
         name = detect.format_of(request)
         if name in READERS:

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from verifier.formats.request import Request
+from verifier.arrays.text_numbers import from_tokens
+from verifier.arrays.values import Bundle, Entry, Series
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.text_numbers import from_tokens
-from verifier.model.values import Bundle, Entry, Series
 from verifier.model.wording import counted, did_you_mean, shown
 
 
@@ -48,7 +48,7 @@ def as_steps(tokens: list[str] | np.ndarray) -> np.ndarray:
     return steps.astype(np.int64) if (steps == np.rint(steps)).all() and (np.abs(steps) < 2.0**63).all() else steps
 
 
-def _entry(name: str, column: Column, steps: Column | None, unit: str, request: Request) -> Entry:
+def _entry(name: str, column: Column, steps: Column | None, unit: str, request: ReadRequest) -> Entry:
     if problem := column.problem or (steps and steps.problem):
         raise VerifierError(problem)
     if column.blanks:
@@ -63,7 +63,7 @@ def _entry(name: str, column: Column, steps: Column | None, unit: str, request: 
     return Series(as_steps([step_at[row] for row in column.rows]), values, lambda i: f"{where} {column.rows[i]}")
 
 
-def bundle(columns: dict[str, Column], unit: str, request: Request) -> Bundle:
+def bundle(columns: dict[str, Column], unit: str, request: ReadRequest) -> Bundle:
     """Columns with no number in them are left out."""
     step = step_column(columns, request.step)
     steps = None if step is None else columns[step]

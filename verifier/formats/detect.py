@@ -4,10 +4,10 @@ import re
 import stat
 from pathlib import Path
 
-from verifier.formats.request import Request
-from verifier.model import plugins
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.files import GZIP_MAGIC
+from verifier.system import plugins
+from verifier.system.files import GZIP_MAGIC
 
 EXTENSIONS = {
     **{name: name for name in ("npy", "npz", "safetensors", "json", "jsonl", "mtx")},
@@ -70,7 +70,7 @@ def _of_folder(folder: Path) -> str:
     raise VerifierError("this folder holds no safetensors or TensorBoard files. Name a file in it.")
 
 
-def format_of(request: Request) -> str:
+def format_of(request: ReadRequest) -> str:
     path = request.path
     if path.is_dir():
         if request.format in EXTENSIONS.values() and request.format != "safetensors":

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from verifier.formats.request import Request
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.globs import natural_order
+from verifier.arrays.values import Bundle, Dense, Value, flat_pieces, native
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.globs import natural_order
-from verifier.model.values import Bundle, Dense, Value, flat_pieces, native
 from verifier.model.wording import shown
 
 
@@ -44,7 +44,7 @@ def _walk(h5py: Any, group: Any, prefix: str = "", above: tuple[Any, ...] = ()) 
             yield from _walk(h5py, item, f"{prefix}{key}/", (*above, group))
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     h5py = import_extra("h5py", "An HDF5 file")
     loaders, left_out = {}, []
     try:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.text_numbers import canonical, from_nested, token_of
+from verifier.arrays.values import Bundle, Entry, Series, Value
 from verifier.formats import columns
-from verifier.formats.request import Request
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.files import open_text
-from verifier.model.machine import ensure_fits
-from verifier.model.text_numbers import canonical, from_nested, token_of
-from verifier.model.values import Bundle, Entry, Series, Value
 from verifier.model.wording import clipped
+from verifier.system.files import open_text
+from verifier.system.machine import ensure_fits
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def _flat(item: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, item
 
 
-def _records(records: list[Any], request: Request) -> Bundle:
+def _records(records: list[Any], request: ReadRequest) -> Bundle:
     found: dict[str, columns.Column] = defaultdict(columns.Column)
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
@@ -111,7 +111,9 @@ def _is_records(item: Any) -> bool:
     return isinstance(item, list) and bool(item) and isinstance(item[0], dict)
 
 
-def _loaders(item: Any, name: str, request: Request, left_out: list[str]) -> Iterator[tuple[str, Callable[[], Entry]]]:
+def _loaders(
+    item: Any, name: str, request: ReadRequest, left_out: list[str]
+) -> Iterator[tuple[str, Callable[[], Entry]]]:
     prefix = f"{name}." if name else ""
     if isinstance(item, dict) and {"start_step", "values"} <= item.keys():
         yield name, partial(_golden, item)
@@ -134,7 +136,7 @@ def _loaders(item: Any, name: str, request: Request, left_out: list[str]) -> Ite
         left_out.append(name)
 
 
-def _as_records(mapping: dict[str, Any], request: Request) -> list[dict[str, Any]] | None:
+def _as_records(mapping: dict[str, Any], request: ReadRequest) -> list[dict[str, Any]] | None:
     """Lists side by side, one of which holds the steps."""
     label = str(request.step or "step").lower()
     steps = next((item for key, item in mapping.items() if key.lower() == label), None)
@@ -146,7 +148,7 @@ def _as_records(mapping: dict[str, Any], request: Request) -> list[dict[str, Any
     return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     ensure_fits(request.path.stat().st_size * 8, "a JSON file")
     with open_text(request.path) as file:
         documents = list(_documents(file.read()))

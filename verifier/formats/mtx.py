@@ -4,12 +4,12 @@ import io
 import re
 from typing import Any
 
-from verifier.formats.request import Request
-from verifier.model import convert
+from verifier.arrays import convert
+from verifier.arrays.values import Value, stored_values
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.files import open_text
-from verifier.model.values import Value, stored_values
 from verifier.model.wording import clipped, counted
+from verifier.system.files import open_text
 
 INDEX = r"\+?[0-9]+"
 INTEGER = r"[-+]?[0-9]+(?:\.0*)?"
@@ -74,7 +74,7 @@ def _parse(kind: str, body: str) -> Any:
         raise VerifierError(f"the matrix is damaged: {reason}") from None
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     with open_text(request.path) as file:
         banner, text = file.readline(), file.read()
     mark, what, layout, field, symmetry, *_ = banner.lower().split() + [""] * 5

@@ -8,11 +8,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from verifier.formats.request import Request
+from verifier.arrays import dtypes
+from verifier.arrays.values import Bundle, InMemory, Shape, Value
+from verifier.formats.request import ReadRequest
 from verifier.formats.stored import ensure_present, stored
-from verifier.model import dtypes
 from verifier.model.errors import VerifierError
-from verifier.model.values import Bundle, InMemory, Shape, Value
 
 LONGEST_HEADER = 1 << 20
 
@@ -70,7 +70,7 @@ def read_header(file: IO[bytes]) -> Header:
     return header
 
 
-def columns(records: np.ndarray, request: Request) -> Bundle:
+def columns(records: np.ndarray, request: ReadRequest) -> Bundle:
     """The numeric fields of a structured array."""
     names = records.dtype.names or ()
     numeric = {name: InMemory(records[name]) for name in names if records[name].dtype.name in dtypes.NAMES}
@@ -78,7 +78,7 @@ def columns(records: np.ndarray, request: Request) -> Bundle:
     return Bundle.of(numeric)
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     with open(request.path, "rb") as file:
         header = read_header(file)
         storage = header.storage(request.dtype or request.recorded_dtypes.get(""))

@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
+from verifier.arrays import sparse
+from verifier.arrays.values import Bundle, Dense, InMemory, Sparse, Value
 from verifier.formats.npy import Header, read_header
-from verifier.formats.request import Request
+from verifier.formats.request import ReadRequest
 from verifier.formats.stored import ensure_present, stored
-from verifier.model import sparse
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.machine import ensure_fits
-from verifier.model.values import Bundle, Dense, InMemory, Sparse, Value
+from verifier.system.machine import ensure_fits
 
 LOCAL_HEADER = struct.Struct("<26xHH")  # a zip member's own header ends with the lengths of its name and extras
 
 
-def _entry(request: Request, member: zipfile.ZipInfo, header: Header) -> Dense:
+def _entry(request: ReadRequest, member: zipfile.ZipInfo, header: Header) -> Dense:
     name = member.filename.removesuffix(".npy")
     try:
         storage = header.storage(request.dtype or request.recorded_dtypes.get(name))
@@ -39,7 +39,9 @@ def _entry(request: Request, member: zipfile.ZipInfo, header: Header) -> Dense:
         raise VerifierError(f"entry `{name}`: {error}") from None
 
 
-def _sparse(request: Request, archive: zipfile.ZipFile, members: dict[str, tuple[zipfile.ZipInfo, Header]]) -> Sparse:
+def _sparse(
+    request: ReadRequest, archive: zipfile.ZipFile, members: dict[str, tuple[zipfile.ZipInfo, Header]]
+) -> Sparse:
     def part(name: str) -> np.ndarray:
         if name not in members:
             raise VerifierError(
@@ -61,7 +63,7 @@ def _sparse(request: Request, archive: zipfile.ZipFile, members: dict[str, tuple
         raise VerifierError(f"SciPy cannot read this sparse matrix: {error}") from None
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     members = {}
     try:
         with zipfile.ZipFile(request.path) as archive:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from verifier.model.files import write_atomically
+from verifier.system.files import write_atomically
 
 VERSION = 1
 

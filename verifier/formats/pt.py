@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from verifier.formats.request import Request
-from verifier.model import convert
+from verifier.arrays import convert
+from verifier.arrays.values import Bundle, Value
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.values import Bundle, Value
 from verifier.model.wording import clipped
 
 
@@ -33,7 +33,7 @@ def _by_position(item: Any) -> Any:
     return {key: _by_position(child) for key, child in item.items()} if isinstance(item, dict) else item
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     torch = import_extra("torch", "A pt file")
     try:
         with warnings.catch_warnings(action="ignore"):

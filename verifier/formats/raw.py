@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from verifier.formats.request import Request
+from verifier.arrays import dtypes
+from verifier.arrays.values import Bundle, Dense, Shape, Value
+from verifier.formats.request import ReadRequest
 from verifier.formats.stored import Stored, stored
-from verifier.model import dtypes
 from verifier.model.errors import VerifierError
-from verifier.model.values import Bundle, Dense, Shape, Value
 
 
 class BitMask(Dense):
@@ -23,7 +23,7 @@ class BitMask(Dense):
         return bits[start % 8 :][: stop - start].view(bool)
 
 
-def _mask(request: Request, offset: int, available: int) -> Dense:
+def _mask(request: ReadRequest, offset: int, available: int) -> Dense:
     if request.shape is None:
         raise VerifierError("`dtype: mask` needs `shape`, which tells bits from bytes.")
     size = math.prod(request.shape)
@@ -37,7 +37,7 @@ def _mask(request: Request, offset: int, available: int) -> Dense:
     )
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     offset, size = request.offset or 0, request.path.stat().st_size
     if offset > size:
         raise VerifierError(f"`offset` is {offset:,}, and the file has only {size:,} bytes.")

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import store
+from verifier.arrays.values import Dense, Entry, InMemory, Shape, stored_values
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import store
-from verifier.model.values import Dense, Entry, InMemory, Shape, stored_values
 from verifier.model.wording import listing
 
 
 @dataclass
-class Request:
+class ReadRequest:
     path: Path
     format: str | None = None
     dtype: str | None = None

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from verifier.arrays import dtypes
+from verifier.arrays.globs import natural_order
+from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats.detect import first_bytes
-from verifier.formats.request import Request
+from verifier.formats.request import ReadRequest
 from verifier.formats.stored import ensure_present, stored
-from verifier.model import dtypes
 from verifier.model.errors import VerifierError
-from verifier.model.files import open_text
-from verifier.model.globs import natural_order
-from verifier.model.values import Bundle, Entry, Value
 from verifier.model.wording import listing
+from verifier.system.files import open_text
 
 DTYPES = {
     **{f"F{bits}": f"float{bits}" for bits in (64, 32, 16)},
@@ -102,7 +102,7 @@ def _folder(folder: Path) -> Loaders:
     return _shards(paths)
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     path = request.path
     loaders = _folder(path) if path.is_dir() else _indexed(path) if path.suffix == ".json" else _one_file(path)
     return Bundle({name: loaders[name] for name in sorted(loaders, key=natural_order)}, ordered=False)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.values import Dense, InMemory, Shape, native
 from verifier.model.errors import VerifierError
-from verifier.model.values import Dense, InMemory, Shape, native
 from verifier.model.wording import shown
 
 

@@ -2,8 +2,10 @@
 
 import re
 
+from verifier.arrays.text_numbers import from_tokens
+from verifier.arrays.values import Value
 from verifier.formats import columns
-from verifier.formats.request import Request
+from verifier.formats.request import ReadRequest
 from verifier.formats.table_cells import (
     SPOILT,
     Row,
@@ -17,11 +19,9 @@ from verifier.formats.table_cells import (
 )
 from verifier.formats.table_header import filled, find_top
 from verifier.model.errors import VerifierError
-from verifier.model.files import open_text
-from verifier.model.machine import ensure_fits
-from verifier.model.text_numbers import from_tokens
-from verifier.model.values import Value
 from verifier.model.wording import clipped, counted
+from verifier.system.files import open_text
+from verifier.system.machine import ensure_fits
 
 BYTES_PER_BYTE = 12  # of memory, once the text is split into Python strings
 
@@ -41,7 +41,7 @@ def _mixed_percent(rows: list[Row], c: int) -> str | None:
     return f"line {lines[True]} has a percentage where line {lines[False]} has a plain number. Use one form."
 
 
-def _matrix(rows: list[Row], decimal_commas: bool, request: Request) -> Value:
+def _matrix(rows: list[Row], decimal_commas: bool, request: ReadRequest) -> Value:
     width = max(filled(cells) for _, cells in rows)
     kept = [c for c in range(width) if any(is_value(cells[c]) for _, cells in rows)]
     texts = [str(c) for c in range(width) if c not in kept and any(cells[c] for _, cells in rows)]
@@ -72,7 +72,7 @@ def _column(rows: list[Row], c: int, decimal_commas: bool) -> columns.Column:
     return column
 
 
-def _columns(names: list[str], rows: list[Row], decimal_commas: bool, request: Request) -> Value:
+def _columns(names: list[str], rows: list[Row], decimal_commas: bool, request: ReadRequest) -> Value:
     found: dict[str, columns.Column] = {}
     for c, name in enumerate(names):
         if name in found:
@@ -84,7 +84,7 @@ def _columns(names: list[str], rows: list[Row], decimal_commas: bool, request: R
     return columns.bundle(found, "line", request)
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     ensure_fits(request.path.stat().st_size * BYTES_PER_BYTE, "a table")
     with open_text(request.path) as file:
         lines = file.readlines()

@@ -4,8 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 
+from verifier.arrays.text_numbers import canonical
 from verifier.model.errors import VerifierError
-from verifier.model.text_numbers import canonical
 
 SEPARATORS = ("\t", ";", ",", "|", None)  # None is any run of white space
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?", re.ASCII)

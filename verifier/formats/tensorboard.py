@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from verifier.formats.request import Request
+from verifier.arrays.values import Bundle, InMemory, Series, Value
+from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.values import Bundle, InMemory, Series, Value
 
 HEAD = struct.Struct("<QI")  # a record's length, and that length's checksum
 CHECKED_BELOW = 4096  # the checksum is pure Python; larger records are images and graphs
@@ -48,7 +48,7 @@ def _scalars(path: Path) -> Iterator[tuple[str, int, Any]]:
                     yield value.tag, event.step, scalar[()]
 
 
-def read(request: Request) -> Value:
+def read(request: ReadRequest) -> Value:
     root = request.path
     paths = sorted(path for path in root.rglob("*tfevents*") if path.is_file()) if root.is_dir() else [root]
     several_runs = len({path.parent for path in paths}) > 1

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 import numpy as np
 
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value
 from verifier.formats.safetensors import DTYPES
-from verifier.model import dtypes
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value
 
 LONE_NAME = "value"  # of one array in a format that names its entries
 
@@ -54,7 +54,7 @@ def _npz(path: Path, value: Value) -> None:
     if isinstance(value, Sparse):
         from scipy.sparse import save_npz
 
-        from verifier.model.convert import to_python
+        from verifier.arrays.convert import to_python
 
         with open(path, "wb") as file:
             save_npz(file, to_python(value))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays import dtypes, tensors
 from verifier.live.poison import poison
-from verifier.model import dtypes, tensors
 
 TORCH_FUNCTIONS = ("empty", "empty_like", "empty_strided", "empty_permuted")
 TORCH_METHODS = ("new_empty", "new_empty_strided")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
+from verifier.arrays import convert, dtypes, tensors
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Dense, Sparse, Value, stored_values
 from verifier.live.devices import Host
-from verifier.model import convert, dtypes, tensors
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Dense, Sparse, Value, stored_values
 
 MOST_THREADS = 1024
 

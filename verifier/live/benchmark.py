@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays import dtypes
+from verifier.arrays.values import Value, entries_of, stored_values
 from verifier.live import group, interpreter
 from verifier.live.guard import Guard
-from verifier.model import dtypes
 from verifier.model.errors import VerifierError, describe_exception
-from verifier.model.values import Value, entries_of, stored_values
 
 FEWEST, MOST, BUDGET_SECONDS = 5, 1000, 0.2
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays import convert, dtypes, tensors
+from verifier.arrays.values import Shape
 from verifier.live import poison
 from verifier.live.devices import ALIGNMENT, Host
-from verifier.model import convert, dtypes, tensors
 from verifier.model.errors import VerifierError
-from verifier.model.machine import ensure_fits
-from verifier.model.values import Shape
 from verifier.model.wording import counted
+from verifier.system.machine import ensure_fits
 
 SMALLEST_BAND, LARGEST_BAND = 1 << 16, 1 << 22  # bytes on each side
 COPIES = 4  # the memory, its image before the call, its image after, and the values

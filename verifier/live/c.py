@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
+from verifier.arrays import dtypes
+from verifier.arrays.convert import Array
 from verifier.live.arguments import address_of, evaluated, scalar_bytes, type_and_item
 from verifier.live.call import Call, Launcher
 from verifier.live.compile_cache import cached_build, run_compiler
-from verifier.model import dtypes
-from verifier.model.convert import Array
 from verifier.model.errors import VerifierError
 from verifier.model.wording import shown
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from verifier import expr
+from verifier.arrays.values import Value
 from verifier.live.devices import Host
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.values import Value
 from verifier.model.wording import shown
 
 

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from verifier.model.errors import VerifierError
-from verifier.model.files import write_atomically
+from verifier.system.files import write_atomically
 
 COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 

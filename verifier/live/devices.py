@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import machine, tensors
+from verifier.arrays import tensors
 from verifier.model.errors import VerifierError
+from verifier.system import machine
 
 ALIGNMENT = 512  # bytes, as torch's CUDA allocator gives
 HEAD_START = 40_000_000  # GPU cycles, about 20 ms

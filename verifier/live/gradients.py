@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import convert, tensors
+from verifier.arrays import convert, tensors
 from verifier.model.errors import VerifierError, describe_exception
 
 

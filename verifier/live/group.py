@@ -4,7 +4,7 @@ import os
 import sys
 from datetime import timedelta
 
-from verifier.model import tensors
+from verifier.arrays import tensors
 
 
 def join(rank: int, size: int, rendezvous: str, on_gpu: bool, timeout: float) -> None:

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifier import expr
+from verifier.arrays import convert, dtypes, tensors
+from verifier.arrays.rounding import store
+from verifier.arrays.values import Bundle, Dense, Series, Value, stored_values
 from verifier.live import gradients, group, interpreter, randomness
 from verifier.live.allocations import poisoned_allocations
 from verifier.live.arguments import array_of, is_number, names_used, own_copy, upcast_dtype
 from verifier.live.buffer import Buffer
 from verifier.live.call import Call, Launcher
 from verifier.live.watch import Watch, differs, snapshot
-from verifier.model import convert, dtypes, tensors
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.result import Finding
-from verifier.model.rounding import store
 from verifier.model.tolerance import as_list
-from verifier.model.values import Bundle, Dense, Series, Value, stored_values
 from verifier.model.wording import counted
 
 

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
 
 # A NaN, which spoils whatever is computed from it, and about 27, which `max` does not ignore and `+=` changes.
 FLOAT_POISON = {

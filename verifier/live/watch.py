@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
 from verifier.live.buffer import Buffer
 from verifier.live.poison import holds_poison
 from verifier.model.result import Finding
-from verifier.model.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
 from verifier.model.wording import counted
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from verifier.model import machine
 from verifier.model.tolerance import Tolerance
+from verifier.system import machine
 
 LIVE_KINDS = ("python", "c", "cuda", "triton")
 FINDERS = ("metric", "pattern", "field", "chars")  # the keys that find a log's values

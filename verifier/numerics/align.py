@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series, Shape, Sparse, Value, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.result import Sample
-from verifier.model.rounding import widen
-from verifier.model.values import Bundle, Computed, Dense, Entry, InMemory, Series, Shape, Sparse, Value, stored_values
 from verifier.model.wording import counted, listing
 from verifier.numerics.pair import Pair
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import round_to, step_exponent, widen
+from verifier.arrays.values import Where
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import round_to, step_exponent, widen
-from verifier.model.values import Where
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule
 

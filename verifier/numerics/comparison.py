@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays import globs
+from verifier.arrays.rounding import step_exponent
+from verifier.arrays.values import Entry, InMemory, Value
 from verifier.expr import Scope
-from verifier.model import globs
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import step_exponent
 from verifier.model.tolerance import Tolerance, as_list, with_default_rule
-from verifier.model.values import Entry, InMemory, Value
 from verifier.model.wording import listing
 from verifier.numerics import modifiers, rule
 from verifier.numerics.align import Unaligned, align, entry_of, join_names

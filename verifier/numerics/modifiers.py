@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
-from verifier.model.convert import to_entry
+from verifier.arrays.convert import to_entry
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Dense, InMemory
 from verifier.model.errors import VerifierError
-from verifier.model.machine import ensure_fits
-from verifier.model.rounding import widen
 from verifier.model.tolerance import Tolerance
-from verifier.model.values import Dense, InMemory
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import is_expression
+from verifier.system.machine import ensure_fits
 
 
 def attach(pair: Pair, tolerance: Tolerance, scope: expr.Scope) -> None:

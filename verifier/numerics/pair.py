@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from verifier.arrays.values import Dense, Shape
 from verifier.model.result import Sample
-from verifier.model.values import Dense, Shape
 
 
 @dataclass

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.values import Dense
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import NORMS, SCALES, Tolerance
-from verifier.model.values import Dense
 
 # (rtol, atol), as documented for torch.testing.assert_close.
 AUTO = {"float64": (1e-7, 1e-7), "float32": (1.3e-6, 1e-5), "float16": (1e-3, 1e-5), "bfloat16": (1.6e-2, 1e-5)}

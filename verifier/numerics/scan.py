@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass, field
 
+from verifier.arrays.tensors import OnDevice
+from verifier.arrays.values import ranges
 from verifier.model.errors import VerifierError
-from verifier.model.tensors import OnDevice
-from verifier.model.values import ranges
 from verifier.numerics.engines import limits_for, native, reference
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule

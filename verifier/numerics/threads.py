@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from verifier.model.machine import cores
+from verifier.system.machine import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -70,7 +70,7 @@ def _share(value: float, limit: float) -> float:
     return value / limit if limit else math.inf if value else 0.0
 
 
-def judge(pair: Pair, rule: Rule) -> Verdict:
+def decide(pair: Pair, rule: Rule) -> Verdict:
     found = scan(pair, rule)
     summary = found.summary
     # A share of a sparse matrix's zeros would excuse every entry that it has.

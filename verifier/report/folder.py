@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import IO
 
 from verifier.model.errors import UsageError
-from verifier.model.files import replacing
 from verifier.model.result import CaseResult
 from verifier.report import html, junit, markdown
 from verifier.report import record as records
 from verifier.report.record import CaseRecord, Record
+from verifier.system.files import replacing
 
 NAMES = ("results.json", "junit.xml", "report.html", "summary.md")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from verifier.diagnose.matrix import shared_by_failures
-from verifier.model import environment
 from verifier.model.errors import UsageError
 from verifier.model.result import STATUSES, CaseResult
+from verifier.system import environment
 
 VERSION = 1
 Record = dict[str, Any]

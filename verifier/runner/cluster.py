@@ -9,14 +9,14 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from verifier.model import machine
 from verifier.model.case import Case
 from verifier.model.errors import UsageError, VerifierError, import_extra
 from verifier.model.result import CaseResult
+from verifier.model.settings import Settings
 from verifier.runner.processes import Forkserver
 from verifier.runner.session import TICK_SECONDS, Session, not_run
-from verifier.runner.settings import Settings
 from verifier.runner.units import split, units_of
+from verifier.system import machine
 
 BATCHES_FOR_A_CPU = 3  # each batch imports torch once; more of them balance better, and lose less with a node
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from verifier.model.case import SCRATCH, Case, Command, SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.files import signature, tail_of
 from verifier.model.wording import clipped, shown
 from verifier.runner.processes import GRACE_SECONDS, Forkserver, Lost, describe_exit, next_reply
 from verifier.runner.staleness import Earlier
+from verifier.system.files import signature, tail_of
 
 
 @dataclass

@@ -64,7 +64,7 @@ def _become_worker(request: dict[str, Any], connection: int, inherited: list[Any
         gc.enable()  # off while the server imported, which only makes objects that stay
         os.set_inheritable(connection, False)
         os.environ.update(request["env"])
-        import_module("verifier.runner.worker").serve(connection, request["output"])
+        import_module("verifier.worker.loop").serve(connection, request["output"])
         status = 0
     finally:
         os._exit(status)
@@ -93,7 +93,7 @@ def main(control_descriptor: int) -> None:
     control, (woken, wake) = socket.socket(fileno=control_descriptor), socket.socketpair()
     workers: dict[int, socket.socket] = {}
     _adopt_orphans()
-    import_module("verifier.runner.worker")
+    import_module("verifier.worker.loop")
     wake.setblocking(False)
     signal.set_wakeup_fd(wake.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)

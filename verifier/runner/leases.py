@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from verifier.model import machine
+from verifier.system import machine
 
 MEMORY_FOR_A_JOB = 2 << 30
 LOW_MEMORY_SHARE = 0.1

@@ -2,8 +2,9 @@
 
 import os
 
-from verifier.model import dtypes, machine
+from verifier.arrays import dtypes
 from verifier.model.case import Case, SourceSpec
+from verifier.system import machine
 
 
 def _needs_torch(source: SourceSpec) -> bool:

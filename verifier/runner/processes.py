@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from verifier.model.errors import VerifierError
-from verifier.model.files import tail_of
+from verifier.system.files import tail_of
 
 GRACE_SECONDS = 2.0
 LONGEST_WAIT = 3600.0

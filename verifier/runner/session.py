@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from verifier.expr import Field
-from verifier.model import machine
+from verifier.judging.combine import conclude
 from verifier.model.case import FINDERS, Case
 from verifier.model.errors import VerifierError
 from verifier.model.result import CaseResult
-from verifier.runner import leases, preload, requirements
-from verifier.runner.combine import conclude
+from verifier.model.settings import Settings
+from verifier.runner import leases, preload
 from verifier.runner.commands import Commands
 from verifier.runner.processes import GRACE_SECONDS, Forkserver
-from verifier.runner.settings import Settings
 from verifier.runner.slot import Slot
 from verifier.runner.units import units_of
+from verifier.system import machine
+from verifier.worker import requirements
 
 QUERY_KEYS = (*FINDERS, "from", "lines", "step")
 TICK_SECONDS = 0.5

@@ -3,11 +3,11 @@
 import contextlib
 import time
 
+from verifier.judging.combine import across_ranks
 from verifier.model.case import Case
 from verifier.model.result import CaseResult
-from verifier.runner.combine import across_ranks
+from verifier.model.settings import Settings
 from verifier.runner.processes import Forkserver, Lost, Worker, describe_exit, next_reply
-from verifier.runner.settings import Settings
 
 DEATH_NOTICE_SECONDS = 0.3
 

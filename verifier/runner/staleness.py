@@ -6,7 +6,7 @@ import os
 import time
 from pathlib import Path
 
-from verifier.model.files import signature
+from verifier.system.files import signature
 
 APPENDABLE = (".csv", ".tsv", ".jsonl", ".txt")
 EDGE = 1 << 16  # bytes at each end of the old content that are compared

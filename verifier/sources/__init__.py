@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import Any
 
 from verifier import expr
-from verifier.model import convert, plugins
+from verifier.arrays import convert
+from verifier.arrays.values import Value
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.values import Value
 from verifier.sources import shaping
 from verifier.sources.context import Context
+from verifier.system import plugins
 
 MODULES = {
     "values": "values",

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from verifier.arrays.values import Value
 from verifier.live import benchmark, launchers
 from verifier.live.call import Call
 from verifier.live.devices import device_for
 from verifier.live.guard import Guard
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.values import Value
 from verifier.sources import shaping
 from verifier.sources.context import Context
 

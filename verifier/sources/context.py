@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
+from verifier.arrays.convert import Array, to_python
+from verifier.arrays.values import Value
 from verifier.model.case import Case
-from verifier.model.convert import Array, to_python
 from verifier.model.result import Finding
-from verifier.model.values import Value
 
 
 @dataclass

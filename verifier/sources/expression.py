@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
+from verifier.arrays import convert, tensors
+from verifier.arrays.values import Value
 from verifier.live import gradients, randomness
 from verifier.live.arguments import own_copy
 from verifier.live.buffer import laid_out
 from verifier.live.devices import device_for
-from verifier.model import convert, tensors
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.values import Value
 from verifier.sources.context import Context
 
 

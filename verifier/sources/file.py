@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from verifier import formats
+from verifier.arrays.values import Value
 from verifier.formats import provenance
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import as_list
-from verifier.model.values import Value
 from verifier.sources.context import Context
 
 
@@ -19,7 +19,7 @@ def path_of(source: SourceSpec, name: str) -> Path:
 
 def load(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> Value:
     path = path_of(source, options["file"])
-    request = formats.Request(
+    request = formats.ReadRequest(
         path, **{key: options[key] for key in ("format", "dtype", "offset", "fields", "step") if key in options}
     )
     request.shape = tuple(as_list(options["shape"])) if "shape" in options else None

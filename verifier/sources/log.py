@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from verifier.arrays.values import Bundle, Value
 from verifier.formats import logs
 from verifier.formats.logs.query import queries_of
 from verifier.model.case import SourceSpec
-from verifier.model.values import Bundle, Value
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.rounding import store
+from verifier.arrays.values import Computed, InMemory, Value
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import store
 from verifier.model.tolerance import as_list
-from verifier.model.values import Computed, InMemory, Value
 from verifier.sources.context import Context
 
 KEPT_IN_MEMORY = 1 << 16

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import round_to, step_exponent, store
+from verifier.arrays.values import READ_BLOCK, InMemory, Value, ranges
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.machine import ensure_fits
-from verifier.model.rounding import round_to, step_exponent, store
 from verifier.model.tolerance import as_list
-from verifier.model.values import READ_BLOCK, InMemory, Value, ranges
 from verifier.sources.context import Context
+from verifier.system.machine import ensure_fits
 
 
 def _below(values: np.ndarray, high: float, dtype: str) -> np.ndarray:

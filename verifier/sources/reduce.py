@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Dense, Entry, InMemory, Sparse, stored_values
 from verifier.model.errors import VerifierError
-from verifier.model.machine import ensure_fits
-from verifier.model.rounding import widen
-from verifier.model.values import Dense, Entry, InMemory, Sparse, stored_values
+from verifier.system.machine import ensure_fits
 
 
 def _total(values: Dense) -> Any:

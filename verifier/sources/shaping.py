@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
-from verifier.model import convert, globs
+from verifier.arrays import convert, globs
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
 from verifier.model.errors import VerifierError
-from verifier.model.machine import ensure_fits
-from verifier.model.rounding import widen
 from verifier.model.tolerance import as_list
-from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
 from verifier.model.wording import did_you_mean, listing
 from verifier.sources import steps
 from verifier.sources.context import Context
 from verifier.sources.reduce import reduce
+from verifier.system.machine import ensure_fits
 
 
 def _rename(bundle: Bundle, renames: dict[str, str]) -> Bundle:

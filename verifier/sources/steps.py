@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import InMemory, Series
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import widen
-from verifier.model.values import InMemory, Series
 from verifier.model.wording import counted
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from verifier.arrays import dtypes
 from verifier.expr import PLACEHOLDER, Code, Field, Wanted
-from verifier.model import dtypes
 from verifier.spec.coerce import Mapping, Schema, Text, types_of
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from verifier import expr
-from verifier.model import dtypes
+from verifier.arrays import dtypes
 from verifier.model.errors import VerifierError
 from verifier.model.wording import did_you_mean
 from verifier.spec.coerce import Mapping

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from verifier.model.errors import VerifierError
-from verifier.model.files import open_text
 from verifier.spec.problems import Position, Problems
+from verifier.system.files import open_text
 
 LARGEST_FILE, DEEPEST, MOST_NODES = 16 << 20, 100, 2_000_000
 TRAPS = {

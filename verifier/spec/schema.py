@@ -8,10 +8,10 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
-from verifier.model import plugins
 from verifier.model.wording import clipped, did_you_mean
 from verifier.spec.coerce import Mapping, Schema, types_of
 from verifier.spec.problems import Position, Problems
+from verifier.system import plugins
 
 TYPE_WORDS = {
     "object": "a mapping",

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from verifier.model import plugins
 from verifier.model.case import FINDERS, LIVE_KINDS
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import as_list
 from verifier.model.wording import did_you_mean
 from verifier.spec.schema import source_kinds
+from verifier.system import plugins
 
 Objection = tuple[str | None, str]  # the key at fault, and why
 

@@ -3,13 +3,13 @@
 import bisect
 from dataclasses import replace
 
+from verifier.arrays.values import Dense
 from verifier.model.result import CaseResult, Finding
-from verifier.model.values import Dense
 from verifier.model.wording import listing
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule
-from verifier.numerics.verdict import judge
+from verifier.numerics.verdict import decide
 from verifier.trust import faults
 
 DESCRIPTIONS = {
@@ -25,7 +25,7 @@ SCALE_ERRORS = [float(f"{digit}e{exponent}") for exponent in range(-16, 0) for d
 
 
 def _passes(pair: Pair, rule: Rule, actual: Dense) -> bool:
-    return judge(replace(pair, actual=actual), rule).passed
+    return decide(replace(pair, actual=actual), rule).passed
 
 
 def _changes_something(pair: Pair, actual: Dense) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.values import ranges
 from verifier.diagnose.evidence import spread_sample
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
-from verifier.model.values import ranges
 from verifier.model.wording import rounded_up
 from verifier.numerics.assess import assess
 from verifier.numerics.comparison import Comparison

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from verifier.model import dtypes
-from verifier.model.rounding import widen
-from verifier.model.values import READ_BLOCK, Computed, Dense, ranges
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import READ_BLOCK, Computed, Dense, ranges
 from verifier.numerics.pair import Pair
 
 Change = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from values and their positions to other values

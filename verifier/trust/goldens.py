@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from verifier import formats
+from verifier.arrays.values import Bundle, Series, Value, entries_of, stored_values
 from verifier.formats import detect, provenance
 from verifier.formats.writers import LONE_NAME, WRITERS
-from verifier.model import environment
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.files import replacing
 from verifier.model.result import Finding
-from verifier.model.values import Bundle, Series, Value, entries_of, stored_values
 from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
+from verifier.system import environment
+from verifier.system.files import replacing
 
 HARMLESS_KEYS = {"file", "format", "dtype", "key"}
 
@@ -31,7 +31,7 @@ def _refuse_bad_values(value: Value, findings: list[Finding]) -> None:
         raise VerifierError("actual is empty.")
 
 
-def _reads_back(value: Value, request: formats.Request) -> None:
+def _reads_back(value: Value, request: formats.ReadRequest) -> None:
     """What was written must be what a later run reads."""
     again = formats.read(request)
     for key, entry in entries_of(value):
@@ -58,7 +58,7 @@ def record(case: Case, path: Path, options: dict[str, Any], actual: Value, findi
             if isinstance(actual, Bundle):
                 raise VerifierError("`expected` takes one `key`, and actual is a bundle.")
             actual = Bundle.of({options["key"]: actual})
-            old = formats.read(formats.Request(path, name)) if path.exists() else None
+            old = formats.read(formats.ReadRequest(path, name)) if path.exists() else None
             if isinstance(old, Bundle) and len(old.loaders) > 1:
                 raise VerifierError(
                     "the file holds other entries too, which would be lost. Give this check its own file."
@@ -68,7 +68,7 @@ def record(case: Case, path: Path, options: dict[str, Any], actual: Value, findi
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
             WRITERS[name](temporary, actual)
-            _reads_back(actual, formats.Request(temporary, name, options.get("dtype"), recorded_dtypes=types))
+            _reads_back(actual, formats.ReadRequest(temporary, name, options.get("dtype"), recorded_dtypes=types))
             origin = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "case": case.name}
             provenance.write(path, origin | {"environment": _environment(case), "dtypes": types})
     except (VerifierError, OSError) as error:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from verifier.arrays.values import Entry
 from verifier.formats import naming
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs import stream
@@ -11,8 +12,7 @@ from verifier.formats.logs.finders import finder_for
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
 from verifier.model.errors import VerifierError
-from verifier.model.files import signature
-from verifier.model.values import Entry
+from verifier.system.files import signature
 
 LOGS_KEPT = 8
 _parsed: dict[tuple[Path, object], dict[Query, Finder]] = {}

@@ -65,7 +65,7 @@ class Pattern(Finder):
                     return
 
 
-class Field(Finder):
+class FieldFinder(Finder):
     width = 0  # of the last line that gave a value
     unit = ""  # of the last finite value
 
@@ -106,4 +106,4 @@ class Chars(Finder):
 def finder_for(query: Query, any_case: bool = False) -> Finder:
     if query.finder == "metric":
         return Metric(query, any_case)
-    return {"pattern": Pattern, "field": Field, "chars": Chars}[query.finder](query)
+    return {"pattern": Pattern, "field": FieldFinder, "chars": Chars}[query.finder](query)

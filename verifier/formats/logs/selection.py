@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from verifier.arrays.text_numbers import from_tokens
+from verifier.arrays.values import Entry, Series
 from verifier.formats.columns import as_steps
 from verifier.formats.logs import stream
 from verifier.formats.logs.finder import NO_STEP, Finder, Group
 from verifier.formats.logs.names import names_in
 from verifier.model.errors import VerifierError
-from verifier.model.text_numbers import from_tokens
-from verifier.model.values import Entry, Series
 from verifier.model.wording import counted, did_you_mean, listing
 
 

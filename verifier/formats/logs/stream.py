@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from verifier.model.files import open_text
 from verifier.model.wording import clipped
+from verifier.system.files import open_text
 
 CHUNK = 1 << 17  # characters; larger ones fall out of the cache
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")

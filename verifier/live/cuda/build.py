@@ -10,8 +10,8 @@ from verifier.live.call import Call
 from verifier.live.compile_cache import cached_build, run_compiler
 from verifier.live.cuda import nvrtc
 from verifier.live.cuda.signature import PROBE_LINES, Signature, from_ptx
-from verifier.model import machine
 from verifier.model.errors import Unavailable
+from verifier.system import machine
 
 DEFAULT_SM = 90  # where there is no GPU to ask
 ARCHITECTURE_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")

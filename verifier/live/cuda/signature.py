@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifier import expr
+from verifier.arrays import convert, dtypes, tensors
 from verifier.live.arguments import address_of, evaluated, scalar_bytes, type_and_item
-from verifier.model import convert, dtypes, tensors
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
 

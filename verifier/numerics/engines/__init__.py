@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule
 

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from verifier.model.tensors import OnDevice, import_torch
-from verifier.model.values import ranges
+from verifier.arrays.tensors import OnDevice, import_torch
+from verifier.arrays.values import ranges
 from verifier.numerics.engines import TYPES, Limits
 from verifier.numerics.summary import Summary
 

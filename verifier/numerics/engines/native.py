@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model.dtypes import from_numpy
+from verifier.arrays.dtypes import from_numpy
 from verifier.numerics.engines import TYPES, Limits
 from verifier.numerics.summary import Summary
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verifier.model.values import ranges
+from verifier.arrays.values import ranges
 from verifier.numerics import norms
 from verifier.numerics.assess import assess, zero_would_pass
 from verifier.numerics.pair import Pair

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import dtypes, sparse
+from verifier.arrays import dtypes, sparse
+from verifier.arrays.values import Dense, InMemory, Sparse, flat_pieces
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.values import Dense, InMemory, Sparse, flat_pieces
 
 
 def import_torch() -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import sparse, tensors
+from verifier.arrays import sparse, tensors
+from verifier.arrays.text_numbers import from_nested
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value, stored_values
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.text_numbers import from_nested
-from verifier.model.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value, stored_values
 from verifier.model.wording import clipped
 
 

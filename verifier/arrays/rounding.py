@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verifier.model import dtypes
+from verifier.arrays import dtypes
 from verifier.model.errors import VerifierError
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from verifier.model import dtypes
-from verifier.model.machine import ensure_fits
-from verifier.model.rounding import widen
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.system.machine import ensure_fits
 
 Shape = tuple[int, ...]
 Where = slice | np.ndarray  # a range of flat positions, or a list of them

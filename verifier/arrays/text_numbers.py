@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.values import Computed, Dense, InMemory, Shape
 from verifier.model.errors import VerifierError
-from verifier.model.values import Computed, Dense, InMemory, Shape
 from verifier.model.wording import clipped
 
 NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)

@@ -5,7 +5,7 @@ import platform
 from functools import cache
 
 import verifier
-from verifier.model import machine
+from verifier.system import machine
 
 PACKAGES = ("numpy", "torch", "triton")
 

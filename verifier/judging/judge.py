@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from verifier.arrays import dtypes
+from verifier.arrays.values import Dense
 from verifier.diagnose import plots
-from verifier.model import dtypes
+from verifier.judging.combine import combine
 from verifier.model.errors import VerifierError
 from verifier.model.result import LIST_ALL_BELOW, CaseResult, Finding
-from verifier.model.values import Dense
 from verifier.model.wording import counted, listing
 from verifier.numerics import rule as rules
 from verifier.numerics import verdict as verdicts
 from verifier.numerics.align import Unaligned
 from verifier.numerics.comparison import Comparison
-from verifier.runner.combine import combine
 
 WEAK = (
     "zero would also have passed for most of the non-zero expected values. Tighten the tolerance, or scale the inputs."
@@ -43,7 +43,7 @@ def _entry(comparison: Comparison, key: str | None, axes: Sequence[str], keep: i
         pair, rule = comparison.prepare(key)
     except Unaligned as problem:
         return _unaligned(comparison, key, str(problem))
-    verdict, tolerance = verdicts.judge(pair, rule), comparison.tolerance_for(key)
+    verdict, tolerance = verdicts.decide(pair, rule), comparison.tolerance_for(key)
     summary = verdict.summary
     result = CaseResult(compared=summary.compared, mismatches=summary.mismatches, notes=pair.notes)
     result.rule, result.engine, result.tolerance_used = rule.formula(), verdict.scan.engine, verdict.used

@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.result import CaseResult
-from verifier.runner.execute import execute
-from verifier.runner.requirements import gpus_needed
-from verifier.runner.settings import Settings
+from verifier.model.settings import Settings
 from verifier.sources.context import Context
+from verifier.worker.case import run_case
+from verifier.worker.requirements import gpus_needed
 
 STRAGGLER_SECONDS = 0.5  # for output from processes that outlive the command, such as `tee`
 
@@ -49,7 +49,7 @@ def _run_case(connection: Connection, settings: Settings, case: Case, rank: int,
             group.join(rank, case.ranks or 1, rendezvous, bool(gpus_needed(case)), case.timeout)
         except (VerifierError, RuntimeError) as error:
             return CaseResult(status="error", message=f"could not join the process group: {error}")
-    return execute(Context(case, rank, settings.log_queries, lambda text: connection.send(("stage", text))), settings)
+    return run_case(Context(case, rank, settings.log_queries, lambda text: connection.send(("stage", text))), settings)
 
 
 def serve(descriptor: int, output: str) -> None:

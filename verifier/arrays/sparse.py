@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import InMemory, Shape, Sparse
 from verifier.model.errors import VerifierError
-from verifier.model.rounding import widen
-from verifier.model.values import InMemory, Shape, Sparse
 
 
 def from_coordinates(

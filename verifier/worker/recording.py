@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from verifier import expr
+from verifier.arrays.values import Value
 from verifier.model.errors import VerifierError
 from verifier.model.result import CaseResult
-from verifier.model.values import Value
+from verifier.model.settings import Settings
 from verifier.model.wording import shown
 from verifier.runner.plan import paths_of
-from verifier.runner.settings import Settings
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.trust import goldens

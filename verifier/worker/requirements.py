@@ -5,11 +5,11 @@ import sys
 from functools import cache
 from importlib.machinery import PathFinder
 
-from verifier.model import machine
 from verifier.model.case import Case
 from verifier.model.errors import Unavailable, UsageError
 from verifier.model.result import CaseResult
 from verifier.model.wording import did_you_mean
+from verifier.system import machine
 
 
 @cache

@@ -5,16 +5,16 @@ import traceback
 from dataclasses import replace
 
 from verifier import expr, sources
+from verifier.arrays.values import Value
+from verifier.judging.judge import judge
 from verifier.model.errors import Unavailable, VerifierError
 from verifier.model.result import CaseResult
+from verifier.model.settings import Settings
 from verifier.model.tolerance import check_values
-from verifier.model.values import Value
 from verifier.numerics.comparison import Comparison
-from verifier.runner.judge import judge
-from verifier.runner.requirements import unmet
-from verifier.runner.settings import Settings
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
+from verifier.worker.requirements import unmet
 
 
 def load_inputs(context: Context) -> None:
@@ -92,7 +92,7 @@ def _benchmark(
 
 
 def _record(actuals: list[Value | None], context: Context, settings: Settings) -> CaseResult:
-    from verifier.runner.recording import record
+    from verifier.worker.recording import record
 
     return record(actuals[0], context, settings, lambda: _verify(actuals, context, settings))
 
@@ -130,11 +130,11 @@ def _calibrate(actuals: list[Value | None], context: Context, settings: Settings
     return result
 
 
-def execute(context: Context, settings: Settings) -> CaseResult:
+def run_case(context: Context, settings: Settings) -> CaseResult:
     """Never raises: what goes wrong is the case's error."""
     try:
         if settings.mode == "compile":
-            from verifier.runner.compile_only import compile_only
+            from verifier.worker.compile_only import compile_only
 
             return compile_only(context)
         load_inputs(context)

@@ -1,0 +1,1 @@
+"""This machine: files, the shell, hardware and installed plugins."""

@@ -1,0 +1,1 @@
+"""One case, in a worker process: obtain its values, and do with them what the mode asks."""
