@@ -73,7 +73,8 @@ def compare(
         to_value(actual), to_value(expected), policy, None if baseline is None else to_value(baseline)
     )
     if isinstance(comparison.actual, Dense):
-        comparison.actual.fills = False  # a result that collapsed to one number does not stand for an array
+        # A result that collapsed to one number does not stand for an array.
+        comparison.actual = comparison.actual.with_traits(fills=False)
     result = conclude(judge(comparison, axes), allow_empty)
     if result.status == "error":
         raise VerifierError(result.message)

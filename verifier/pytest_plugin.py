@@ -8,6 +8,8 @@ from typing import Any
 
 import pytest
 
+from verifier.model.findings import Level
+
 SESSION = pytest.StashKey[Any]()
 
 
@@ -64,7 +66,7 @@ class CaseItem(pytest.Item):
         if not result.passed:
             pytest.fail(explanation(result.to_json()), pytrace=False)
         for finding in result.findings:
-            if finding.level == "warning":
+            if finding.level == Level.WARNING:
                 self.warn(UserWarning(f"{finding.kind}: {finding.text}"))
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -115,4 +115,4 @@ def to_python(value: Value) -> Any:
         coordinates = np.unravel_index(value.positions, value.shape)
         matrix = scipy_sparse.coo_array((value.values.whole(), coordinates), shape=value.shape)
         return matrix.asformat(value.format if value.format in ("csr", "csc") else "coo")
-    return value.whole().item() if value.text and not value.shape else value.whole()
+    return value.whole().item() if value.traits.text and not value.shape else value.whole()

@@ -44,8 +44,12 @@ class OnDevice(Dense):
     def __init__(self, tensor: Any) -> None:
         super().__init__(tuple(tensor.shape), dtype_name(tensor))
         self.tensor = tensor.detach()
-        if not tensor.is_contiguous():
-            self.order = "column" if tensor.permute(*reversed(range(tensor.ndim))).is_contiguous() else "strided"
+
+    @property
+    def order(self) -> str:
+        if self.tensor.is_contiguous():
+            return "row"
+        return "column" if self.tensor.permute(*reversed(range(self.tensor.ndim))).is_contiguous() else "strided"
 
     def device_block(self, start: int, stop: int) -> Any:
         if self.tensor.is_contiguous():

@@ -53,8 +53,8 @@ def from_tokens(tokens: Sequence[str] | np.ndarray, shape: Shape | None = None) 
     """An array of canonical tokens."""
     packed = np.asarray(tokens, np.bytes_)
     values = InMemory(parse(packed).reshape(packed.shape if shape is None else shape), text=True)
-    values.half_units = Computed(values.shape, "float64", lambda at: np.array([_half_unit(t) for t in packed[at]]))
-    return values
+    half_units = Computed(values.shape, "float64", lambda at: np.array([_half_unit(t) for t in packed[at]]))
+    return values.with_traits(half_units=half_units)
 
 
 def token_of(item: object) -> str | None:
@@ -83,5 +83,4 @@ def from_nested(data: Any) -> Dense:
     if len(shape) > 32:
         raise VerifierError(f"the lists are nested {len(shape)} deep, which is more axes than an array can have.")
     values = from_tokens(tokens, tuple(shape))
-    values.fills = not shape
-    return values
+    return values.with_traits(fills=not shape)

@@ -1,10 +1,11 @@
 """What a source gives: a dense or sparse array, a series, or a bundle of those."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,17 +34,40 @@ def flat_pieces(array: Any, start: int, stop: int, prefix: tuple[int, ...] = ())
         yield from flat_pieces(array, max(start - row * inner, 0), min(stop - row * inner, inner), (*prefix, row))
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What is known of an array besides its values: how it was written down."""
+
+    text: bool = False  # typed or printed numbers, which have no dtype of their own
+    fills: bool = False  # one number typed in the spec, which stands for every element
+    curve: bool = False  # a log's values without steps, in the order that they were printed
+    half_units: "Dense | None" = None  # half a unit of each value's last printed digit
+
+
+PLAIN = Traits()
+
+
 class Dense(ABC):
     """An array that is read in blocks, as often as needed. Positions are flat and row-major."""
 
-    text = False  # typed or printed numbers, which have no dtype of their own
-    fills = False  # one number typed in the spec, which stands for every element
-    curve = False  # a log's values without steps, in the order that they were printed
-    half_units: "Dense | None" = None  # half a unit of each value's last printed digit
-    order = "row"  # in storage: "row", "column" or "strided"
-
-    def __init__(self, shape: Shape, dtype: str) -> None:
+    def __init__(self, shape: Shape, dtype: str, traits: Traits = PLAIN) -> None:
         self.shape, self.dtype, self.size = tuple(shape), dtype, math.prod(shape)
+        self._traits = traits
+
+    @property
+    def traits(self) -> Traits:
+        return self._traits
+
+    @property
+    def order(self) -> str:
+        """In storage: `row`, `column` or `strided`."""
+        return "row"
+
+    def with_traits(self, **changes: Any) -> Self:
+        """The same values, with other traits."""
+        changed = copy.copy(self)
+        changed._traits = replace(self.traits, **changes)
+        return changed
 
     @abstractmethod
     def read(self, start: int, stop: int) -> np.ndarray:
@@ -76,20 +100,26 @@ class Dense(ABC):
 
     def pick(self, positions: np.ndarray) -> "Dense":
         """The values at these positions, as a vector that remembers how they were written."""
-        picked = InMemory(self.take(positions), self.dtype, self.text)
-        if (half_units := self.half_units) is not None:
-            picked.half_units = Computed(picked.shape, "float64", lambda at: half_units.take(positions[at]))
-        return picked
+        picked = InMemory(self.take(positions), self.dtype, self.traits.text)
+        if (half_units := self.traits.half_units) is None:
+            return picked
+        return picked.with_traits(
+            half_units=Computed(picked.shape, "float64", lambda at: half_units.take(positions[at]))
+        )
 
 
 class InMemory(Dense):
     """A NumPy array. `dtype` names the precision where the array is stored wider, as a sum is."""
 
     def __init__(self, array: np.ndarray, dtype: str | None = None, text: bool = False) -> None:
-        super().__init__(array.shape, dtype or dtypes.from_numpy(array.dtype))
-        self.array, self.text = array, text
-        if not array.flags.c_contiguous:
-            self.order = "column" if array.flags.f_contiguous else "strided"
+        super().__init__(array.shape, dtype or dtypes.from_numpy(array.dtype), Traits(text=text))
+        self.array = array
+
+    @property
+    def order(self) -> str:
+        if self.array.flags.c_contiguous:
+            return "row"
+        return "column" if self.array.flags.f_contiguous else "strided"
 
     def read(self, start: int, stop: int) -> np.ndarray:
         if self.array.flags.c_contiguous:
@@ -200,3 +230,9 @@ def entries_of(value: Value | None) -> Iterator[tuple[str, Entry]]:
 
 def stored_values(entry: Entry) -> Dense:
     return entry if isinstance(entry, Dense) else entry.values
+
+
+def with_traits(entry: Entry, **changes: Any) -> Entry:
+    if isinstance(entry, Dense):
+        return entry.with_traits(**changes)
+    return replace(entry, values=entry.values.with_traits(**changes))

@@ -15,7 +15,7 @@ from verifier.report import record as records
 from verifier.report import terminal, text
 from verifier.sources.context import Context
 from verifier.spec.schema import spec_schema
-from verifier.worker.case import execute
+from verifier.worker.case import run_case
 
 FLAGS = [key for key in tolerances.KEYS if key not in ("per_key", "baseline_factor")]
 
@@ -51,7 +51,7 @@ def main(arguments: argparse.Namespace) -> int:
     name = f"{arguments.actual} against {arguments.expected}"
     sides = {side: file_options.source_for(getattr(arguments, side), arguments) for side in ("actual", "expected")}
     case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance)
-    result = conclude(execute(Context(case), Settings(show_all_errors=arguments.show_all_errors))).about(case)
+    result = conclude(run_case(Context(case), Settings(show_all_errors=arguments.show_all_errors))).about(case)
     record = records.build([result.to_json()], "compare", started)
     if folder:
         folder.write(record)

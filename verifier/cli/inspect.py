@@ -28,13 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def describe(entry: Entry) -> str:
     values = stored_values(entry)
-    kind = "" if values.text else f"{values.dtype} "
+    kind = "" if values.traits.text else f"{values.dtype} "
     if isinstance(entry, Series):
         parts = [f"{counted(values.size, f'{kind}value')}, steps {entry.steps[0]} to {entry.steps[-1]}"]
     elif isinstance(entry, Sparse):
         parts = [f"{kind}{entry.format} {list(entry.shape)}, {values.size:,} stored"]
     else:
-        parts = [counted(values.size, "value") if values.curve else f"{kind}{list(entry.shape)}"]
+        parts = [counted(values.size, "value") if values.traits.curve else f"{kind}{list(entry.shape)}"]
     low, high, non_finite = np.inf, -np.inf, 0
     for block in values.blocks():
         wide = np.abs(widen(block)) if values.dtype in dtypes.COMPLEX_PARTS else widen(block)

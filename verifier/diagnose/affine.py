@@ -3,7 +3,7 @@
 import numpy as np
 
 from verifier.diagnose.evidence import Evidence, Points, rms
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind
 
 FEWEST = 3
 
@@ -31,10 +31,10 @@ def fit(points: Points) -> Finding | None:
     # Where expected hardly varies both fit, and neither is claimed unless it fits far better.
     if as_scaled is not None and as_scaled <= close and (as_offset is None or 3 * as_scaled + 1e-9 < as_offset):
         sign = " The sign is flipped." if abs(factor + 1) < 0.01 else ""
-        return Finding("scaled", f"actual ≈ {_short(complex(factor))} × expected.{sign}")
+        return Finding(Kind.SCALED, f"actual ≈ {_short(complex(factor))} × expected.{sign}")
     if as_offset is not None and as_offset <= close and (as_scaled is None or 3 * as_offset + 1e-9 < as_scaled):
         term = f"- {-offset:.4g}" if np.isrealobj(offset) and offset < 0 else f"+ {offset:.4g}"
-        return Finding("offset", f"actual ≈ expected {term}.")
+        return Finding(Kind.OFFSET, f"actual ≈ expected {term}.")
     return None
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from verifier.diagnose import affine, curves, moved, precision, regions, special_values
 from verifier.diagnose.evidence import Evidence
-from verifier.model.result import Finding
+from verifier.model.findings import Finding
 
 # Each explains all the values, so where the mismatches happen to lie adds nothing.
 OF_THE_WHOLE = (special_values.zeros, moved.transposed, affine.scaled_or_offset, moved.shifted, precision.narrowed)

@@ -1,7 +1,7 @@
 """`drift` and `spike`: where a series leaves its expected curve."""
 
 from verifier.diagnose.evidence import Evidence
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind
 from verifier.model.wording import counted
 
 
@@ -21,11 +21,11 @@ def drift_or_spike(evidence: Evidence) -> Finding | None:
     began_inside = count == since or (1 - count / since) ** first < 1e-3
     if count >= 2 and stays_out and began_inside:
         text = f"actual leaves the expected curve at {at(first)} and stays out: {count:,} of the last {since:,} fail."
-        return Finding("drift", text)
+        return Finding(Kind.DRIFT, text)
     width = last - first + 1
     if after and count >= 0.75 * width and width <= max(pair.size // 2, 1) and after >= min(width // 4, 10):
         span = f"for {counted(width, 'point')}"
         return Finding(
-            "spike", f"actual leaves the expected curve at {at(first)}, {span}, and is back at {at(last + 1)}."
+            Kind.SPIKE, f"actual leaves the expected curve at {at(first)}, {span}, and is back at {at(last + 1)}."
         )
     return None

@@ -11,7 +11,8 @@ from verifier.diagnose import plots, precision, would_pass
 from verifier.diagnose.causes import find_causes
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import survey
-from verifier.model.result import Finding, Sample
+from verifier.model.findings import Finding
+from verifier.model.result import Sample
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import counted, flow_yaml
 from verifier.numerics.assess import assess

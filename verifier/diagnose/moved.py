@@ -9,7 +9,7 @@ import numpy as np
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Dense, Shape
 from verifier.diagnose.evidence import Evidence, Points, rms, spread_sample
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind
 from verifier.model.wording import counted
 
 FURTHEST_SHIFT = 256
@@ -51,7 +51,7 @@ def transposed(evidence: Evidence) -> Finding | None:
             if _explains(points, evidence.pair.expected, _sources(points.elements, stored, i, j)) is not None:
                 how = "" if shape[i] == shape[j] else " in memory, under the same shape"
                 text = f"actual is expected with {evidence.axis(i)} and {evidence.axis(j)} swapped{how}."
-                return Finding("transposed", text)
+                return Finding(Kind.TRANSPOSED, text)
     return None
 
 
@@ -63,7 +63,7 @@ def transposed_shape(actual: Dense, expected: Dense) -> Finding | None:
             a, e = widen(actual.take(elements)), widen(expected.take(_sources(elements, expected.shape, i, j)))
             with np.errstate(all="ignore"):
                 if rms(a - e) < 0.02 * rms(e - e.mean()):
-                    return Finding("transposed", f"actual is expected with axes {i} and {j} swapped.")
+                    return Finding(Kind.TRANSPOSED, f"actual is expected with axes {i} and {j} swapped.")
     return None
 
 
@@ -106,4 +106,4 @@ def shifted(evidence: Evidence) -> Finding | None:
         return None
     *_, shift, wording = min(fits)
     way = "forward" if shift > 0 else "back"
-    return Finding("shifted", f"actual is expected moved {way} by {counted(abs(shift), 'place')}{wording}.")
+    return Finding(Kind.SHIFTED, f"actual is expected moved {way} by {counted(abs(shift), 'place')}{wording}.")

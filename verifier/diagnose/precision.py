@@ -5,7 +5,7 @@ import numpy as np
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import round_to
 from verifier.diagnose.evidence import Evidence, rms
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind
 
 NARROWEST_FIRST = ("float8_e5m2", "float8_e4m3fn", "bfloat16", "float16", "float32")
 
@@ -13,7 +13,7 @@ NARROWEST_FIRST = ("float8_e5m2", "float8_e4m3fn", "bfloat16", "float16", "float
 def narrowed(evidence: Evidence) -> Finding | None:
     """Claimed only where every actual value fits a narrower type, and the errors are of that type's size."""
     points, own = evidence.points, dtypes.FLOATS.get(evidence.rule.precision or "")
-    if own is None or evidence.pair.actual.text:
+    if own is None or evidence.pair.actual.traits.text:
         return None
     for name in NARROWEST_FIRST:
         form = dtypes.FLOATS[name]
@@ -24,7 +24,7 @@ def narrowed(evidence: Evidence) -> Finding | None:
         small = rms(points.a - points.e) <= min(32 * form.eps, 0.2) * rms(points.e)
         if small and needing_more * (own.bits - form.bits) >= 20:
             return Finding(
-                "precision",
+                Kind.PRECISION,
                 f"computed in {name}: every actual value fits it exactly, and the errors are of its size "
                 f"({rms(points.a - points.e) / rms(points.e):.1e} of the values).",
             )
@@ -33,6 +33,6 @@ def narrowed(evidence: Evidence) -> Finding | None:
 
 def is_rounding_level(evidence: Evidence) -> bool:
     form = dtypes.FLOATS.get(evidence.rule.precision or "")
-    if form is None or evidence.summary.non_finite or evidence.rule.bounds or evidence.pair.actual.text:
+    if form is None or evidence.summary.non_finite or evidence.rule.bounds or evidence.pair.actual.traits.text:
         return False
     return evidence.summary.max_error <= min(64 * form.eps, 0.03) * evidence.summary.max_expected

@@ -7,7 +7,7 @@ import numpy as np
 
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import Extent
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind
 
 FILLED = 0.3  # of a region: where expected is zero or tiny, a wrong value can still pass
 UNLIKELY = 1e-4
@@ -44,7 +44,7 @@ def _last(evidence: Evidence, axis: int, start: int) -> str:
 
 
 def _tail(text: str, is_short: bool = True) -> Finding:
-    return Finding("tail", f"wrong in only {text}.{' Is the tail handled?' * is_short}")
+    return Finding(Kind.TAIL, f"wrong in only {text}.{' Is the tail handled?' * is_short}")
 
 
 def _is_tail(evidence: Evidence, extent: Extent) -> bool:
@@ -70,7 +70,9 @@ def _is_periodic(evidence: Evidence, extent: Extent) -> bool:
 
 def _periodic(extent: Extent, things: str) -> Finding:
     start, period = extent.low % extent.period, extent.period
-    return Finding("periodic", f"only one in every {period:,} {things} is wrong: {start}, {start + period}, and so on.")
+    return Finding(
+        Kind.PERIODIC, f"only one in every {period:,} {things} is wrong: {start}, {start + period}, and so on."
+    )
 
 
 def _two_tails(evidence: Evidence) -> Finding | None:
@@ -121,5 +123,5 @@ def _box(evidence: Evidence, partial: list[int]) -> Finding | None:
         return None
     where = ", ".join(_span(evidence, axis) for axis in partial)
     if all(x.low == x.high for x in extents):
-        return Finding("slice", f"only {where} is wrong.")
-    return Finding("block", f"only one block is wrong: {where}.")
+        return Finding(Kind.SLICE, f"only {where} is wrong.")
+    return Finding(Kind.BLOCK, f"only one block is wrong: {where}.")

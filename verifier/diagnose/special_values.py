@@ -4,7 +4,7 @@ import numpy as np
 
 from verifier.arrays.rounding import widen
 from verifier.diagnose.evidence import Evidence
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind
 from verifier.model.wording import counted, index_text
 
 
@@ -12,7 +12,7 @@ def zeros(evidence: Evidence) -> Finding | None:
     points, actual = evidence.points, evidence.pair.actual
     if len(points.a) < 2 or points.a.any() or any(np.count_nonzero(block) for block in actual.blocks()):
         return None
-    return Finding("zeros", f"actual is all zeros, where expected reaches {evidence.summary.max_expected:.6g}.")
+    return Finding(Kind.ZEROS, f"actual is all zeros, where expected reaches {evidence.summary.max_expected:.6g}.")
 
 
 def non_finite(evidence: Evidence) -> Finding | None:
@@ -31,5 +31,5 @@ def non_finite(evidence: Evidence) -> Finding | None:
     what = ", and ".join(f"{side} holds {kinds}" for side, kinds in held.items())
     hint = " If both sides should hold NaN, set `nan: equal`." if list(held.values()) == ["NaN", "NaN"] else ""
     return Finding(
-        "non_finite", f"{what}: {counted(evidence.summary.non_finite, 'value')}, the first at {place}.{hint}"
+        Kind.NON_FINITE, f"{what}: {counted(evidence.summary.non_finite, 'value')}, the first at {place}.{hint}"
     )

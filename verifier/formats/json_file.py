@@ -99,7 +99,7 @@ def _golden(metric: dict[str, Any]) -> Series:
 
 def _array(item: Any) -> Entry:
     values = from_nested(item)
-    values.fills = False  # only a number typed in the spec stands for every element
+    values = values.with_traits(fills=False)  # only a number typed in the spec stands for every element
     return values
 
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from verifier.arrays import convert
-from verifier.arrays.values import Value, stored_values
+from verifier.arrays.values import Value, with_traits
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import clipped, counted
@@ -92,5 +92,4 @@ def read(request: ReadRequest) -> Value:
                 "Keep one triangle, or write `general`."
             )
     entry = convert.to_entry(_parse(f"{layout} {field} {symmetry}", body))
-    stored_values(entry).text = True
-    return entry
+    return with_traits(entry, text=True)

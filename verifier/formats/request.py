@@ -35,14 +35,13 @@ class ReadRequest:
         values = stored_values(entry)
         shape = entry.shape if hasattr(entry, "shape") else values.shape
         if self.shape is not None and self.shape != shape:
-            if not (isinstance(entry, Dense) and entry.text and math.prod(self.shape) == entry.size):
+            if not (isinstance(entry, Dense) and entry.traits.text and math.prod(self.shape) == entry.size):
                 raise VerifierError(f"`shape` says {list(self.shape)}, but the file holds {list(shape)}.")
             reshaped = InMemory(entry.whole().reshape(self.shape), text=True)
-            reshaped.half_units = entry.half_units
-            entry = values = reshaped
-        if self.dtype in (None, "mask") or (self.dtype == values.dtype and not values.text):
+            entry = values = reshaped.with_traits(half_units=entry.traits.half_units)
+        if self.dtype in (None, "mask") or (self.dtype == values.dtype and not values.traits.text):
             return entry
-        if not values.text:
+        if not values.traits.text:
             raise VerifierError(
                 f"`dtype` says {self.dtype}, but the file holds {values.dtype}. "
                 "Remove `dtype`; to convert, use `transform`."

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from verifier.model.result import CaseResult, Finding, listed
+from verifier.model.findings import Finding, Kind, Level
+from verifier.model.result import CaseResult, listed
 from verifier.model.wording import counted, listing
 
 MOST_PLOTS = 6
@@ -47,11 +48,11 @@ def across_ranks(parts: list[CaseResult], show_all: bool) -> CaseResult:
     result.disagrees = any(part.disagrees for part in parts)
     result.empty_entries = list(dict.fromkeys(key for part in parts for key in part.empty_entries))
     result.calibration = [measurement for part in parts for measurement in part.calibration]
-    holders: dict[tuple[str, str, str], list[int]] = {}
+    holders: dict[tuple[Kind, str, Level], list[int]] = {}
     failing = [rank for rank, part in enumerate(parts) if not part.passed]
     for rank, part in enumerate(parts):
         for finding in part.findings:
-            if finding.level != "cause" or rank == failing[0]:
+            if finding.level != Level.CAUSE or rank == failing[0]:
                 holders.setdefault((finding.kind, finding.text, finding.level), []).append(rank)
     result.findings = [
         Finding(kind, f"on rank {listing(ranks)}, {text}", level) for (kind, text, level), ranks in holders.items()
@@ -87,7 +88,7 @@ def conclude(
             result.message += f"; {result.mismatches:,} outside, which `allow` excuses"
     if result.status not in ("passed", "failed") or not (must_fail or xfail):
         return result
-    guard_failed = any(finding.level == "failure" for finding in result.findings)
+    guard_failed = any(finding.level == Level.FAILURE for finding in result.findings)
     if result.passed:
         what = "`must_fail` is set" if must_fail else f"`xfail` says `{xfail}`. If that is mended, remove it"
         result.status, result.message = "failed", f"the values agree, but {what}."

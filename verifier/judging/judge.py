@@ -7,7 +7,8 @@ from verifier.arrays.values import Dense
 from verifier.diagnose import plots
 from verifier.judging.combine import combine
 from verifier.model.errors import VerifierError
-from verifier.model.result import LIST_ALL_BELOW, CaseResult, Finding
+from verifier.model.findings import Finding, Kind, Level
+from verifier.model.result import LIST_ALL_BELOW, CaseResult
 from verifier.model.wording import counted, listing
 from verifier.numerics import rule as rules
 from verifier.numerics import verdict as verdicts
@@ -30,11 +31,11 @@ def _unaligned(comparison: Comparison, key: str | None, problem: str) -> CaseRes
 def _warnings(verdict: verdicts.Verdict, preset: str | None) -> list[Finding]:
     pair, found = verdict.pair, []
     if verdict.passed and verdict.is_weak:
-        found.append(Finding("weak", WEAK, "warning"))
+        found.append(Finding(Kind.WEAK, WEAK, Level.WARNING))
     own = dtypes.real_part(rules.own_dtype(pair.actual, pair.expected))
     if preset == "auto" and own in dtypes.FLOATS and own != verdict.rule.precision:
         text = f"expected is {pair.expected.dtype}, less precise than actual's {own}, so `auto` uses its looser limits."
-        found.append(Finding("coarse_expected", text, "warning"))
+        found.append(Finding(Kind.COARSE_EXPECTED, text, Level.WARNING))
     return found
 
 
@@ -85,15 +86,17 @@ def _bundle(parts: dict[str, CaseResult], show_all: bool) -> CaseResult:
         )
         if len(parts) > 1:
             earlier = f", after {counted(before, 'entry that agrees', 'entries that agree')}" if before else ""
-            result.findings.append(Finding("first_divergence", f"first diverges at {first}{earlier}."))
-        causes = [finding for finding in parts[first].findings if finding.level == "cause"]
+            result.findings.append(Finding(Kind.FIRST_DIVERGENCE, f"first diverges at {first}{earlier}."))
+        causes = [finding for finding in parts[first].findings if finding.level == Level.CAUSE]
         result.findings += [
             Finding(cause.kind, f"in {first}, {cause.text}") for cause in causes[: 2 - len(result.findings)]
         ]
         result.would_pass = parts[first].would_pass and f"{parts[first].would_pass} (for {first})"
-    for kind in ("coarse_expected", *(() if failing else ("weak",))):
+    for kind in (Kind.COARSE_EXPECTED, *(() if failing else (Kind.WEAK,))):
         if held := {key: finding for key, part in parts.items() for finding in part.findings if finding.kind == kind}:
-            result.findings.append(Finding(kind, f"in {listing(held, 5)}, {next(iter(held.values())).text}", "warning"))
+            result.findings.append(
+                Finding(kind, f"in {listing(held, 5)}, {next(iter(held.values())).text}", Level.WARNING)
+            )
     return result
 
 

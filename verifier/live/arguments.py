@@ -34,7 +34,7 @@ def array_of(values: Dense, upcast: str | None) -> np.ndarray:
 
 def is_number(value: Value) -> bool:
     """A number typed in the spec reaches a call as a Python number."""
-    return isinstance(value, Dense) and value.text and not value.shape
+    return isinstance(value, Dense) and value.traits.text and not value.shape
 
 
 def own_copy(value: Value, upcast: str | None, device: Host, as_torch: bool) -> Any:

@@ -16,7 +16,7 @@ from verifier.live.buffer import Buffer
 from verifier.live.call import Call, Launcher
 from verifier.live.watch import Watch, differs, snapshot
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
-from verifier.model.result import Finding
+from verifier.model.findings import Finding
 from verifier.model.tolerance import as_list
 from verifier.model.wording import counted
 

@@ -7,7 +7,7 @@ import numpy as np
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
 from verifier.live.buffer import Buffer
 from verifier.live.poison import holds_poison
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind, Level
 from verifier.model.wording import counted
 
 
@@ -16,7 +16,7 @@ def snapshot(value: Value) -> Value:
     if isinstance(value, Bundle):
         return Bundle.of({name: snapshot(entry) for name, entry in value.items()})  # type: ignore[misc]
     values = stored_values(value)
-    copy = InMemory(values.whole().copy(order="K"), text=values.text)
+    copy = InMemory(values.whole().copy(order="K"), text=values.traits.text)
     return copy if isinstance(value, Dense) else replace(value, values=copy)
 
 
@@ -103,10 +103,10 @@ class Watch:
                     f"{'was' if positions.size == 1 else 'were'} never written, {_where(positions, even[name].shape)}. "
                     "Does the launch cover the whole output?"
                 )
-                findings.append(Finding("unwritten", text, "failure"))
-        findings += [Finding(kind, text, "failure") for (kind, _), text in self.failures.items()]
+                findings.append(Finding(Kind.UNWRITTEN, text, Level.FAILURE))
+        findings += [Finding(Kind(kind), text, Level.FAILURE) for (kind, _), text in self.failures.items()]
         # Poison and guard bands differ from call to call, so with a failure above this would only be its echo.
         if self.difference and not findings:
             text = f"calls on the same inputs gave {self.difference}. {self._why_calls_differ()}"
-            findings.append(Finding("nondeterministic", text, "failure" if deterministic else "warning"))
+            findings.append(Finding(Kind.NONDETERMINISTIC, text, Level.FAILURE if deterministic else Level.WARNING))
         return findings

@@ -3,11 +3,72 @@
 import traceback
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
+
+
+class Position(NamedTuple):
+    """A place in a spec. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
 
 
 class VerifierError(ValueError):
-    """Values could not be obtained or compared. The message names the cause and the fix."""
+    """Values could not be obtained or compared. The message names the cause and the fix.
+
+    Callers add what they know as it passes them. It becomes one sentence only when it is shown.
+    """
+
+    def __init__(
+        self,
+        problem: object = "",
+        *more: object,
+        hint: str = "",
+        key: str | None = None,
+        position: Position | None = None,
+        path: str | None = None,
+    ) -> None:
+        super().__init__(problem, *more)
+        self.hint = hint  # what to do about it
+        self.key = key  # the spec's key that is at fault
+        self.position = position  # in the spec
+        self.path = path  # the data file that the problem names
+        self.entry: str | None = None
+        self.places: list[str] = []  # what was being done, outermost first
+
+    @property
+    def problem(self) -> str:
+        return super().__str__()
+
+    def within(self, place: str) -> Self:
+        self.places.insert(0, place)
+        return self
+
+    def in_file(self, path: str) -> Self:
+        """Name the data file, unless the error does so already."""
+        if self.path != path:
+            self.path = path
+            self.within(path)
+        return self
+
+    def in_entry(self, name: str) -> Self:
+        if self.entry != name:
+            self.entry = name
+            self.within(f"entry `{name}`")
+        return self
+
+    def at(self, position: Position) -> Self:
+        """The innermost position is the most exact, so the first that is given stays."""
+        self.position = self.position or position
+        return self
+
+    def __str__(self) -> str:
+        places = [*self.places, str(self.position)] if self.position else self.places
+        return " ".join(filter(None, (": ".join([*places, self.problem]), self.hint.strip())))
 
 
 class UsageError(VerifierError):

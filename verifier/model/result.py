@@ -5,16 +5,10 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from verifier.model.case import Case
+from verifier.model.findings import Finding
 
 STATUSES = ("passed", "failed", "error", "skipped")
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
-
-
-@dataclass
-class Finding:
-    kind: str
-    text: str
-    level: str = "cause"  # "failure" fails the case, "cause" explains a failure, "warning" does neither
 
 
 @dataclass

@@ -23,13 +23,17 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence with the nearest name, or nothing where none is near. It starts with a space."""
+    by_lower = {other.lower(): other for other in known}
+    close = difflib.get_close_matches(name.lower(), by_lower, 1, cutoff=0.72)
+    return f" Did you mean `{by_lower[close[0]]}`?" if close else ""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence with the nearest name, else all of them. It starts with a space."""
     names = list(known)
-    by_lower = {other.lower(): other for other in names}
-    if close := difflib.get_close_matches(name.lower(), by_lower, 1, cutoff=0.72):
-        return f" Did you mean `{by_lower[close[0]]}`?"
-    return f" Choose from: {listing(names, 30)}." if names else ""
+    return suggestion(name, names) or (f" Choose from: {listing(names, 30)}." if names else "")
 
 
 def byte_size(count: float) -> str:

@@ -18,7 +18,7 @@ class Unaligned(Exception):
 
 
 def _is_typed_number(value: Value) -> bool:
-    return isinstance(value, Dense) and value.fills
+    return isinstance(value, Dense) and value.traits.fills
 
 
 def join_names(actual: Value, expected: Value) -> tuple[list[str | None], list[str]]:
@@ -59,16 +59,16 @@ def entry_of(value: Value, key: str | None) -> Entry:
 def broadcast(values: Dense, shape: Shape) -> Dense:
     if values.shape == shape:
         return values
-    spread = InMemory(np.broadcast_to(values.whole(), shape), values.dtype, values.text)
-    if values.half_units is not None:
-        spread.half_units = InMemory(np.broadcast_to(values.half_units.whole(), shape))
+    spread = InMemory(np.broadcast_to(values.whole(), shape), values.dtype, values.traits.text)
+    if values.traits.half_units is not None:
+        return spread.with_traits(half_units=InMemory(np.broadcast_to(values.traits.half_units.whole(), shape)))
     return spread
 
 
 def _differences(actual: Entry, expected: Entry, same: list[str]) -> Iterator[str]:
     a, e = stored_values(actual), stored_values(expected)
     if "dtype" in same:
-        if a.text or e.text:
+        if a.traits.text or e.traits.text:
             raise VerifierError("`same: [dtype]` cannot apply: numbers written as text have no dtype. Remove it.")
         if a.dtype != e.dtype:
             yield f"the dtypes differ: actual is {a.dtype}, expected is {e.dtype}"
@@ -150,16 +150,14 @@ def _at(side: Dense | Sparse, shape: Shape, positions: np.ndarray | None) -> Den
     if isinstance(side, Dense):
         if positions is None:
             return side
-        return broadcast(side, positions.shape) if side.fills else side.pick(positions)
+        return broadcast(side, positions.shape) if side.traits.fills else side.pick(positions)
 
     def spread(stored: Dense) -> Dense:
         if positions is None:
             return Computed(shape, stored.dtype, lambda at: side.at(at, stored))
         return InMemory(side.at(positions, stored), stored.dtype)
 
-    values = spread(side.values)
-    values.text = side.values.text
-    return values
+    return spread(side.values).with_traits(text=side.values.traits.text)
 
 
 def _by_position(actual: Dense | Sparse, expected: Dense | Sparse, shape: Shape, stored_only: bool) -> Pair:

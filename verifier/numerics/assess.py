@@ -152,7 +152,9 @@ def _allowed(pair: Pair, rule: Rule, where: Where, a: np.ndarray, e: np.ndarray)
             relative = rule.rtol * _scale(pair, rule, where, a, e)
             allowed = np.maximum(relative, rule.atol) if rule.combine == "max" else relative + rule.atol
     if rule.printed:
-        halves = [side.half_units[where] for side in (pair.actual, pair.expected) if side.half_units is not None]
+        halves = [
+            side.traits.half_units[where] for side in (pair.actual, pair.expected) if side.traits.half_units is not None
+        ]
         if not halves:
             raise VerifierError(
                 "`printed` needs the digits as they were written, in a log, a table or the spec, "

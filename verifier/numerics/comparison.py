@@ -33,9 +33,7 @@ class Comparison:
         if self.expected is not None:
             return self.expected
         # With bounds the rule supplies the expected values, and any number lines up with actual.
-        anything = InMemory(np.zeros(()))
-        anything.fills = True
-        return anything
+        return InMemory(np.zeros(())).with_traits(fills=True)
 
     def keys(self) -> tuple[list[str | None], list[str]]:
         keys, problems = join_names(self.actual, self._reference())

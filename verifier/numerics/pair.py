@@ -31,7 +31,9 @@ class Pair:
 
     @property
     def is_curve(self) -> bool:
-        return self.steps is not None or (len(self.shape) == 1 and (self.actual.curve or self.expected.curve))
+        return self.steps is not None or (
+            len(self.shape) == 1 and (self.actual.traits.curve or self.expected.traits.curve)
+        )
 
     def indices(self, elements: np.ndarray) -> list[list[int]]:
         if not self.shape:

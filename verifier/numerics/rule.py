@@ -83,9 +83,9 @@ def norm_formula(name: str, limit: float) -> str:
 
 def own_dtype(values: Dense, other: Dense) -> str:
     """Text has no dtype of its own: it goes by the other side's."""
-    if not values.text:
+    if not values.traits.text:
         return values.dtype
-    if not other.text:
+    if not other.traits.text:
         return other.dtype
     return "int64" if dtypes.is_whole(values.dtype) and dtypes.is_whole(other.dtype) else "float64"
 
@@ -127,7 +127,7 @@ def resolve(tolerance: Tolerance, actual: Dense, expected: Dense) -> Rule:
         keys["rtol"] = keys["percent"] / 100
     if "direction" in keys and {actual.dtype, expected.dtype} & dtypes.COMPLEX_PARTS.keys():
         raise VerifierError("complex numbers have no order, so `direction` cannot apply. Use `transform: abs(value)`.")
-    rounded = precision if preset == "exact" and actual.text != expected.text else None
+    rounded = precision if preset == "exact" and actual.traits.text != expected.traits.text else None
     return Rule(
         precision=precision,
         atol=float(keys.get("atol", 0)) if "atol" in keys or "rtol" in keys else None,

@@ -9,6 +9,7 @@ from verifier.live.devices import device_for
 from verifier.live.guard import Guard
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
+from verifier.model.findings import Level
 from verifier.sources import shaping
 from verifier.sources.context import Context
 
@@ -40,7 +41,7 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
     context.first_output = call.first_output
     if not under_test:
         for finding in guard.findings(deterministic=False):
-            if finding.level == "failure":
+            if finding.level == Level.FAILURE:
                 raise VerifierError(f"this call cannot serve as a reference: {finding.text}")
         return values[:1]
     context.findings += guard.findings(case.deterministic)

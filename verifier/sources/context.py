@@ -11,7 +11,7 @@ from verifier import expr
 from verifier.arrays.convert import Array, to_python
 from verifier.arrays.values import Value
 from verifier.model.case import Case
-from verifier.model.result import Finding
+from verifier.model.findings import Finding
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 
 from verifier import expr
 from verifier.arrays import convert, tensors
-from verifier.arrays.values import Value
+from verifier.arrays.values import Dense, Value
 from verifier.live import gradients, randomness
 from verifier.live.arguments import own_copy
 from verifier.live.buffer import laid_out
@@ -45,6 +45,6 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
                 result, {name: inputs[name] for name in wanted}, context.seed_for("upstream"), context.first_output
             )
     value = None if result is None else convert.to_value(result)
-    if isinstance(result, int | float) and value is not None:
-        value.fills = False
+    if isinstance(result, int | float) and isinstance(value, Dense):
+        return value.with_traits(fills=False)
     return value

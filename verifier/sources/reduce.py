@@ -64,9 +64,10 @@ def reduce(entry: Entry, how: str) -> Dense:
     if result.dtype == object or not dtypes.is_whole(values.dtype):
         result = widen(result)
     # It is held in float64, and keeps the precision of the values that it came from.
-    reduced = InMemory(result, None if dtypes.is_whole(values.dtype) else values.dtype, values.text)
-    if values.half_units is not None:
-        halves = values.half_units.whole().reshape(-1)
+    reduced = InMemory(result, None if dtypes.is_whole(values.dtype) else values.dtype, values.traits.text)
+    if values.traits.half_units is not None:
+        halves = values.traits.half_units.whole().reshape(-1)
         own = {"first": halves[0], "last": halves[-1], "sum": halves.sum(), "mean": halves.mean()}
-        reduced.half_units = InMemory(np.array(own.get(how, halves[np.abs(values.whole() - result).argmin()])))
+        half_unit = own.get(how, halves[np.abs(values.whole() - result).argmin()])
+        return reduced.with_traits(half_units=InMemory(np.array(half_unit)))
     return reduced

@@ -57,16 +57,23 @@ def _transform(entry: Entry, code: expr.Code, context: Context) -> Entry:
         "np": np,
         "value": values.whole().copy() if isinstance(entry, Dense | Series) else convert.to_python(entry),
     }
-    if values.text and isinstance(names["value"], np.ndarray) and np.abs(widen(names["value"])).max(initial=0) < 2**53:
+    if (
+        values.traits.text
+        and isinstance(names["value"], np.ndarray)
+        and np.abs(widen(names["value"])).max(initial=0) < 2**53
+    ):
         names["value"] = widen(names["value"])  # whole numbers would wrap
     if isinstance(entry, Series) and "step" not in context.number_scope:
         names["step"] = entry.steps.copy()
     with np.errstate(all="ignore"):
         result = convert.to_entry(code.value(expr.layered(names, context.number_scope)))
     if isinstance(result, InMemory):
-        result.text = values.text and result.dtype in ("float64", "int64")
-        result.fills, result.half_units = values.fills and not result.shape, None
-        result.curve = values.curve and len(result.shape) == 1
+        result = result.with_traits(
+            text=values.traits.text and result.dtype in ("float64", "int64"),
+            fills=values.traits.fills and not result.shape,
+            curve=values.traits.curve and len(result.shape) == 1,
+            half_units=None,
+        )
         if isinstance(entry, Series) and result.shape == values.shape:
             return Series(entry.steps, result)
     return result

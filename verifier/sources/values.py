@@ -19,10 +19,9 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
         list(data.values()) if isinstance(data, dict) else data.tolist() if isinstance(data, np.ndarray) else data
     )
     if not isinstance(options["values"], Typed):
-        values.half_units = None  # a computed 1.5 may have been typed as 1.500
+        values = values.with_traits(half_units=None)  # a computed 1.5 may have been typed as 1.500
     if "dtype" in options:
-        fills, values = values.fills, InMemory(store(values.whole(), options["dtype"]))
-        values.fills = fills
+        values = InMemory(store(values.whole(), options["dtype"])).with_traits(fills=values.traits.fills)
     if not isinstance(data, dict):
         return values
     steps = [token for step in data if (token := token_of(step))]

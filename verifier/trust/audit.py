@@ -4,7 +4,8 @@ import bisect
 from dataclasses import replace
 
 from verifier.arrays.values import Dense
-from verifier.model.result import CaseResult, Finding
+from verifier.model.findings import Finding, Kind, Level
+from verifier.model.result import CaseResult
 from verifier.model.wording import listing
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
@@ -67,7 +68,7 @@ def audit(comparison: Comparison, accepted: list[str], result: CaseResult) -> No
     for fault in result.audit["survived"]:
         place = "" if survivors[fault] == [None] else f" in {listing(survivors[fault], 5)}"
         result.findings.append(
-            Finding("survivor", f"`{fault}` survives: {DESCRIPTIONS[fault]}{place} would pass.", "failure")
+            Finding(Kind.SURVIVOR, f"`{fault}` survives: {DESCRIPTIONS[fault]}{place} would pass.", Level.FAILURE)
         )
     if result.audit["survived"]:
         result.status = "failed"

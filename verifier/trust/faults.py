@@ -15,8 +15,8 @@ Change = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from values and their
 
 class Spoilt(Dense):
     def __init__(self, source: Dense, change: Change) -> None:
-        super().__init__(source.shape, source.dtype)
-        self.source, self.change, self.text, self.half_units = source, change, source.text, source.half_units
+        super().__init__(source.shape, source.dtype, source.traits)
+        self.source, self.change = source, change
 
     def _changed(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -58,8 +58,7 @@ def planted(pair: Pair, direction: str | None) -> Iterator[tuple[str, Dense]]:
     yield "doubled", scaled(actual, 2)
     yield "negated", scaled(actual, -1)
     shifted = Computed(actual.shape, actual.dtype, lambda at: actual.take((at - 1) % size))
-    shifted.text, shifted.half_units = actual.text, actual.half_units
-    yield "shifted", shifted
+    yield "shifted", shifted.with_traits(text=actual.traits.text, half_units=actual.traits.half_units)
     yield "last_row", Spoilt(actual, lambda x, at: np.where(at >= last_row, np.zeros_like(x), x))
     victim, largest = _victim(pair)
     if victim is None:

@@ -10,7 +10,7 @@ from verifier.formats import detect, provenance
 from verifier.formats.writers import LONE_NAME, WRITERS
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.result import Finding
+from verifier.model.findings import Finding, Kind, Level
 from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
 from verifier.system import environment
@@ -86,4 +86,6 @@ def changes_since_recording(case: Case, path: Path) -> list[Finding]:
     changes = [
         f"{name} was {old}, is {now.get(name, 'not installed')}" for name, old in then.items() if old != now.get(name)
     ]
-    return [Finding("provenance", f"since {path.name} was recorded, {'; '.join(changes)}.", "warning")] * bool(changes)
+    return [Finding(Kind.PROVENANCE, f"since {path.name} was recorded, {'; '.join(changes)}.", Level.WARNING)] * bool(
+        changes
+    )

@@ -8,6 +8,7 @@ from verifier import expr, sources
 from verifier.arrays.values import Value
 from verifier.judging.judge import judge
 from verifier.model.errors import Unavailable, VerifierError
+from verifier.model.findings import Level
 from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.model.tolerance import check_values
@@ -45,7 +46,7 @@ def _comparison(context: Context, actual: Value | None) -> Comparison | None:
 
 
 def _with_guard_findings(result: CaseResult, context: Context) -> CaseResult:
-    failures = [finding for finding in context.findings if finding.level == "failure"]
+    failures = [finding for finding in context.findings if finding.level == Level.FAILURE]
     if any(finding.kind == "unwritten" for finding in failures):
         # The NaNs are the poison, which says nothing more.
         result.findings = [finding for finding in result.findings if finding.kind != "non_finite"]
@@ -82,7 +83,7 @@ def _benchmark(
     from verifier.live import group
 
     assert context.time_actual
-    failed = not result.passed or any(finding.level == "failure" for finding in context.findings)
+    failed = not result.passed or any(finding.level == Level.FAILURE for finding in context.findings)
     if group.on_any_rank(failed) if context.case.ranks else failed:
         return result
     timings, last = context.time_actual()

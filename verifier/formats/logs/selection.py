@@ -62,5 +62,5 @@ def select(path: Path, finder: Finder, count: int | None, notes: list[str]) -> E
         )
     kept = np.arange(len(tokens)) if count is None else np.flatnonzero(np.isin(steps, steps[firsts[:count]]))
     values = from_tokens(tokens[kept])
-    values.curve = True
+    values = values.with_traits(curve=True)
     return Series(steps[kept], values, lambda i: stream.quote(path, group.offsets[kept[i]])) if has_steps else values

@@ -1,0 +1,64 @@
+"""What a case can be found to have, besides values that agree or not."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Level(StrEnum):
+    FAILURE = auto()  # fails the case, whatever its values
+    CAUSE = auto()  # explains a failure
+    WARNING = auto()  # fails the case only under `strict`
+
+
+class Kind(StrEnum):
+    """`docs/findings.md` says when each is claimed."""
+
+    # What a failure looks like.
+    TAIL = auto()
+    SLICE = auto()
+    BLOCK = auto()
+    PERIODIC = auto()
+    TRANSPOSED = auto()
+    SHIFTED = auto()
+    PERMUTED = auto()
+    SCALED = auto()
+    OFFSET = auto()
+    NORMALISATION = auto()
+    BY_VALUE = auto()
+    ZEROS = auto()
+    NON_FINITE = auto()
+    PRECISION = auto()
+    DRIFT = auto()
+    SPIKE = auto()
+    FIRST_DIVERGENCE = auto()
+    # How far the check itself can be trusted.
+    WEAK = auto()
+    COARSE_EXPECTED = auto()
+    NARROW = auto()
+    UNCHECKED = auto()
+    PROVENANCE = auto()
+    SURVIVOR = auto()
+    INCONCLUSIVE = auto()
+    # From the guard.
+    UNWRITTEN = auto()
+    OUT_OF_BOUNDS = auto()
+    INPUT_MODIFIED = auto()
+    NONDETERMINISTIC = auto()
+    STREAM = auto()
+    # From the simulator.
+    MISALIGNED = auto()
+    RACE = auto()
+    BARRIER = auto()
+    UNINITIALISED = auto()
+
+
+@dataclass
+class Finding:
+    kind: Kind
+    text: str
+    level: Level = Level.CAUSE
+
+
+def unchecked(text: str) -> Finding:
+    """Says that something which the spec points at was not compared."""
+    return Finding(Kind.UNCHECKED, text, Level.WARNING)
