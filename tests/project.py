@@ -46,6 +46,14 @@ class Project:
             assert case.status == status and all(word in told for word in words), (check, case.status, told)
             assert "unexpected" not in told
 
+    def expect(self, check, status, *words, top=""):
+        """Run one check, and demand its status and these words in its message, findings or notes."""
+        (case,) = self.run(check, top=top)
+        told = " ".join([case.message, *(f"{f.kind}: {f.text}" for f in case.findings), *case.notes])
+        assert case.status == status and all(word in told for word in words), (case.status, told)
+        assert "unexpected" not in told
+        return case
+
     def cli(self, *words, **options):
         done = subprocess.run(
             [*COMMAND, *map(str, words)],
