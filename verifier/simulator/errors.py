@@ -1,0 +1,25 @@
+"""Why a launch did not finish. Each message is a finished sentence."""
+
+
+class SimulatorError(Exception):
+    pass
+
+
+class CannotRun(SimulatorError):
+    """The code needs an instruction, a register or a library call that the simulator lacks. It may be correct."""
+
+
+class NoCompiler(CannotRun):
+    """There is no working C compiler."""
+
+
+class OverBudget(SimulatorError):
+    """The run has used its budget, or plainly would. Its buffers are partly written."""
+
+
+class DeviceFault(SimulatorError):
+    """A thread failed an `assert`, trapped or overflowed its stack."""
+
+
+class InvalidLaunch(SimulatorError):
+    """CUDA would refuse the launch, or a runtime call made by host code."""
