@@ -1,25 +1,112 @@
 """The one record of what happened to a case. `schemas/results.schema.json` describes its JSON form."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import Enum, StrEnum, auto
 from typing import Any
 
 from verifier.model.case import Case
 from verifier.model.findings import Finding
+from verifier.model.plots import Indexable
 
-STATUSES = ("passed", "failed", "error", "skipped")
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
+
+
+class Status(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    ERROR = auto()
+    SKIPPED = auto()
+
+    @property
+    def is_bad(self) -> bool:
+        return self in (Status.FAILED, Status.ERROR)
+
+
+STATUSES = tuple(Status)
+
+
+@dataclass
+class Excerpt:
+    """One line of a text, with the parts that differ marked."""
+
+    line: int  # from 1
+    text: str
+    marks: list[tuple[int, int]] = field(default_factory=list)  # each is text[start:stop]
 
 
 @dataclass
 class Sample:
+    """One element. In a text it is one word or number, and `line` is actual's."""
+
     index: list[int]
     actual: Any
     expected: Any
     allowed: float | None = None
     key: str | None = None
     rank: int | None = None
-    step: float | None = None
+    step: int | float | None = None
+    line: int | None = None
+    actual_line: Excerpt | None = None  # None where that side has no such line
+    expected_line: Excerpt | None = None
+
+
+@dataclass(eq=False)
+class Entry(Indexable):
+    """One row for each entry of a bundle."""
+
+    key: str
+    status: Status
+    compared: int = 0
+    mismatches: int = 0
+    max_abs_error: float | None = None
+    tolerance_used: float | None = None
+    missing_from: str | None = None  # "actual" or "expected", where only the other side has it
+
+
+@dataclass(eq=False)
+class Benchmark(Indexable):
+    """Times are in seconds, and bandwidth in bytes a second at the median."""
+
+    bytes: int
+    elements: int
+    iterations: int
+    min: float
+    p50: float
+    p99: float
+    max: float
+    bandwidth: float
+    device: str
+    ranks: int = 1
+
+
+@dataclass(eq=False)
+class Audit(Indexable):
+    """The planted faults, by what became of them."""
+
+    caught: list[str]
+    accepted: list[str]  # survivors that `accept_faults` lists
+    survived: list[str]
+    smallest_scale_error: float | None  # None where not even 100% is caught
+
+
+@dataclass
+class Runs:
+    """Noisy runs, at the element that came nearest to failing or failed most.
+
+    The case passes where `interval` lies within `limits`. Against `bounds` there is nothing to subtract:
+    `expected` is empty, and `difference` and `interval` are of actual's mean itself.
+    """
+
+    actual: list[float]  # each run's value
+    expected: list[float]  # one value where it is fixed
+    difference: float  # actual's mean less expected's
+    interval: tuple[float, float]  # the two one-sided confidence limits of `difference`
+    limits: tuple[float, float]  # what the tolerance allows; infinite on an open side
+    confidence: float
+    index: list[int] = field(default_factory=list)
+    key: str | None = None
+    step: int | float | None = None
 
 
 @dataclass
@@ -35,12 +122,17 @@ class CaseResult:
     description: str = ""
     axes: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    device: str = ""  # where it ran: cpu, cuda, simulator or interpreter
+    value: Any = None  # actual, where that is one number; a complex one is text
     compared: int = 0
     mismatches: int = 0
     max_abs_error: float | None = None
     mean_abs_error: float | None = None
     max_rel_error: float | None = None
     tolerance_used: float | None = None
+    measures: dict[str, float] = field(default_factory=dict)  # what the rules measured, such as mean_kl
+    runs: Runs | None = None
+    counterexample: dict[str, Any] = field(default_factory=dict)  # each fuzzed name, at the smallest failure
     rule: str = ""
     engine: str = ""
     worst: Sample | None = None
@@ -52,10 +144,10 @@ class CaseResult:
     rerun: str = ""
     not_run: bool = False
     invalid_spec: bool = False
-    entries: list[dict[str, Any]] = field(default_factory=list)
+    entries: list[Any] = field(default_factory=list)
     plots: list[dict[str, Any]] = field(default_factory=list)
-    benchmark: dict[str, Any] | None = None
-    audit: dict[str, Any] | None = None
+    benchmark: Any = None
+    audit: Any = None
     # These travel between processes, and are not part of the record.
     calibration: list[dict[str, Any]] = field(default_factory=list)
     disagrees: bool = False  # the values are wrong, whatever the guard found
@@ -82,7 +174,7 @@ class CaseResult:
     def to_json(self) -> dict[str, Any]:
         """Strict JSON. Optional keys that hold nothing are left out."""
         values = ((name, getattr(self, name)) for name in _FIELDS)
-        return {name: strict(v) for name, v in values if v or name in _ALWAYS or isinstance(v, float)}
+        return {name: strict(v) for name, v in values if v or name in _ALWAYS or _is_measured(name, v)}
 
 
 _FIELDS = [
@@ -95,15 +187,27 @@ _ALWAYS = frozenset(
 )
 
 
+# Keys that later releases added to inner records. They too are left out while they hold nothing.
+_SPARSE = frozenset({"line", "actual_line", "expected_line", "missing_from", "source"})
+
+
+def _is_measured(name: str, value: Any) -> bool:
+    """Zero is a measurement, not an absence."""
+    return isinstance(value, float) or (name == "value" and value is not None)
+
+
 def strict(value: Any) -> Any:
+    """As plain data that strict JSON can hold."""
+    if isinstance(value, Enum):
+        return value.value
     if isinstance(value, float):
-        return value if math.isfinite(value) else str(float(value))
+        return float(value) if math.isfinite(value) else str(float(value))
     if isinstance(value, str | int | None):
         return value
     if isinstance(value, list | tuple):
         return [strict(item) for item in value]
-    if isinstance(value, Finding | Sample):
-        value = vars(value)
+    if is_dataclass(value):
+        value = {name: item for name, item in vars(value).items() if item or name not in _SPARSE}
     if isinstance(value, dict):
         return {str(key): strict(item) for key, item in value.items()}
     return str(value)
