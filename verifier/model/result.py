@@ -109,18 +109,10 @@ class Runs:
     step: int | float | None = None
 
 
-@dataclass
-class CaseResult:
-    spec: str = ""
-    name: str = ""
-    status: str = "passed"
-    message: str = ""
-    line: int = 0
-    check: str = ""
-    position: int = 0
-    params: dict[str, Any] = field(default_factory=dict)
-    description: str = ""
-    axes: list[str] = field(default_factory=list)
+@dataclass(kw_only=True)
+class Details:
+    """All that running a case measures."""
+
     seconds: float = 0.0
     device: str = ""  # where it ran: cpu, cuda, simulator or interpreter
     value: Any = None  # actual, where that is one number; a complex one is text
@@ -141,13 +133,29 @@ class CaseResult:
     would_pass: str = ""
     notes: list[str] = field(default_factory=list)
     output: str = ""
+    entries: list[Any] = field(default_factory=list)
+    plots: list[Any] = field(default_factory=list)
+    benchmark: Any = None
+    audit: Any = None
+
+
+@dataclass(kw_only=True, repr=False)
+class CaseResult(Details):
+    """A case's outcome, and which case it is."""
+
+    spec: str = ""
+    name: str = ""
+    status: str = Status.PASSED
+    message: str = ""
+    line: int = 0
+    check: str = ""
+    position: int = 0
+    params: dict[str, Any] = field(default_factory=dict)
+    description: str = ""
+    axes: list[str] = field(default_factory=list)
     rerun: str = ""
     not_run: bool = False
     invalid_spec: bool = False
-    entries: list[Any] = field(default_factory=list)
-    plots: list[dict[str, Any]] = field(default_factory=list)
-    benchmark: Any = None
-    audit: Any = None
     # These travel between processes, and are not part of the record.
     calibration: list[dict[str, Any]] = field(default_factory=list)
     disagrees: bool = False  # the values are wrong, whatever the guard found
@@ -177,11 +185,10 @@ class CaseResult:
         return {name: strict(v) for name, v in values if v or name in _ALWAYS or _is_measured(name, v)}
 
 
-_FIELDS = [
-    item.name
-    for item in fields(CaseResult)
-    if item.name not in ("calibration", "disagrees", "is_empty", "empty_entries")
-]
+_TRAVELLING = ("calibration", "disagrees", "is_empty", "empty_entries")
+_DETAILS = [item.name for item in fields(Details)]
+# Identity first, so that a line of results.json begins with the case's name and status.
+_FIELDS = [item.name for item in fields(CaseResult) if item.name not in (*_DETAILS, *_TRAVELLING)] + _DETAILS
 _ALWAYS = frozenset(
     "spec name status message line check position compared mismatches max_abs_error samples findings".split()  # noqa: SIM905
 )

@@ -65,7 +65,9 @@ def incomplete(command: str) -> Record:
     message = (
         "run incomplete: it is still going, or it was refused or killed. Cases that finished are in journal.jsonl."
     )
-    placeholder = CaseResult("verifier", "run incomplete", "error", message, check="run incomplete")
+    placeholder = CaseResult(
+        spec="verifier", name="run incomplete", status="error", message=message, check="run incomplete"
+    )
     return build([placeholder.to_json()], command, time.time()) | {"complete": False}
 
 
