@@ -109,6 +109,22 @@ class Runs:
     step: int | float | None = None
 
 
+@dataclass(frozen=True)
+class VectorMeasure:
+    rule: str  # such as kl or cosine
+    mean: float
+    worst: float
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """For the rules along an axis. A case that has this counts its `mismatches` in vectors."""
+
+    count: int
+    agreeing: int
+    measures: list[VectorMeasure]
+
+
 @dataclass(kw_only=True)
 class Details:
     """All that running a case measures."""
@@ -122,7 +138,9 @@ class Details:
     mean_abs_error: float | None = None
     max_rel_error: float | None = None
     tolerance_used: float | None = None
-    measures: dict[str, float] = field(default_factory=dict)  # what the rules measured, such as mean_kl
+    measures: dict[str, float] = field(default_factory=dict)  # what the rules measured, by name
+    direction: str | None = None  # at_most or at_least; the errors above are then those on that side alone
+    vectors: Vectors | None = None
     runs: Runs | None = None
     counterexample: dict[str, Any] = field(default_factory=dict)  # each fuzzed name, at the smallest failure
     rule: str = ""
