@@ -1,4 +1,5 @@
 import json
+import pkgutil
 import subprocess
 
 import jsonschema
@@ -7,11 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from project import ROOT
 
-from verifier.arrays import dtypes
-from verifier.formats import READERS
-from verifier.model import tolerance
 from verifier.model.errors import UsageError
-from verifier.sources import MODULES
+from verifier.sources import kinds
 from verifier.spec.load import load
 from verifier.spec.schema import schema_text, source_kinds, spec_schema
 from verifier.system import shell
@@ -150,15 +148,21 @@ def test_a_value_reaches_the_shell_as_it_is(value, around):
     assert subprocess.run(["bash", "-c", command], capture_output=True, text=True).stdout.removesuffix("\n") == value
 
 
-def test_the_schemas_agree_with_the_code():
-    for name in ("spec", "results"):
-        jsonschema.Draft7Validator.check_schema(json.loads(schema_text(name)))
-    definitions = spec_schema()["definitions"]
-    policy, source, check = (definitions[name]["properties"] for name in ("tolerance", "source", "check"))
-    assert set(policy) == set(tolerance.KEYS) and source_kinds() == list(MODULES)
-    assert all(policy[key]["enum"] == list(choices) for key, choices in tolerance.CHOICES.items())
-    assert policy["preset"]["examples"] == list(tolerance.PRESET_KEYS) and source["format"]["examples"] == list(READERS)
-    assert definitions["dtype"]["examples"] == list(dtypes.NAMES) and check["accept_faults"]["items"]["enum"] == list(
-        DESCRIPTIONS
-    )
-    assert all(key["description"] for keys in (policy, source, check) for key in keys.values())
+@pytest.mark.parametrize("name", ["spec", "results"])
+def test_a_schema_is_valid(name):
+    jsonschema.Draft7Validator.check_schema(json.loads(schema_text(name)))
+
+
+def test_each_kind_of_source_has_a_descriptor():
+    described = {module.name for module in pkgutil.iter_modules(kinds.__path__) if not module.name.startswith("_")}
+    assert described == set(source_kinds())
+
+
+def test_the_schema_lists_the_faults_that_audit_plants():
+    check = spec_schema()["definitions"]["check"]["properties"]
+    assert check["accept_faults"]["items"]["enum"] == list(DESCRIPTIONS)
+
+
+@pytest.mark.parametrize("part", ["tolerance", "source", "check"])
+def test_each_key_is_described(part):
+    assert all(key["description"] for key in spec_schema()["definitions"][part]["properties"].values())

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from verifier.cli import options
 from verifier.diagnose.would_pass import printable
 from verifier.execution import RunRequest
+from verifier.model.case import Decision
 from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.model.tolerance import Tolerance
@@ -58,7 +59,9 @@ def _only_comparisons(plan: Plan, _: Settings) -> None:
     for case in plan.cases:
         case.stop_on_failure = False
         if case.bounds is not None or case.must_fail or case.xfail:
-            case.decided = "skipped", "it has `bounds`, `must_fail` or `xfail`, so there is nothing to calibrate"
+            case.decided = Decision(
+                "skipped", "it has `bounds`, `must_fail` or `xfail`, so there is nothing to calibrate"
+            )
 
 
 def _measure(request: RunRequest, seeds: range) -> dict[Key, Check]:

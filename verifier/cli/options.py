@@ -9,6 +9,7 @@ from typing import Any
 from verifier.execution import Results, RunRequest, carry_out
 from verifier.model.errors import UsageError
 from verifier.model.settings import Settings
+from verifier.model.wording import did_you_mean
 from verifier.runner.plan import Selection
 
 
@@ -32,6 +33,15 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def _device(text: str) -> str:
+    from verifier.spec.schema import spec_schema
+
+    names = spec_schema()["definitions"]["check"]["properties"]["device"]["enum"]
+    if text not in names:
+        raise argparse.ArgumentTypeError(f"there is no device `{text}`.{did_you_mean(text, names)}")
+    return text
+
+
 def _assignment(text: str) -> tuple[str, Any]:
     from verifier.spec.document import untyped
 
@@ -46,6 +56,9 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-k", action="append", default=[], metavar="TEXT", help="only cases whose name holds this text (repeatable)"
     )
+    parser.add_argument(
+        "--case", action="append", default=[], metavar="NAME", help="only the case with this whole name (repeatable)"
+    )
     parser.add_argument("--tag", action="append", default=[], help="only checks with this tag (repeatable)")
     parser.add_argument(
         "--set",
@@ -56,6 +69,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         help="override a variable or a matrix list",
     )
     parser.add_argument("--seed", type=whole_from(0), help="the seed of every case")
+    parser.add_argument("--device", type=_device, metavar="NAME", help="where cases with a cuda or triton source run")
 
 
 def add_execution(parser: argparse.ArgumentParser) -> None:
@@ -88,6 +102,7 @@ def add_reporting_run(parser: argparse.ArgumentParser) -> None:
     add_shard(parser)
     add_output(parser)
     parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Ray cluster; `local` starts one")
+    parser.add_argument("--strict", action="store_true", help="every warning fails its case")
     parser.add_argument("--fail-fast", action="store_true", help="skip the rest after the first failure")
     parser.add_argument(
         "--last-failed", action="store_true", help="only the cases that did not pass in the results in --out"
@@ -109,13 +124,21 @@ def withdraw_green_report(words: list[str]) -> None:
 
 
 def selection_of(arguments: argparse.Namespace) -> Selection:
-    return Selection(arguments.k, arguments.tag, dict(arguments.set), arguments.seed, getattr(arguments, "shard", None))
+    return Selection(
+        keywords=arguments.k,
+        names=arguments.case,
+        tags=arguments.tag,
+        variables=dict(arguments.set),
+        seed=arguments.seed,
+        device=arguments.device,
+        shard=getattr(arguments, "shard", None),
+    )
 
 
 def request_of(arguments: argparse.Namespace, mode: str) -> RunRequest:
     given = vars(arguments)
     settings = Settings(
-        mode, **{name: given[name] for name in ("show_all_errors", "fail_fast", "update") if name in given}
+        mode, **{name: given[name] for name in ("show_all_errors", "fail_fast", "strict", "update") if name in given}
     )
     settings.require = tuple(name for names in given.get("require", ()) for name in names.split(","))
     others = {

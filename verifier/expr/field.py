@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifier.expr.evaluation import Scope, evaluate, names_in
-from verifier.model.errors import VerifierError
+from verifier.model.errors import Position, VerifierError
 from verifier.model.wording import clipped, did_you_mean
 from verifier.system import shell
 
@@ -82,7 +82,7 @@ class Field:
     """A spec value that is still to be computed: a bare expression, or text with `${{ }}` in it."""
 
     text: str
-    where: str
+    position: Position | None = None
     wanted: Wanted = Wanted()
     bare: bool = False
     shell: bool = False
@@ -99,7 +99,7 @@ class Field:
         try:
             return self._compute(scope)
         except VerifierError as error:
-            raise VerifierError(f"{self.where}: {error}") from None
+            raise error.at(self.position) from None
 
     def _compute(self, scope: Scope) -> Any:
         parts = ["", self.text, ""] if self.bare else PLACEHOLDER.split(self.text)
@@ -145,5 +145,5 @@ def resolve(tree: Any, scope: Scope, later: frozenset[str] = frozenset()) -> Any
     if not isinstance(tree, Code):
         return tree.value(scope)
     # Code with `${{ }}` in it is text first. Where that gives a number or a list, it is that value.
-    source = Field(tree.text, tree.where).value(scope)
-    return Code(source, tree.where) if isinstance(source, str) else source
+    source = Field(tree.text, tree.position).value(scope)
+    return Code(source, tree.position) if isinstance(source, str) else source

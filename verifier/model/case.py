@@ -1,14 +1,15 @@
 """One case of a spec, ready to be sent to a worker."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
 
+from verifier.model.findings import Kind
+from verifier.model.space import Params, Point, Space
 from verifier.model.tolerance import Tolerance
 from verifier.system import machine
 
-LIVE_KINDS = ("python", "c", "cuda", "triton")
 FINDERS = ("metric", "pattern", "field", "chars")  # the keys that find a log's values
 # `${{ tmp }}` while planning. It looks absolute, and its space makes a shell command quote it.
 SCRATCH = "/<scratch folder>"
@@ -21,6 +22,7 @@ class Command:
     argv: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
     folder: str
+    run: int = 0  # with `runs`, the same text really runs again
 
     def __str__(self) -> str:
         return (self.argv[-1] if self.argv[:2] == ("bash", "-eo") else " ".join(self.argv)).strip()
@@ -40,6 +42,13 @@ class SourceSpec:
     folder: str
     where: str  # file:line
     command: Command | None = None
+    is_live: bool = False
+    # With `runs`, the source as each seed makes it. Empty for a glob, whose files are the runs.
+    runs: tuple["SourceSpec", ...] = ()
+
+    @property
+    def is_stored(self) -> bool:
+        return self.kind in ("file", "log")
 
     @property
     def reads_output(self) -> bool:
@@ -49,9 +58,41 @@ class SourceSpec:
     def path(self) -> str | None:
         """The data file, where it is known before the case runs."""
         name = self.options[self.kind]
-        if self.kind not in ("file", "log") or not isinstance(name, str) or self.reads_output:
+        if not self.is_stored or not isinstance(name, str) or self.reads_output:
             return None
         return os.path.normpath(os.path.join(self.folder, os.path.expanduser(name)))
+
+    def changed(self, change: Callable[["SourceSpec"], "SourceSpec"]) -> "SourceSpec":
+        return replace(self, runs=tuple(map(change, self.runs))) if self.runs else change(self)
+
+
+@dataclass
+class Upstream:
+    """The long form of `gradients`."""
+
+    outputs: list[str] | None = None  # those that get an upstream gradient; None leaves the choice to the call
+    layout: str | list[int] = "contiguous"
+
+
+class Decision(NamedTuple):
+    """Why a case needs no running."""
+
+    status: str
+    message: str
+
+
+class CaseMaker(Protocol):
+    def make(self, params: Params, seed: int) -> "Case | None":
+        """The check's case for these names, or None where its `when` is false."""
+
+
+@dataclass
+class Search:
+    """A fuzzed case's examples, and the means to make others while shrinking."""
+
+    space: Space
+    points: list[Point]
+    maker: CaseMaker
 
 
 @dataclass
@@ -62,6 +103,7 @@ class Case:
     name: str
     position: int = 0  # in the whole plan, before sharding
     folder: str = ""
+    spec_digest: str = ""  # of the text of its spec and includes
     overridden: frozenset[str] = frozenset()  # the names from --set that its spec knows
     params: dict[str, Any] = field(default_factory=dict)
     scope: dict[str, Any] = field(default_factory=dict)
@@ -69,16 +111,19 @@ class Case:
     inputs: dict[str, SourceSpec] = field(default_factory=dict)
     bounds: dict[str, Any] | None = None
     tolerance: Tolerance = field(default_factory=dict)
-    decided: tuple[str, str] | None = None  # the status and message of a case that needs no running
+    search: Search | None = None  # with `fuzz`. The sources above are then those of its first example
+    decided: Decision | None = None
     description: str = ""
     tags: list[str] = field(default_factory=list)
     axes: list[str] = field(default_factory=list)
     requires: list[str] = field(default_factory=list)
     gradients: list[str] = field(default_factory=list)
+    upstream: Upstream = field(default_factory=Upstream)
     accept_faults: list[str] = field(default_factory=list)
     stop_on_failure: bool = False
-    must_fail: bool = False
+    must_fail: bool | Kind = False
     xfail: str | None = None
+    strict: bool = False
     allow_empty: bool = False
     timeout: float = 600
     seed: int = 0
@@ -89,8 +134,15 @@ class Case:
     benchmark: bool = False
 
     def sources(self) -> Iterator[SourceSpec]:
-        yield from self.inputs.values()
-        yield from self.sides.values()
+        for source in (*self.inputs.values(), *self.sides.values()):
+            yield from source.runs or [source]
+
+    def with_sources(self, change: Callable[[SourceSpec], SourceSpec]) -> "Case":
+        return replace(
+            self,
+            inputs={name: source.changed(change) for name, source in self.inputs.items()},
+            sides={name: source.changed(change) for name, source in self.sides.items()},
+        )
 
     def scope_of(self, rank: int) -> dict[str, Any]:
         """Without `ranks`, a spec is free to use these names for something else."""
@@ -102,8 +154,12 @@ class Case:
 
     @property
     def is_live(self) -> bool:
-        return any(source.kind in LIVE_KINDS for source in self.sources())
+        return any(source.is_live for source in self.sources())
+
+    @property
+    def is_noisy(self) -> bool:
+        return any("runs" in source.options for source in self.sides.values())
 
     @property
     def is_invalid_spec(self) -> bool:
-        return self.decided is not None and self.decided[0] == "error"
+        return self.decided is not None and self.decided.status == "error"

@@ -1,9 +1,12 @@
 """Errors whose message is written for the user. Anything else that is raised is a bug."""
 
+import os
 import traceback
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+
+DEBUG_VARIABLE = "VERIFIER_DEBUG"  # --debug sets it, and so it reaches every worker
 
 
 class Position(NamedTuple):
@@ -61,7 +64,7 @@ class VerifierError(ValueError):
             self.within(f"entry `{name}`")
         return self
 
-    def at(self, position: Position) -> Self:
+    def at(self, position: Position | None) -> Self:
         """The innermost position is the most exact, so the first that is given stays."""
         self.position = self.position or position
         return self
@@ -94,6 +97,16 @@ def import_extra(module: str, purpose: str) -> Any:
             f"{purpose} needs {package} ({error}). Install it with `pip install {package}`, "
             f"or add `requires: [{top}]` to skip the check where it is missing."
         ) from None
+
+
+def describe_bug(error: BaseException) -> str:
+    """An exception that is not the user's doing."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    text = f"unexpected {type(error).__name__}: {error} ({Path(frame.filename).name}:{frame.lineno})."
+    text += " This is a bug in verifier. Please report it"
+    if os.environ.get(DEBUG_VARIABLE):
+        return f"{text}.\n{''.join(traceback.format_exception(error)).rstrip()}"
+    return f"{text}, with the traceback that --debug gives."
 
 
 def describe_exception(error: BaseException) -> str:

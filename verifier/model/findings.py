@@ -1,6 +1,6 @@
 """What a case can be found to have, besides values that agree or not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 
@@ -52,11 +52,26 @@ class Kind(StrEnum):
     UNINITIALISED = auto()
 
 
+# These never explain or cause a failure of the values, so `must_fail` cannot name them.
+_ONLY_WARN = {Kind.WEAK, Kind.COARSE_EXPECTED, Kind.NARROW, Kind.UNCHECKED, Kind.PROVENANCE, Kind.UNINITIALISED}
+FAILING_KINDS = tuple(kind for kind in Kind if kind not in _ONLY_WARN and kind is not Kind.SURVIVOR)
+
+
+@dataclass
+class SourceLine:
+    """A line of the user's code that a finding names."""
+
+    file: str
+    line: int
+    text: str
+
+
 @dataclass
 class Finding:
     kind: Kind
     text: str
     level: Level = Level.CAUSE
+    source: list[SourceLine] = field(default_factory=list)
 
 
 def unchecked(text: str) -> Finding:

@@ -9,6 +9,7 @@ class Settings:
     mode: str = "run"  # or audit, calibrate, record, compile
     show_all_errors: bool = False
     fail_fast: bool = False
+    strict: bool = False
     require: tuple[str, ...] = ()
     update: bool = False  # record: rewrite failing goldens too
     shared_paths: frozenset[str] = frozenset()  # record: files that several sources name

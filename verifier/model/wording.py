@@ -79,3 +79,8 @@ def flow_yaml(value: Any) -> str:
         plain = value[:1].isalpha() and value == value.strip() and all(c.isalnum() or c in "_-./ " for c in value)
         return value if plain and value.lower() != "null" else "'" + value.replace("'", "''") + "'"
     return repr(value).removesuffix(".0")
+
+
+def as_list(value: Any) -> list[Any]:
+    """Keys that take a list also take its only item."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]

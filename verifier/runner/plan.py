@@ -22,6 +22,8 @@ class Selection:
     seed: int | None = None
     shard: tuple[int, int] | None = None
     previous: list[dict[str, Any]] | None = None  # --last-failed: the cases to run again
+    device: str | None = None
+    names: Sequence[str] = ()  # --case: whole names
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Plan:
 
 def paths_of(source: SourceSpec, case: Case) -> list[str]:
     """The source's file on each rank. None where its name depends on the inputs' values."""
-    if source.kind not in ("file", "log"):
+    if not source.is_stored:
         return []
     found = []
     for rank in range(case.ranks or 1):
@@ -53,8 +55,9 @@ def paths_of(source: SourceSpec, case: Case) -> list[str]:
 def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
     again = {(case["spec"], case["name"]) for case in selection.previous or ()}
     for case in cases:
+        is_named = case.name in selection.names or any(keyword in case.name for keyword in selection.keywords)
         wanted = (
-            (not selection.keywords or any(keyword in case.name for keyword in selection.keywords))
+            (is_named or not (selection.keywords or selection.names))
             and (not selection.tags or any(tag in case.tags for tag in selection.tags))
             # A spec that was invalid is named after itself, and all of its cases are due.
             and (selection.previous is None or not again.isdisjoint({(case.spec, case.name), (case.spec, case.spec)}))
@@ -66,7 +69,7 @@ def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
 def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> Plan:
     from verifier.spec.load import load
 
-    everything = load(paths, selection.variables, selection.seed)
+    everything = load(paths, selection.variables, selection.seed, selection.device)
     plan = Plan(list(_chosen(everything, selection)), everything)
     for position, case in enumerate(plan.cases):
         case.position = position

@@ -20,7 +20,7 @@ from verifier.runner.units import units_of
 from verifier.system import machine
 from verifier.worker import requirements
 
-QUERY_KEYS = (*FINDERS, "from", "lines", "step")
+QUERY_KEYS = (*FINDERS, "from", "until", "lines", "step", "unit")
 TICK_SECONDS = 0.5
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from verifier.expr import Field, Wanted
 from verifier.model.case import Typed
+from verifier.model.errors import Position
 from verifier.spec.nodes import Node
-from verifier.spec.problems import Position
 
 Schema = dict[str, Any]
 NULLS = ("", "~", "null", "Null", "NULL")
@@ -76,7 +76,7 @@ def _typed_numbers(node: Node, fields: list[Field]) -> Any:
         return text.replace(".", "") if "n" in text.lower() else text
     if text.lower() in TRUTH:
         return TRUTH[text.lower()]
-    fields.append(Field(text, str(node.position), Wanted(), bare="${{" not in text))
+    fields.append(Field(text, node.position, Wanted(), bare="${{" not in text))
     return fields[-1]
 
 

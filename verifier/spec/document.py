@@ -1,17 +1,19 @@
 """One spec file, validated, with what it inherits from its includes."""
 
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from verifier import expr
-from verifier.model.tolerance import PRESET_KEYS, as_list
-from verifier.model.wording import shown
+from verifier.model.errors import Position
+from verifier.model.tolerance import PRESET_KEYS
+from verifier.model.wording import as_list, shown
 from verifier.spec import nodes, schema
 from verifier.spec.coerce import Mapping, coerce
 from verifier.spec.fields import with_fields
-from verifier.spec.problems import Position, Problems
+from verifier.spec.problems import Problems
 
 INHERITED = ("vars", "tolerances", "defaults")
 
@@ -20,15 +22,22 @@ INHERITED = ("vars", "tolerances", "defaults")
 class Document:
     name: str
     folder: str
+    digest: str = ""  # of its text and that of its includes
     sections: dict[str, dict[str, Any]] = field(default_factory=lambda: {name: {} for name in INHERITED})
     positions: dict[tuple[str, str], Position] = field(default_factory=dict)  # by section and key
     checks: list[Mapping] = field(default_factory=list)  # those that fit the schema
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
 def load(path: Path, problems: Problems, overrides: dict[str, Any], trail: tuple[Path, ...] = ()) -> Document | None:
     """None where its errors leave nothing worth checking further."""
     document = Document(shown(path), os.path.dirname(os.path.abspath(path)))
-    root = nodes.parse(nodes.read(path), document.name, problems)
+    text = nodes.read(path)
+    document.digest = _digest(text)
+    root = nodes.parse(text, document.name, problems)
     if root is None:
         return None
     tree = coerce(root, schema.spec_schema(), document.folder)
@@ -58,6 +67,7 @@ def load(path: Path, problems: Problems, overrides: dict[str, Any], trail: tuple
                 included = load(target, problems, overrides, (*trail, path.resolve()))
         if included is None:
             return None
+        document.digest = _digest(document.digest + included.digest)
         document.positions |= included.positions
         for section in INHERITED:
             document.sections[section] |= included.sections[section]

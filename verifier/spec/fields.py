@@ -22,7 +22,7 @@ def _wanted(schema: Schema) -> Wanted:
 
 
 def _field(text: Text) -> Any:
-    role, plain, where = text.schema.get("x-role"), str(text), str(text.position)
+    role, plain, where = text.schema.get("x-role"), str(text), text.position
     templated = "${{" in plain
     if role == "code":
         return plain if plain in text.schema.get("examples", ()) else Code(plain, where, bare=not templated)

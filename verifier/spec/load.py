@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from verifier import expr
-from verifier.model.case import Case
-from verifier.model.errors import UsageError
-from verifier.model.wording import did_you_mean, shown
+from verifier.model.case import Case, Decision
+from verifier.model.errors import Position, UsageError, describe_bug
+from verifier.model.wording import did_you_mean, shown, suggestion
 from verifier.spec import document, names
-from verifier.spec.expand import Expansion, Overrides
-from verifier.spec.problems import Position, Problems
+from verifier.spec.check import Check, Overrides
+from verifier.spec.expand import Expansion
+from verifier.spec.problems import Problems
 
 
 def is_hidden(name: str) -> bool:
@@ -23,8 +24,8 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
-            hint = did_you_mean(path.name, os.listdir(path.parent) if path.parent.is_dir() else [])
-            raise UsageError(f"{path}: no such file or folder.{hint if 'Did' in hint else ''}")
+            hint = suggestion(path.name, os.listdir(path.parent) if path.parent.is_dir() else [])
+            raise UsageError(f"{path}: no such file or folder.{hint}")
         files = [] if path.is_dir() else [path]
         for folder, subfolders, files_here in os.walk(path, onerror=_refuse_unreadable) if path.is_dir() else ():
             subfolders[:] = [name for name in subfolders if not is_hidden(name)]
@@ -67,7 +68,7 @@ def load_file(path: Path, overrides: Overrides) -> list[Case]:
     if loaded and len(problems.found) == found_before:
         taken: set[str] = set()
         for check in loaded.checks:
-            own = Expansion(loaded, check, scope, overrides, problems).cases()
+            own = Expansion(Check(loaded, check), scope, overrides, problems).cases()
             counts = Counter(
                 [*{case.check for case in own} - {case.name for case in own}, *(case.name for case in own)]
             )
@@ -75,21 +76,32 @@ def load_file(path: Path, overrides: Overrides) -> list[Case]:
                 problems.add(check.positions["name"], f"`{name}` occurs twice in this file. Names must be unique.")
             taken |= counts.keys()
             cases += own
+        for case in cases:
+            case.spec_digest = loaded.digest
     if not problems:
         return cases
     lines = problems.lines()
     first = problems.found[lines[0]]
     name = shown(path)
-    return [Case(name, first.line if first.file == name else 1, name, name, decided=("error", "\n".join(lines)))]
+    return [
+        Case(name, first.line if first.file == name else 1, name, name, decided=Decision("error", "\n".join(lines)))
+    ]
 
 
 def load(
-    paths: Iterable[str | os.PathLike[str]], variables: dict[str, Any] | None = None, seed: int | None = None
+    paths: Iterable[str | os.PathLike[str]],
+    variables: dict[str, Any] | None = None,
+    seed: int | None = None,
+    device: str | None = None,
 ) -> list[Case]:
     variables, cases, used = variables or {}, [], set()
     for path in discover(paths):
-        overrides = Overrides(variables, seed)
-        own = load_file(path, overrides)
+        overrides = Overrides(variables, seed, device)
+        try:
+            own = load_file(path, overrides)
+        except Exception as error:  # the other specs must still run
+            name = shown(path)
+            own = [Case(name, 1, name, name, decided=Decision("error", f"while reading {name}: {describe_bug(error)}"))]
         for case in own:
             case.overridden = frozenset(variables.keys() & overrides.used)
         cases += own

@@ -7,7 +7,7 @@ from typing import Any
 
 from verifier import expr
 from verifier.model.errors import VerifierError
-from verifier.model.tolerance import as_list
+from verifier.model.wording import as_list
 
 MOST_CASES = 100_000
 Axes = list[list[dict[str, Any]]]  # for each axis, the names and values that each item binds

@@ -8,17 +8,19 @@ from verifier.model.errors import VerifierError
 from verifier.model.wording import did_you_mean
 from verifier.spec.coerce import Mapping
 from verifier.spec.fields import fields_in, is_unclosed
-from verifier.spec.problems import Position, Problems
+from verifier.spec.problems import Problems
 
 SIDES = ("actual", "expected", "baseline")
 WHILE_RUNNING = frozenset({"rank", "ranks"})
+# These describe a fuzzed case as a whole, so they cannot depend on one example.
+WHOLE_SEARCH = ("name", "description", "tags", "fuzz", "examples", "seed", "must_fail", "xfail", "strict")
 CALL_NAMES = {"np", "torch", "stream"}
 ADDED_BY_KEY = {
     "numpy": {"np"},
     "torch": {"np", "torch"},
     "transform": {"np", "value", "step"},
     "grid": CALL_NAMES | {"meta"},
-    **dict.fromkeys(("args", "kwargs", "block", "shared_memory"), CALL_NAMES),
+    **dict.fromkeys(("args", "kwargs", "init", "block", "shared_memory"), CALL_NAMES),
 }
 
 
@@ -26,8 +28,8 @@ def check_tree(tree: Any, known: set[str], problems: Problems, for_code: set[str
     """Report unknown names and bad syntax. Returns the names used."""
     used: set[str] = set()
     for field in fields_in(tree):
-        file, line, column = field.where.rsplit(":", 2)
-        with problems.at(Position(file, int(line), int(column))):
+        assert field.position
+        with problems.at(field.position):
             if is_unclosed(field):
                 raise VerifierError("this `${{` is never closed with `}}`. Inside {...} or [...], quote the value.")
             if field.bare and field.wanted.choices and field.text.isidentifier() and field.text not in known:
@@ -53,9 +55,13 @@ def _check_source(source: Mapping, static: set[str], inputs: set[str], problems:
     return used
 
 
-def check_names(check: dict[str, Any], tolerances: list[Any], static: set[str], problems: Problems) -> set[str]:
+def check_names(
+    check: dict[str, Any], tolerances: list[Any], bound: set[str], fuzzed: set[str], problems: Problems
+) -> set[str]:
+    """`bound` are the variables and the matrix's names."""
     used: set[str] = set()
     inputs: set[str] = set()
+    static = bound | fuzzed
     for name, source in check.get("inputs", {}).items():
         used |= _check_source(source, static, inputs, problems)
         inputs.add(name)
@@ -64,6 +70,8 @@ def check_names(check: dict[str, Any], tolerances: list[Any], static: set[str], 
     for key, item in check.items():
         if key in SIDES:
             used |= _check_source(item, static, inputs, problems)
+        elif key in WHOLE_SEARCH:
+            used |= check_tree(item, bound, problems)
         elif key not in ("inputs", "tolerance", "bounds", "matrix"):
             used |= check_tree(item, static, problems)
     return used

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from verifier.model.errors import VerifierError
-from verifier.spec.problems import Position, Problems
+from verifier.model.errors import Position, VerifierError
+from verifier.spec.problems import Problems
 from verifier.system.files import open_text
 
 LARGEST_FILE, DEEPEST, MOST_NODES = 16 << 20, 100, 2_000_000

@@ -8,9 +8,10 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
-from verifier.model.wording import clipped, did_you_mean
+from verifier.model.errors import Position
+from verifier.model.wording import clipped, did_you_mean, suggestion
 from verifier.spec.coerce import Mapping, Schema, types_of
-from verifier.spec.problems import Position, Problems
+from verifier.spec.problems import Problems
 from verifier.system import plugins
 
 TYPE_WORDS = {
@@ -25,6 +26,7 @@ TYPE_WORDS = {
 LIMIT_WORDS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
+    "exclusiveMaximum": "must be below {}",
     "minItems": "needs at least {} item(s)",
     "maxItems": "takes at most {} items",
     "minLength": "must not be empty",
@@ -80,7 +82,7 @@ def _unknown_keys(error: ValidationError) -> Iterator[tuple[Position, str]]:
         if "dependencies" in schema and not kinds and key in plugins.installed(plugins.SOURCES):
             continue
         hint = did_you_mean(key, known)
-        if mapping[key] is None and "Did" not in hint:
+        if mapping[key] is None and not suggestion(key, known):
             hint = " Inside {...} YAML splits at each comma: quote a value that holds one."
         yield mapping.positions[key], f"unknown key `{key}`.{hint}"
 

@@ -1,124 +1,101 @@
-"""What the schema cannot say: keys that need each other, exclude each other, or name something."""
+"""What the schema cannot say of a check, and of the keys that all sources share."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from verifier.model.case import FINDERS, LIVE_KINDS
 from verifier.model.errors import VerifierError
-from verifier.model.tolerance import as_list
-from verifier.model.wording import did_you_mean
-from verifier.spec.schema import source_kinds
+from verifier.model.wording import as_list, did_you_mean
+from verifier.sources import kinds
+from verifier.sources.kinds import Objection, Options, unknown_inputs
+from verifier.spec.schema import source_kinds, spec_schema
 from verifier.system import plugins
 
-Objection = tuple[str | None, str]  # the key at fault, and why
 
-
-def kind_of(source: dict[str, Any]) -> str:
-    kinds = [key for key in source if key in source_kinds()]
-    kinds = kinds or [key for key in source if key in plugins.installed(plugins.SOURCES)]
-    if not kinds:
+def kind_of(source: Options) -> str:
+    names = [key for key in source if key in source_kinds()]
+    names = names or [key for key in source if key in plugins.installed(plugins.SOURCES)]
+    if not names:
         raise VerifierError(f"this source does not say what it is. Give one of: {', '.join(source_kinds())}.")
-    return kinds[0]
+    return names[0]
 
 
-def _unknown(key: str, names: Any, known: list[str]) -> Iterator[Objection]:
-    for name in as_list(names):
-        if isinstance(name, str) and name not in known:
-            yield key, f"`{key}` names `{name}`, which is not an input.{did_you_mean(name, known)}"
-
-
-def _about_call(kind: str, source: dict[str, Any], inputs: list[str]) -> Iterator[Objection]:
-    outputs = source.get("outputs", {})
-    if kind in ("python", "triton") and isinstance(source[kind], str) and not re.fullmatch(r".+:[\w.]+", source[kind]):
-        yield kind, f"`{kind}` names a function in a file or module, as in `kernels.py:softmax`."
-    if kind != "python" and not outputs and not source.get("inplace"):
-        yield kind, f"a `{kind}` call returns nothing. Declare its `outputs`, or list inputs in `inplace`."
-    if "returns" in source and (outputs or source.get("inplace")):
-        yield "returns", "`returns` has no effect: with `outputs` or `inplace`, those buffers are the result."
-    yield from _unknown("inplace", source.get("inplace"), inputs)
-    for number, (name, declared) in enumerate(outputs.items()):
-        if name in inputs:
-            yield "outputs", f"`{name}` is an input too. Rename the output, or list the input in `inplace`."
-        if "like" not in declared and "shape" not in declared:
-            yield "outputs", f"the output `{name}` needs `like`, or `shape` and `dtype`."
-        yield from (
-            ("outputs", why) for _, why in _unknown("like", declared.get("like"), [*inputs, *list(outputs)[:number]])
-        )
-    if kind == "cuda":
-        if ("kernel" in source) == ("function" in source):
-            yield (
-                kind,
-                "a `cuda` source needs one of `kernel` (a __global__ function) and `function` (a host launcher).",
-            )
-        elif "kernel" in source and not {"grid", "block"} <= source.keys():
-            yield "kernel", "a `kernel` needs `grid` and `block`."
-        elif "function" in source:
-            for key in source.keys() & {"grid", "block", "shared_memory"}:
-                yield key, f"`{key}` has no effect with `function`, which makes its own launch."
-
-
-def about_source(source: dict[str, Any], inputs: list[str], is_input: bool) -> Iterator[Objection]:
-    kind = kind_of(source)
-    if "layout" in source and not is_input:
-        yield "layout", "`layout` has no effect here: it belongs to an entry of `inputs`."
+def about_source(source: Options, inputs: list[str], role: str) -> Iterator[Objection]:
+    """`role` is `input`, or the side's name."""
+    if "layout" in source and role != "input":
+        yield Objection("layout", "`layout` has no effect here: it belongs to an entry of `inputs`.")
+    if "runs" in source and role not in ("actual", "expected"):
+        yield Objection("runs", "`runs` has no effect here: it belongs to `actual` or `expected`.")
+    if "weights" in source and role not in ("actual", "baseline"):
+        yield Objection("weights", "`weights` has no effect here: it gives expected's weights to `actual`.")
     if "env" in source and "run" not in source:
-        yield "env", "`env` has no effect without `run`."
-    if kind == "log" and sum(key in source for key in FINDERS) != 1:
-        yield (
-            kind,
-            "a log needs exactly one of `metric`, `pattern`, `field` and `chars`. `verifier inspect` suggests one.",
-        )
-    if kind == "random" and isinstance(source[kind], str):
-        for key in source.keys() & ({"low", "high"} if source[kind] == "normal" else {"mean", "std"}):
-            yield key, f"`{key}` has no effect on `random: {source[kind]}`."
-        if source[kind] == "integers" and "high" not in source:
-            yield kind, "`random: integers` needs `high`, the exclusive upper end."
-    if kind in LIVE_KINDS:
-        yield from _about_call(kind, source, inputs)
+        yield Objection("env", "`env` has no effect without `run`.")
+    yield from kinds.named(kind_of(source)).objections(source, inputs)
 
 
-def about_options(options: dict[str, Any]) -> Iterator[Objection]:
+def about_layout(layout: object) -> Iterator[Objection]:
+    names = spec_schema()["definitions"]["layout"]["examples"]
+    if isinstance(layout, str) and layout not in names:
+        yield Objection("layout", f"`layout` cannot be `{layout}`.{did_you_mean(layout, names)}")
+
+
+def about_options(kind: str, options: Options) -> Iterator[Objection]:
     """For a source whose fields have been computed."""
-    for key in ("pattern", "lines"):
-        if isinstance(options.get(key), str):
-            try:
-                compiled = re.compile(options[key])
-            except (re.error, OverflowError, RecursionError) as error:
-                yield key, f"`{key}` is not a regular expression: {error}."
-                continue
-            if key == "pattern" and compiled.groups <= ("step" in compiled.groupindex):
-                yield key, r"`pattern` needs a group around the value, as in 'loss (\S+)'."
-    for key in options.keys() & {"chars", "step_range"}:
-        ends = options[key]
-        if isinstance(ends, list) and (
-            len(ends) != 2 or (all(isinstance(x, int | float) for x in ends) and ends[0] + (key == "chars") > ends[1])
-        ):
-            yield key, f"`{key}` is {ends}, which holds nothing. Give [start, end]."
+    yield from kinds.named(kind).objections_when_computed(options)
+    yield from about_layout(options.get("layout"))
+    # `chars` leaves its end out, and `step_range` includes it.
+    for key, least_width in (("chars", 1), ("step_range", 0)):
+        if not isinstance(ends := options.get(key), list):
+            continue
+        are_numbers = all(isinstance(end, int | float) for end in ends)
+        if len(ends) != 2 or (are_numbers and ends[1] - ends[0] < least_width):
+            yield Objection(key, f"`{key}` is {ends}, which holds nothing. Give [start, end].")
     for old, new in options.get("rename", {}).items():
         if isinstance(new, str) and new.count("*") > old.count("*"):
-            yield "rename", f"`{new}` has more `*` than `{old}` can fill."
+            yield Objection("rename", f"`{new}` has more `*` than `{old}` can fill.")
+
+
+def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
+    actual, gradients = check["actual"], check.get("gradients")
+    described = [kinds.named(key) for key in actual if key in source_kinds()]
+    if gradients and not any(kind.gives_gradients(actual) for kind in described):
+        needed = "an `actual` that returns tensors: a `python` call or a `torch` expression"
+        yield Objection("gradients", f"`gradients` needs {needed}.")
+    listed = as_list(gradients["inputs"] if isinstance(gradients, dict) else gradients)
+    known = [*check.get("inputs", {}), "parameters"] if "init" in actual else list(check.get("inputs", {}))
+    if "parameters" in listed and "parameters" not in known:
+        yield Objection("gradients", "`parameters` needs a module as `actual`: a `python` source with `init`.")
+    else:
+        yield from unknown_inputs("gradients", listed, known)
+    if own.get("benchmark") is True and not any(kind.is_live for kind in described):
+        live = ", ".join(name for name in source_kinds() if kinds.named(name).is_live)
+        yield Objection("benchmark", f"`benchmark` has no effect: it times a live `actual` ({live}).")
+    if "weights" in actual and "init" not in check.get("expected", {}):
+        yield Objection("actual", "`weights: expected` needs a module as `expected`: a `python` source with `init`.")
+
+
+def _about_runs(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
+    if not any("runs" in check.get(side, {}) for side in ("actual", "expected")):
+        return
+    for key in ("baseline", "ranks", "benchmark"):
+        if check.get(key):
+            yield Objection(
+                key, f"`{key}` does not work with `runs`, which judges the means of whole runs. Remove one."
+            )
 
 
 def about_check(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
     """`check` has the defaults merged in; `own` has not."""
-    if "actual" not in check:
-        yield None, "the check needs `actual`."
+    if "actual" in check:
+        yield from _about_actual(check, own)
+    else:
+        yield Objection(None, "the check needs `actual`.")
     if ("expected" in check) == ("bounds" in check):
-        yield "bounds", "a check needs exactly one of `expected` and `bounds`."
-    for key in own.keys() & {"tolerance", "baseline"} if "bounds" in check and "expected" not in check else ():
-        yield key, f"`{key}` has no effect with `bounds`. Remove it, or give `expected`."
-    if check.get("must_fail") is True and check.get("xfail"):
-        yield "xfail", "`must_fail` and `xfail` contradict each other. Keep one."
-    yield from _unknown("gradients", check.get("gradients"), list(check.get("inputs", {})))
-    actual = check.get("actual", {})
-    differentiable = "torch" in actual or (
-        "python" in actual and actual.get("as") != "numpy" and not actual.keys() & {"outputs", "inplace"}
-    )
-    if check.get("gradients") and not differentiable:
-        yield (
-            "gradients",
-            "`gradients` needs an `actual` that returns tensors: a `python` call or a `torch` expression.",
-        )
-    if own.get("benchmark") is True and not actual.keys() & set(LIVE_KINDS):
-        yield "benchmark", "`benchmark` has no effect: it times a live `actual` (python, c, cuda or triton)."
+        yield Objection("bounds", "a check needs exactly one of `expected` and `bounds`.")
+    elif "bounds" in check:
+        for key in own.keys() & {"tolerance", "baseline"}:
+            yield Objection(key, f"`{key}` has no effect with `bounds`. Remove it, or give `expected`.")
+    if isinstance(check.get("must_fail"), bool | str) and check["must_fail"] and check.get("xfail"):
+        yield Objection("xfail", "`must_fail` and `xfail` contradict each other. Keep one.")
+    if "examples" in own and "fuzz" not in check:
+        yield Objection("examples", "`examples` has no effect without `fuzz`.")
+    yield from _about_runs(check, own)

@@ -4,7 +4,7 @@ import os
 import traceback
 from dataclasses import replace
 
-from verifier import expr, sources
+from verifier import expr
 from verifier.arrays.values import Value
 from verifier.judging.judge import judge
 from verifier.model.errors import Unavailable, VerifierError
@@ -13,6 +13,7 @@ from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.model.tolerance import check_values
 from verifier.numerics.comparison import Comparison
+from verifier.sources import loading
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.worker.requirements import unmet
@@ -20,7 +21,7 @@ from verifier.worker.requirements import unmet
 
 def load_inputs(context: Context) -> None:
     for name, source in context.case.inputs.items():
-        if (value := sources.load(source, context, f"inputs.{name}")) is None:
+        if (value := loading.load(source, context, f"inputs.{name}")) is None:
             raise VerifierError(f"the input `{name}` ({source.where}) is None.")
         context.inputs[name] = value
         if (layout := expr.resolve(source.options.get("layout"), context.number_scope)) not in (None, "contiguous"):
@@ -30,7 +31,7 @@ def load_inputs(context: Context) -> None:
 def _comparison(context: Context, actual: Value | None) -> Comparison | None:
     """None where this rank has nothing to compare."""
     case, scope = context.case, context.number_scope
-    expected = sources.load(case.sides["expected"], context, "expected") if "expected" in case.sides else None
+    expected = loading.load(case.sides["expected"], context, "expected") if "expected" in case.sides else None
     if actual is None and expected is not None and case.ranks:
         raise VerifierError(
             "actual is None, and expected has values. Where a rank has nothing to compare, make `expected` None too."
@@ -38,7 +39,7 @@ def _comparison(context: Context, actual: Value | None) -> Comparison | None:
     if actual is None or (expected is None and case.bounds is None):
         return None
     baseline = None
-    if "baseline" in case.sides and (baseline := sources.load(case.sides["baseline"], context, "baseline")) is None:
+    if "baseline" in case.sides and (baseline := loading.load(case.sides["baseline"], context, "baseline")) is None:
         raise VerifierError("the baseline gave None.")
     tolerance = expr.resolve(case.tolerance, scope)
     check_values(tolerance)
@@ -139,7 +140,7 @@ def run_case(context: Context, settings: Settings) -> CaseResult:
 
             return compile_only(context)
         load_inputs(context)
-        actuals = sources.load_all(context.case.sides["actual"], context, "actual")
+        actuals = loading.load_all(context.case.sides["actual"], context, "actual")
         result = {"record": _record, "calibrate": _calibrate}.get(settings.mode, _verify)(actuals, context, settings)
     except Unavailable as missing:
         result = unmet(missing, settings.require)

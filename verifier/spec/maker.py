@@ -1,0 +1,193 @@
+"""Making a check's case from parameters and a seed, while planning or while a search runs."""
+
+import glob
+import os
+from dataclasses import replace
+from typing import Any
+
+from verifier import expr
+from verifier.model import tolerance as tolerances
+from verifier.model.case import SCRATCH, Case, Command, SourceSpec, Upstream
+from verifier.model.errors import VerifierError
+from verifier.model.findings import FAILING_KINDS, Kind
+from verifier.model.space import Params
+from verifier.model.wording import as_list, did_you_mean
+from verifier.sources import kinds
+from verifier.spec import matrix, sense
+from verifier.spec.check import Check
+from verifier.spec.coerce import OLD_TRUTH, Mapping
+from verifier.spec.fields import fields_in
+from verifier.spec.names import SIDES, WHILE_RUNNING
+
+LISTS = ("tags", "axes", "requires", "accept_faults")
+SCALARS = (
+    *("description", "stop_on_failure", "xfail", "allow_empty", "strict"),
+    *("timeout", "device", "repeat", "deterministic", "ranks", "benchmark"),
+)
+MOST_RUNS = 10_000
+Names = frozenset[str]
+
+
+class Maker:
+    def __init__(self, check: Check, variables: dict[str, Any], device: str | None = None) -> None:
+        self.check, self.variables = check, variables
+        self.device = device  # --device
+        self.fixed_tolerance: tolerances.Tolerance | None = None  # where all of the check's cases share one
+
+    @property
+    def check_name(self) -> str:
+        name = self.check.keys["name"]
+        if isinstance(name, str):
+            return name
+        return name.value(self.variables) if name.names <= {*self.variables, *expr.BUILTINS} else name.text
+
+    def make(self, params: Params, seed: int) -> Case | None:
+        """None where `when` is false."""
+        keys, scope = self.check.keys, self.variables | {"seed": seed} | params
+        if not expr.resolve(keys.get("when", True), scope):
+            return None
+        case = self._with_settings(params, scope, seed)
+        running = WHILE_RUNNING - scope.keys()
+        for name, source in keys.get("inputs", {}).items():
+            case.inputs[name] = _source(source, scope, running | frozenset(case.inputs))
+        later = running | frozenset(case.inputs)
+        case.sides = {side: _side(keys[side], scope, later) for side in SIDES if side in keys}
+        if "bounds" in keys:
+            case.bounds = expr.resolve(keys["bounds"], scope, later)
+            case.sides.pop("baseline", None)
+        else:
+            case.tolerance = self.fixed_tolerance or self._tolerance(scope, later)
+            if _is_same(case.sides["actual"], case.sides["expected"]):
+                raise VerifierError(
+                    "`actual` and `expected` are the same source, so the check could never fail. Change one."
+                )
+        case.benchmark = case.benchmark and case.sides["actual"].is_live
+        self._place(case)
+        return case
+
+    def _refusal(self, key: str, problem: str) -> VerifierError:
+        return VerifierError(problem, key=key, position=self.check.position(key))
+
+    def _with_settings(self, params: Params, scope: dict[str, Any], seed: int) -> Case:
+        check, keys = self.check, self.check.keys
+        settings = {key: expr.resolve(keys[key], scope) for key in SCALARS if key in keys}
+        settings |= {key: as_list(expr.resolve(keys[key], scope)) for key in LISTS if key in keys}
+        name = matrix.case_name(expr.resolve(keys["name"], scope), params)
+        case = Case(check.document.name, check.own.position.line, self.check_name, name, **settings)
+        case.params, case.scope, case.seed, case.folder = params, scope, seed, check.document.folder
+        if str(case.xfail).lower() in ("false", "none", ""):
+            case.xfail = None
+        if "must_fail" in keys:
+            case.must_fail = self._must_fail(expr.resolve(keys["must_fail"], scope))
+        if "gradients" in keys:
+            case.gradients, case.upstream = self._gradients(expr.resolve(keys["gradients"], scope))
+        if case.ranks and ("rank" in scope or scope.get("ranks", case.ranks) != case.ranks):
+            raise VerifierError("with `ranks`, the names `rank` and `ranks` are the group's. Rename the variable.")
+        for name in case.requires:
+            if not all(part.isidentifier() for part in name.split(".")):
+                raise self._refusal("requires", f"`{name}` is not a name to import, such as `torch`.")
+        return case
+
+    def _must_fail(self, given: object) -> bool | Kind:
+        word = str(given).lower()
+        if word in OLD_TRUTH:
+            return OLD_TRUTH[word]
+        if word not in FAILING_KINDS:
+            hint = did_you_mean(word, FAILING_KINDS)
+            raise self._refusal("must_fail", f"`must_fail` is true, false or a finding's kind, not `{given}`.{hint}")
+        return Kind(word)
+
+    def _gradients(self, given: Any) -> tuple[list[str], Upstream]:
+        if not isinstance(given, dict):
+            return as_list(given), Upstream()
+        if "inputs" not in given or given.keys() - {"inputs", "outputs", "layout"}:
+            raise self._refusal("gradients", "`gradients` is a list of inputs, or {inputs, outputs, layout}.")
+        for _, why in sense.about_layout(given.get("layout")):
+            raise self._refusal("gradients", why)
+        outputs = as_list(given["outputs"]) if "outputs" in given else None
+        return as_list(given["inputs"]), Upstream(outputs, given.get("layout", "contiguous"))
+
+    def _place(self, case: Case) -> None:
+        used = {source.kind for source in case.sources()}
+        stated = case.device if "device" in self.check.keys else None
+        if self.device and used & {"cuda", "triton"}:
+            stated = self.device
+        if "cuda" in used and stated == "cpu":
+            raise self._refusal("device", "a `cuda` source cannot run with `device: cpu`. Remove `device`.")
+        case.device = "cuda" if "cuda" in used else stated or ("auto" if "triton" in used else "cpu")
+        if case.device == "cuda" and "cuda" not in case.requires:
+            case.requires.append("cuda")
+
+    def _tolerance(self, scope: dict[str, Any], later: Names) -> tolerances.Tolerance:
+        check = self.check
+        named = expr.LazyScope(check.document.sections["tolerances"], lambda one: expr.resolve(one, scope, later))
+        own = check.keys.get("tolerance", {})
+        try:
+            policy = tolerances.flatten(expr.resolve(own, scope, later), named)
+            tolerances.check_values(_known_now(policy))
+            tolerances.check_effects(policy, "baseline" in check.keys)
+        except VerifierError as error:
+            error.at(getattr(own, "positions", {}).get(error.key) or check.position("tolerance"))
+            raise
+        if not any(fields_in(check.policies())):
+            self.fixed_tolerance = policy
+        return policy
+
+
+def _source(written: Mapping, scope: dict[str, Any], later: Names, run: int = 0) -> SourceSpec:
+    options = expr.resolve(written, scope | {"tmp": SCRATCH} if "run" in written else scope, later)
+    kind = sense.kind_of(written)
+    if kind == "file" and not isinstance(options["file"], str | expr.Field):
+        kind, options = "values", {"values": options["file"]}
+    for key, why in sense.about_options(kind, options):
+        raise VerifierError(why, key=key, position=written.positions.get(key, written.position))
+    command = None
+    if "run" in options:
+        text = options.pop("run")
+        argv = ("bash", "-eo", "pipefail", "-c", text) if isinstance(text, str) else tuple(text)
+        command = Command(argv, tuple(sorted(options.pop("env", {}).items())), written.folder, run)
+    where = f"{written.position.file}:{written.position.line}"
+    return SourceSpec(kind, options, written.folder, where, command, kinds.named(kind).is_live)
+
+
+def _side(written: Mapping, scope: dict[str, Any], later: Names) -> SourceSpec:
+    source = _source(written, scope, later)
+    if "runs" not in source.options:
+        return source
+    count, position = source.options["runs"], written.positions["runs"]
+    if not isinstance(count, int) or count > MOST_RUNS:
+        raise VerifierError(f"`runs` is a number up to {MOST_RUNS:,} that uses no input.", position=position)
+    name = source.options[source.kind]
+    if source.path and glob.has_magic(name) and not os.path.exists(source.path):
+        return source
+    runs = tuple(_source(written, scope | {"seed": scope["seed"] + run}, later, run) for run in range(count))
+    if source.path and not source.command and len({run.path for run in runs}) < count:
+        raise VerifierError(
+            f"`runs` needs {count} files, and `{name}` is one.",
+            hint="Give a glob, put ${{ seed }} in its name, or add a `run` command.",
+            position=position,
+        )
+    return replace(source, runs=runs)
+
+
+def _known_now(policy: tolerances.Tolerance) -> tolerances.Tolerance:
+    known = {key: value for key, value in policy.items() if not isinstance(value, expr.Field)}
+    if isinstance(known.get("per_key"), dict):
+        known["per_key"] = {glob: _known_now(entry) for glob, entry in known["per_key"].items()}
+    return known
+
+
+def _comparable(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _comparable(item) for key, item in tree.items()}
+    return [_comparable(item) for item in tree] if isinstance(tree, list) else getattr(tree, "text", tree)
+
+
+def _is_same(actual: SourceSpec, expected: SourceSpec) -> bool:
+    if actual.kind != expected.kind or not kinds.named(actual.kind).names_a_file or actual.command != expected.command:
+        return False
+    sides = []
+    for source in (actual, expected):
+        options = _comparable(source.options)
+        sides.append(options | {source.kind: os.path.realpath(os.path.join(source.folder, options[source.kind]))})
+    return sides[0] == sides[1]
