@@ -5,12 +5,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
+from verifier.arrays.traits import NOTHING, PLAIN, Remainder, Traits
 from verifier.system.machine import ensure_fits
 
 Shape = tuple[int, ...]
@@ -34,19 +36,6 @@ def flat_pieces(array: Any, start: int, stop: int, prefix: tuple[int, ...] = ())
         yield from flat_pieces(array, max(start - row * inner, 0), min(stop - row * inner, inner), (*prefix, row))
 
 
-@dataclass(frozen=True)
-class Traits:
-    """What is known of an array besides its values: how it was written down."""
-
-    text: bool = False  # typed or printed numbers, which have no dtype of their own
-    fills: bool = False  # one number typed in the spec, which stands for every element
-    curve: bool = False  # a log's values without steps, in the order that they were printed
-    half_units: "Dense | None" = None  # half a unit of each value's last printed digit
-
-
-PLAIN = Traits()
-
-
 class Dense(ABC):
     """An array that is read in blocks, as often as needed. Positions are flat and row-major."""
 
@@ -67,6 +56,12 @@ class Dense(ABC):
         """The same values, with other traits."""
         changed = copy.copy(self)
         changed._traits = replace(self.traits, **changes)
+        return changed
+
+    def described_as(self, origin: "Dense") -> Self:
+        """These values, which were made from `origin`, with those of its traits that do not go by position."""
+        changed = copy.copy(self)
+        changed._traits = replace(origin.traits, fills=False, half_units=None, missing=None, rows=None)
         return changed
 
     @abstractmethod
@@ -100,7 +95,11 @@ class Dense(ABC):
 
     def pick(self, positions: np.ndarray) -> "Dense":
         """The values at these positions, as a vector that remembers how they were written."""
-        picked = InMemory(self.take(positions), self.dtype, self.traits.text)
+        picked = InMemory(self.take(positions), self.dtype).described_as(self)
+        if self.traits.rows is not None:
+            picked = picked.with_traits(rows=self.traits.rows.pick(positions))
+        if self.traits.missing is not None:
+            picked = picked.with_traits(missing=InMemory(self.traits.missing.take(positions)))
         if (half_units := self.traits.half_units) is None:
             return picked
         return picked.with_traits(
@@ -195,10 +194,12 @@ class Bundle:
     loaders: Mapping[str, Callable[[], Entry]] = field(default_factory=dict)
     ordered: bool = True  # false where the format does not keep the order of writing
     folds_case: bool = False  # names from tables and logs also match in another letter case
+    remainder: Remainder = NOTHING
 
     @classmethod
-    def of(cls, entries: Mapping[str, Entry], folds_case: bool = False) -> "Bundle":
-        return cls({name: constant(entry) for name, entry in entries.items()}, folds_case=folds_case)
+    def of(cls, entries: Mapping[str, Entry], folds_case: bool = False, remainder: Remainder = NOTHING) -> "Bundle":
+        loaders = {name: constant(entry) for name, entry in entries.items()}
+        return cls(loaders, folds_case=folds_case, remainder=remainder)
 
     def __getitem__(self, name: str) -> Entry:
         return self.loaders[name]()
@@ -209,8 +210,15 @@ class Bundle:
     def resolve(self, name: str) -> str | None:
         if name in self.loaders:
             return name
-        alike = [other for other in self.loaders if self.folds_case and other.casefold() == name.casefold()]
+        alike = self._by_folded_name.get(name.casefold(), []) if self.folds_case else []
         return alike[0] if len(alike) == 1 else None
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.loaders:
+            found.setdefault(name.casefold(), []).append(name)
+        return found
 
 
 Value = Entry | Bundle

@@ -43,7 +43,9 @@ def describe(entry: Entry) -> str:
         non_finite += wide.size - finite.size
     if low <= high:
         parts.append(f"{low:.6g}" if low == high else f"min {low:.6g}, max {high:.6g}")
-    return "; ".join(parts + [f"{non_finite:,} NaN or infinite"] * bool(non_finite))
+    if non_finite:
+        parts.append(f"{non_finite:,} NaN or infinite")
+    return "; ".join(parts)
 
 
 def _log_rows(name: str, metric: str | None) -> Iterator[Row]:

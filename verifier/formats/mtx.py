@@ -12,6 +12,7 @@ from verifier.model.wording import clipped, counted
 from verifier.system.files import open_text
 
 INDEX = r"\+?[0-9]+"
+COUNT = r"\+?[0-9]{1,18}"
 INTEGER = r"[-+]?[0-9]+(?:\.0*)?"
 REAL = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[ed][-+]?[0-9]+)?|nan|inf(?:inity)?)"
 FIELDS = {
@@ -53,9 +54,12 @@ def _checked_body(text: str, layout: str, field: str, symmetry: str) -> str:
     if not (size_line := re.search(".+", text)):
         raise VerifierError("the file is cut short: no line gives the matrix's size. Write it again.")
     sparse, (cells, wanted) = layout == "coordinate", FIELDS[field]
-    counts = "the rows, columns and entries" if sparse else "the rows and columns"
-    _check_lines(text, *size_line.span(), [r"\+?[0-9]{1,18}"] * (2 + sparse), f"the counts of {counts}")
-    _check_lines(text, size_line.end(), len(text), [INDEX] * 2 * sparse + cells, "two indices and " * sparse + wanted)
+    if sparse:
+        _check_lines(text, *size_line.span(), [COUNT] * 3, "the counts of the rows, columns and entries")
+        cells, wanted = [INDEX, INDEX, *cells], f"two indices and {wanted}"
+    else:
+        _check_lines(text, *size_line.span(), [COUNT] * 2, "the counts of the rows and columns")
+    _check_lines(text, size_line.end(), len(text), cells, wanted)
     body = re.sub(r"\n\n+", "\n", text.strip()).replace("+", "").translate(str.maketrans("dD", "ee"))
     declared, found = _entries_declared(list(map(int, size_line[0].split())), symmetry), body.count("\n")
     if declared != found:

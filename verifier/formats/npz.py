@@ -36,7 +36,8 @@ def _entry(request: ReadRequest, member: zipfile.ZipInfo, header: Header) -> Den
         ensure_present(needed, len(data))
         return InMemory(np.frombuffer(data, storage).reshape(header.shape, order="F" if header.column_major else "C"))
     except VerifierError as error:
-        raise VerifierError(f"entry `{name}`: {error}") from None
+        error.in_entry(name)
+        raise
 
 
 def _sparse(

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from verifier.arrays import dtypes
 from verifier.arrays.values import Bundle, Dense, Shape, Value
 from verifier.formats.request import ReadRequest
-from verifier.formats.stored import Stored, stored
+from verifier.formats.stored import Stored, in_byte_order, stored
 from verifier.model.errors import VerifierError
 
 
@@ -49,7 +48,7 @@ def read(request: ReadRequest) -> Value:
         raise VerifierError("a raw file does not say what it holds. Give `dtype`, or `fields`.")
     entries = {}
     for name, field in (request.fields or {"": {"dtype": request.dtype, "shape": request.shape}}).items():
-        storage, shape = dtypes.to_numpy(field["dtype"]), field.get("shape", ())
+        storage, shape = in_byte_order(field["dtype"], request.byte_order), field.get("shape", ())
         if shape is None:
             if (size - offset) % storage.itemsize:
                 raise VerifierError(f"{size - offset:,} bytes are not a whole number of {field['dtype']} values.")

@@ -22,11 +22,18 @@ class ReadRequest:
     shape: Shape | None = None
     offset: int | None = None
     fields: dict[str, dict[str, Any]] | None = None
+    byte_order: str | None = None  # `little` or `big`
     step: str | int | None = None
+    blanks: str | None = None  # `skip` or `nan`
+    labels: str | int | None = None
+    unit: str | None = None
+    separator: str | None = None
+    header: int | str | None = None  # a line number from 1, or `none`
     recorded_dtypes: dict[str, str] = field(default_factory=dict)  # by entry ("" for an array), from `record`
     notes: list[str] = field(default_factory=list)
 
     def note_left_out(self, what: str, names: list[str]) -> None:
+        """Only for what is provably no number. Anything else belongs in the value's `Remainder`."""
         if names:
             self.notes.append(f"{self.path.name}: left out {what}: {listing(names, 5)}")
 
@@ -37,7 +44,7 @@ class ReadRequest:
         if self.shape is not None and self.shape != shape:
             if not (isinstance(entry, Dense) and entry.traits.text and math.prod(self.shape) == entry.size):
                 raise VerifierError(f"`shape` says {list(self.shape)}, but the file holds {list(shape)}.")
-            reshaped = InMemory(entry.whole().reshape(self.shape), text=True)
+            reshaped = InMemory(entry.whole().reshape(self.shape)).described_as(entry)
             entry = values = reshaped.with_traits(half_units=entry.traits.half_units)
         if self.dtype in (None, "mask") or (self.dtype == values.dtype and not values.traits.text):
             return entry
@@ -54,5 +61,5 @@ class ReadRequest:
                     f"`dtype` says {dtype}, but the file holds {numbers[~fits].flat[0]}. "
                     "Remove `dtype`; to round, use `transform`."
                 )
-        rounded = InMemory(store(numbers, dtype))
+        rounded = InMemory(store(numbers, dtype)).described_as(values).with_traits(text=False, rows=values.traits.rows)
         return rounded if isinstance(entry, Dense) else replace(entry, values=rounded)

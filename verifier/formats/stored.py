@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,14 @@ def ensure_present(needed: int, available: int) -> None:
         )
 
 
+def in_byte_order(dtype: str, byte_order: str | None) -> np.dtype:
+    """How `dtype` is stored under the key `byte_order`. None is this machine's order."""
+    if byte_order not in (None, "little", "big"):
+        raise VerifierError(f"`byte_order` is little or big, not {byte_order!r}.", key="byte_order")
+    storage = dtypes.to_numpy(dtype)
+    return storage if byte_order in (None, sys.byteorder) or storage.itemsize == 1 else storage.newbyteorder()
+
+
 class Stored(Dense):
     # Read, not mapped: mapped pages would count as the process's memory.
     def __init__(self, path: Path, offset: int, shape: Shape, storage: np.dtype) -> None:
@@ -31,7 +40,9 @@ class Stored(Dense):
         block = np.empty(count * self.storage.itemsize, np.uint8)
         with open(self.path, "rb", buffering=0) as file:
             if os.preadv(file.fileno(), [block.data], offset) != block.size:
-                raise VerifierError(f"{shown(self.path)}: the file shrank while it was read. Let its writer finish.")
+                raise VerifierError("the file shrank while it was read. Let its writer finish.").in_file(
+                    shown(self.path)
+                )
         return block != 0 if self.dtype == "bool" else native(block.view(self.storage))
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from verifier.arrays import units
 from verifier.arrays.rounding import widen
+from verifier.arrays.traits import Ending
 from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series, Shape, Sparse, Value, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.result import Sample
@@ -59,7 +61,7 @@ def entry_of(value: Value, key: str | None) -> Entry:
 def broadcast(values: Dense, shape: Shape) -> Dense:
     if values.shape == shape:
         return values
-    spread = InMemory(np.broadcast_to(values.whole(), shape), values.dtype, values.traits.text)
+    spread = InMemory(np.broadcast_to(values.whole(), shape), values.dtype).described_as(values)
     if values.traits.half_units is not None:
         return spread.with_traits(half_units=InMemory(np.broadcast_to(values.traits.half_units.whole(), shape)))
     return spread
@@ -104,11 +106,40 @@ def align(actual: Entry, expected: Entry, same: list[str], stored_only: bool) ->
         else:
             pair = _by_position(a, e, shape, stored_only)
         pair.steps = next((side.steps for side in (actual, expected) if isinstance(side, Series)), None)
+    _refuse_other_units(pair.actual, pair.expected)
+    _refuse_early_end(pair.actual.traits.ending, pair.expected.traits.ending)
     pair.is_empty = not math.prod(pair.shape) and not any(
         isinstance(s, Series) and s.values.size for s in (actual, expected)
     )
     pair.problems += _differences(actual, expected, same)
     return pair
+
+
+def _refuse_other_units(actual: Dense, expected: Dense) -> None:
+    a, e = actual.traits.unit, expected.traits.unit
+    if a and e and not units.same(a, e):
+        raise VerifierError(
+            f"actual is in {a} and expected is in {e}.",
+            hint=f"Give both sides `unit: {e}`, or convert one with `transform`.",
+            key="unit",
+        )
+
+
+def _refuse_early_end(actual: Ending | None, expected: Ending | None) -> None:
+    """The last or the mean value of a run that crashed says nothing of the whole run."""
+    if actual is None or expected is None or actual.stated:
+        return
+    if actual.step is not None and expected.step is not None:
+        if actual.step < expected.step:
+            raise VerifierError(
+                f"before `reduce`, actual ends at step {actual.step} and expected at step {expected.step}.",
+                hint=f"Did the run stop early? If it should, give actual `step_range: [null, {actual.step}]`.",
+            )
+    elif actual.step is None and expected.step is None and actual.count < expected.count:
+        raise VerifierError(
+            f"before `reduce`, actual has {counted(actual.count, 'value')} and expected has {expected.count:,}.",
+            hint=f"Did the run stop early? If it should, give actual `count: {actual.count}`.",
+        )
 
 
 def _shape_problem(actual: Shape, expected: Shape) -> str:

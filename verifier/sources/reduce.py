@@ -7,7 +7,7 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import Dense, Entry, InMemory, Sparse, stored_values
+from verifier.arrays.values import READ_BLOCK, Dense, Entry, InMemory, Sparse, ranges, stored_values
 from verifier.model.errors import VerifierError
 from verifier.system.machine import ensure_fits
 
@@ -21,7 +21,6 @@ def _total(values: Dense) -> Any:
 
 
 def _median(values: Dense, zeros: int) -> Any:
-
     ordered = np.sort(widen(values.whole()), axis=None)
     negatives, count = int(np.searchsorted(ordered, 0)), values.size + zeros
     middle = [
@@ -47,10 +46,22 @@ def _reduced(entry: Entry, how: str, size: int) -> Any:
     if how == "median":
         return _median(values, zeros)
     peaks = [getattr(block if whole else widen(block), how)().item() for block in values.blocks()]
-    return (min if how == "min" else max)(peaks + [0] * bool(zeros))
+    if zeros:
+        peaks.append(0)
+    return min(peaks) if how == "min" else max(peaks)
+
+
+def _without_missing(values: Dense) -> Dense:
+    if (missing := values.traits.missing) is None:
+        return values
+    ensure_fits(values.size * 8, "an array with missing values that `reduce` reads")
+    present = [values[at][~missing[at]] for at in ranges(0, values.size, READ_BLOCK)]
+    return InMemory(np.concatenate(present), values.dtype).described_as(values) if present else values
 
 
 def reduce(entry: Entry, how: str) -> Dense:
+    if not isinstance(entry, Sparse):
+        entry = _without_missing(stored_values(entry))
     values = stored_values(entry)
     size = entry.size if isinstance(entry, Sparse) else values.size
     if not size:
@@ -58,13 +69,14 @@ def reduce(entry: Entry, how: str) -> Dense:
     if how == "median":
         ensure_fits(values.size * 16, "an array whose median is taken")
     if how == "count":
-        return InMemory(np.array(size))
+        return InMemory(np.array(size)).with_traits(remainder=values.traits.remainder)
     with np.errstate(all="ignore"):
         result = np.array(_reduced(entry, how, size))
     if result.dtype == object or not dtypes.is_whole(values.dtype):
         result = widen(result)
     # It is held in float64, and keeps the precision of the values that it came from.
-    reduced = InMemory(result, None if dtypes.is_whole(values.dtype) else values.dtype, values.traits.text)
+    reduced = InMemory(result, None if dtypes.is_whole(values.dtype) else values.dtype).described_as(values)
+    reduced = reduced.with_traits(curve=False)
     if values.traits.half_units is not None:
         halves = values.traits.half_units.whole().reshape(-1)
         own = {"first": halves[0], "last": halves[-1], "sum": halves.sum(), "mean": halves.mean()}

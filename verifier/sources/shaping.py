@@ -1,6 +1,6 @@
 """The keys that all sources share, in the order that they apply."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from verifier import expr
 from verifier.arrays import convert, globs
 from verifier.arrays.rounding import widen
+from verifier.arrays.traits import Ending
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import as_list
@@ -20,34 +21,48 @@ from verifier.system.machine import ensure_fits
 
 
 def _rename(bundle: Bundle, renames: dict[str, str]) -> Bundle:
-    loaders, unused = {}, dict(renames)
-    for name, load in bundle.loaders.items():
+    unused = dict(renames)
+
+    def new_name(name: str) -> str:
         for old, new in renames.items():
             if (changed := globs.renamed(name, old, new)) is not None:
                 unused.pop(old, None)
-                break
-        changed = name if changed is None else changed
-        if changed in loaders:
+                return changed
+        return name
+
+    loaders = {}
+    for name, load in bundle.loaders.items():
+        if (changed := new_name(name)) in loaders:
             raise VerifierError(f"after `rename`, two entries are called `{changed}`. Keep more of their names.")
         loaders[changed] = load
+    remainder = bundle.remainder.renamed(new_name)
     for old in unused:
         raise VerifierError(f"the `rename` glob `{old}` renames nothing. The entries are {listing(bundle.loaders)}.")
-    return replace(bundle, loaders=loaders)
+    return replace(bundle, loaders=loaders, remainder=remainder)
 
 
 def _keep(bundle: Bundle, patterns: list[str]) -> Bundle:
+    names = [*bundle.loaders, *bundle.remainder.names]
+
     def matching(glob: str) -> set[str]:
-        names = {name for name in bundle.loaders if globs.matches(name, glob)}
-        return names or {n for n in bundle.loaders if bundle.folds_case and globs.matches(n.lower(), glob.lower())}
+        found = {name for name in names if globs.matches(name, glob)}
+        return found or {name for name in names if bundle.folds_case and globs.matches(name.lower(), glob.lower())}
 
     wanted = [glob for glob in patterns if not glob.startswith("!")]
+    dropped = [glob[1:] for glob in patterns if glob.startswith("!")]
     for glob in wanted:
-        if not matching(glob):
-            raise VerifierError(f"the `keys` glob `{glob}` matches nothing. The entries are {listing(bundle.loaders)}.")
-    kept = set().union(*map(matching, wanted or ["*"])).difference(*(matching(g[1:]) for g in patterns if g[:1] == "!"))
-    if not kept:
-        raise VerifierError("`keys` drops every entry.")
-    return replace(bundle, loaders={name: load for name, load in bundle.loaders.items() if name in kept})
+        if matching(glob).isdisjoint(bundle.loaders):
+            why = _why_left_out(bundle, matching(glob)) or f"The entries are {listing(bundle.loaders)}."
+            raise VerifierError(f"the `keys` glob `{glob}` matches nothing that holds numbers.", hint=why, key="keys")
+    kept = set().union(*map(matching, wanted or ["*"])).difference(*map(matching, dropped))
+    if kept.isdisjoint(bundle.loaders):
+        raise VerifierError("`keys` drops every entry.", key="keys")
+    loaders = {name: load for name, load in bundle.loaders.items() if name in kept}
+    return replace(bundle, loaders=loaders, remainder=bundle.remainder.only(kept))
+
+
+def _why_left_out(bundle: Bundle, names: Collection[str]) -> str:
+    return next((reason for name, reason in bundle.remainder.left_out.items() if name in names), "")
 
 
 def _transform(entry: Entry, code: expr.Code, context: Context) -> Entry:
@@ -73,6 +88,9 @@ def _transform(entry: Entry, code: expr.Code, context: Context) -> Entry:
             fills=values.traits.fills and not result.shape,
             curve=values.traits.curve and len(result.shape) == 1,
             half_units=None,
+            missing=values.traits.missing if result.shape == values.shape else None,
+            remainder=values.traits.remainder,
+            rows=rows.without_units() if (rows := values.traits.rows) and result.shape == values.shape else None,
         )
         if isinstance(entry, Series) and result.shape == values.shape:
             return Series(entry.steps, result)
@@ -86,9 +104,21 @@ def _shape_entry(entry: Entry, options: dict[str, Any], context: Context) -> Ent
             entry = steps.in_range(entry, *options["step_range"])
     elif "step_range" in options:
         raise VerifierError("`step_range` needs a series, and these values have no steps. Set `step`, or use `count`.")
+    ending = _ending(entry, options)
     if "transform" in options:
         entry = _transform(entry, options["transform"], context)
-    return reduce(entry, options["reduce"]) if "reduce" in options else entry
+    return reduce(entry, options["reduce"]).with_traits(ending=ending) if "reduce" in options else entry
+
+
+def _ending(entry: Entry, options: dict[str, Any]) -> Ending | None:
+    """Where a series ends, if `reduce` is about to hide that."""
+    values = stored_values(entry)
+    if options.get("reduce") in (None, "first", "count") or not values.size:
+        return None
+    stated = "count" in options or options.get("step_range", (None, None))[1] is not None
+    if isinstance(entry, Series):
+        return Ending(entry.steps.max().item(), values.size, stated)
+    return Ending(None, values.size, stated) if values.traits.curve else None
 
 
 def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
@@ -102,8 +132,8 @@ def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
         value = _keep(value, as_list(options["keys"]))
     if "key" in options:
         if (name := value.resolve(options["key"])) is None:
-            hint = did_you_mean(options["key"], value.loaders)
-            raise VerifierError(f"there is no entry `{options['key']}` that holds numbers.{hint}")
+            hint = _why_left_out(value, [options["key"]]) or did_you_mean(options["key"], value.loaders)
+            raise VerifierError(f"there is no entry `{options['key']}` that holds numbers.", hint=hint, key="key")
         return _shape_entry(value[name], options, context)
 
     def shaped(name: str, load: Callable[[], Entry]) -> Callable[[], Entry]:
@@ -112,7 +142,8 @@ def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
             try:
                 return _shape_entry(entry, options, context)
             except VerifierError as error:
-                raise VerifierError(f"entry `{name}`: {error}") from None
+                error.in_entry(name)
+                raise
 
         return load_shaped
 

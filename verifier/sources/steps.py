@@ -31,7 +31,7 @@ def merge_duplicates(series: Series, how: str | None, notes: list[str]) -> Serie
     if differing.size and how == "mean":
         means = np.bincount(groups, widen(values)) / counts
         dtype = None if values.dtype.kind in "iub" else series.values.dtype
-        return Series(steps[firsts[order]], InMemory(means[order], dtype, series.values.traits.text))
+        return Series(steps[firsts[order]], InMemory(means[order], dtype).described_as(series.values))
     lasts = len(steps) - 1 - np.unique(steps[::-1], return_index=True)[1]
     chosen = (lasts if how == "last" else firsts)[order]
     return Series(steps[chosen], series.values.pick(chosen))
