@@ -3,35 +3,50 @@
 import contextlib
 import os
 import shlex
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verifier.model.case import Case
-from verifier.model.result import CaseResult
+from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
-from verifier.model.wording import flow_yaml
+from verifier.model.wording import flow_yaml, listing
+from verifier.report.placeholder import withdraw_if_green
 from verifier.runner.plan import Plan, Selection, make_plan
 from verifier.runner.processes import Forkserver
 from verifier.worker.requirements import refuse_unknown
 
+if TYPE_CHECKING:
+    from verifier.report.folder import ReportFolder
+    from verifier.report.record import Record, Shard
+
 PathLike = str | os.PathLike[str]
+Watcher = Callable[[int, CaseResult | None], None]
+MOST_NAMES_SEARCHED = 2000  # for one that `-k` would also pick; the search is quadratic
 
 
-@dataclass
+@dataclass(repr=False)
 class Results:
     """What `run` returns. It is true only if the run would exit 0."""
 
-    record: dict[str, Any]  # as in results.json
-    cases: list[CaseResult]
+    typed: "Record"
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """As in results.json."""
+        return self.typed.to_json()
+
+    @property
+    def cases(self) -> list[CaseResult]:
+        return self.typed.cases
 
     @property
     def exit_code(self) -> int:
-        from verifier.report.record import exit_code
-
-        return exit_code(self.record)
+        return self.typed.exit_code
 
     @property
     def passed(self) -> bool:
@@ -39,13 +54,21 @@ class Results:
 
     @property
     def summary(self) -> dict[str, int]:
-        return self.record["summary"]
+        return {status.value: count for status, count in self.typed.summary.items()}
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __repr__(self) -> str:
         return f"Results({self.summary})"
+
+
+def _assignments(values: dict[str, Any]) -> list[str]:
+    return [f"{name}={flow_yaml(value)}" for name, value in values.items()]
+
+
+def _set_flags(values: dict[str, Any]) -> list[str]:
+    return [word for assignment in _assignments(values) for word in ("--set", assignment)]
 
 
 @dataclass
@@ -62,83 +85,180 @@ class RunRequest:
     last_failed: bool = False
     adapt: Callable[[Plan, Settings], None] | None = None  # lets a command change the plan before it runs
 
-    def flags(self) -> list[str]:
-        return [
-            f"--set {shlex.quote(f'{name}={flow_yaml(value)}')}" for name, value in self.selection.variables.items()
-        ]
+    def verdict_flags(self) -> list[str]:
+        """The options beside the seed and `--set` that can turn a case red."""
+        words = ["--device", self.selection.device] if self.selection.device else []
+        return [*words, "--strict"] if self.settings.strict else words
 
-    def rerun_line(self, case: Case) -> str:
-        command = self.settings.mode if self.settings.mode in ("audit", "record") else "run"
+    def rerun_line(self, case: Case, result: CaseResult, names_in_spec: list[str]) -> str:
+        given = self.selection.variables
         if case.is_invalid_spec:
-            return " ".join([f"verifier validate {shlex.quote(case.spec)}", *self.flags()])
-        keyword = f"-k{'=' if case.name.startswith('-') else ' '}{shlex.quote(case.name)}"
-        used = [
-            flag for flag, name in zip(self.flags(), self.selection.variables, strict=True) if name in case.overridden
-        ]
-        return " ".join([f"verifier {command} {shlex.quote(case.spec)} {keyword} --seed {case.seed}", *used])
+            return shlex.join(["verifier", "validate", case.spec, *_set_flags(given)])
+        command = self.settings.mode if self.settings.mode in ("audit", "record") else "run"
+        # `-k loss` would pick `loss-two` as well.
+        is_distinct = len(names_in_spec) <= MOST_NAMES_SEARCHED and "\0".join(names_in_spec).count(case.name) == 1
+        flag = "-k" if is_distinct else "--case"
+        choice = [f"{flag}={case.name}"] if case.name.startswith("-") else [flag, case.name]
+        pinned = {name: value for name, value in given.items() if name in case.overridden} | result.counterexample
+        words = [command, case.spec, *choice, "--seed", str(case.seed), *_set_flags(pinned)]
+        return shlex.join(["verifier", *words, *self.verdict_flags()])
 
     def options(self) -> dict[str, str]:
+        """As results.json keeps them. `with_options` reads them back."""
         selection = self.selection
         given = {
             "paths": " ".join(map(str, self.paths)),
             "seed": selection.seed,
-            "set": " ".join(self.flags()).replace("--set ", ""),
+            "set": shlex.join(_assignments(selection.variables)),
             "k": " ".join(selection.keywords),
+            "case": " ".join(selection.names),
             "tag": " ".join(selection.tags),
+            "device": selection.device,
+            "strict": "yes" if self.settings.strict else None,
             "jobs": self.jobs,
             "cluster": self.cluster,
         }
         return {name: str(value) for name, value in given.items() if value not in (None, "")}
 
+    def with_options(self, options: dict[str, str]) -> "RunRequest":
+        """With those of an earlier run's options that decide verdicts. This request's own win."""
+        from verifier.spec.document import untyped
 
-def carry_out(request: RunRequest, watch: Callable[[int, CaseResult | None], None] = lambda *_: None) -> Results:
-    """Run a request and write its reports. `watch` is told the number of cases, and each result as it comes."""
-    # First of all, so that its imports overlap ours.
-    with contextlib.nullcontext() if request.cluster else Forkserver() as server:
-        from verifier.report import record
-        from verifier.report.folder import ReportFolder
-        from verifier.runner.session import Session, not_run
+        own = self.selection
+        pairs = (assignment.partition("=") for assignment in shlex.split(options.get("set", "")))
+        selection = replace(
+            own,
+            variables={name: untyped(value) for name, _, value in pairs} | own.variables,
+            seed=int(options["seed"]) if own.seed is None and "seed" in options else own.seed,
+            device=own.device or options.get("device"),
+        )
+        settings = replace(self.settings, strict=self.settings.strict or "strict" in options)
+        return replace(self, selection=selection, settings=settings)
 
-        started, selection = time.time(), request.selection
-        folder = ReportFolder(request.out, request.junit_locations) if request.out else None
-        try:
-            if request.last_failed and folder:
-                selection = replace(selection, previous=folder.cases_to_rerun())
-        finally:
+
+def _say(message: str) -> None:
+    from verifier.report.text import for_terminal
+
+    print(for_terminal(f"--last-failed: {message}"), file=sys.stderr, flush=True)
+
+
+def _as_last_time(request: RunRequest, folder: Path) -> RunRequest:
+    """For --last-failed. After a run that was killed, or had no failure, every case is due."""
+    from verifier.report.reading import read
+
+    previous = read(folder)
+    again = request.with_options(previous.options)
+    if again != request:
+        seed = [] if again.selection.seed is None else ["--seed", str(again.selection.seed)]
+        flags = [*seed, *_set_flags(again.selection.variables), *again.verdict_flags()]
+        _say(f"using {shlex.join(flags)}, as last time.")
+    due = [{"spec": case.spec, "name": case.name} for case in previous.cases if case.is_bad or case.not_run]
+    if due and previous.complete:
+        again.selection.previous = due
+    return again
+
+
+def _gone(due: list[dict[str, Any]], plan: Plan) -> list[str]:
+    """The failed cases that no longer exist. One whose spec is merely not asked for this time still does."""
+    # A spec that was invalid is named after itself.
+    known = {(case.spec, name) for case in plan.everything for name in (case.name, case.spec)}
+    loaded = {case.spec for case in plan.everything}
+    invalid = {case.spec for case in plan.everything if case.is_invalid_spec}
+    return [
+        case["name"]
+        for case in due
+        if (case["spec"], case["name"]) not in known
+        and case["spec"] not in invalid
+        and (case["spec"] in loaded or not os.path.exists(case["spec"]))
+    ]
+
+
+def _plan(request: RunRequest) -> Plan:
+    plan = make_plan(request.paths, request.selection)
+    if gone := _gone(request.selection.previous or [], plan):
+        _say(f"{listing(gone, 5)} failed last time and no longer {'exist' if gone[1:] else 'exists'}, so all cases run.")
+        plan = make_plan(request.paths, replace(request.selection, previous=None))
+    refuse_unknown(request.settings.require, plan.everything)
+    if request.adapt:
+        request.adapt(plan, request.settings)
+    return plan
+
+
+def _shard(plan: Plan) -> "Shard | None":
+    from verifier.report.record import Shard
+
+    digests = {case.spec: case.spec_digest[:16] for case in plan.everything if case.spec_digest}
+    return Shard(**plan.shard, specs=digests) if plan.shard else None
+
+
+def _run(
+    request: RunRequest, plan: Plan, server: Forkserver | None, folder: "ReportFolder | None", watch: Watcher
+) -> tuple[dict[int, CaseResult], bool]:
+    """The results by their cases' positions, and whether the run was interrupted."""
+    from verifier.runner.session import Session
+
+    found: dict[int, CaseResult] = {}
+
+    def deliver(result: CaseResult | None) -> None:
+        if result is not None:
+            found[result.position] = result
             if folder:
-                folder.write(record.incomplete(request.settings.mode))
-        plan = make_plan(request.paths, selection)
-        refuse_unknown(request.settings.require, plan.everything)
-        if request.adapt:
-            request.adapt(plan, request.settings)
-        found: dict[int, CaseResult] = {}
+                folder.journal(result)
+        watch(len(plan.cases), result)
 
-        def deliver(result: CaseResult | None) -> None:
-            if result is not None:
-                found[result.position] = result
-                if folder:
-                    folder.journal(result)
-            watch(len(plan.cases), result)
+    try:
+        if server:
+            Session(plan.cases, request.settings, server, request.jobs).run(deliver)
+        elif plan.cases:
+            from verifier.runner import cluster
 
-        interrupted = False
-        try:
-            if server:
-                Session(plan.cases, request.settings, server, request.jobs).run(deliver)
-            elif plan.cases:
-                from verifier.runner import cluster
+            cluster.run(plan.cases, request.settings, str(request.cluster), deliver)
+    except KeyboardInterrupt:
+        return found, True
+    return found, False
 
-                cluster.run(plan.cases, request.settings, str(request.cluster), deliver)
-        except KeyboardInterrupt:
-            interrupted = True
+
+def _in_order(request: RunRequest, plan: Plan, found: dict[int, CaseResult]) -> list[CaseResult]:
+    """A result for every case. Those that are red say how to run them again."""
+    from verifier.runner.session import not_run
+
+    names: dict[str, list[str]] = {}
+    for case in plan.everything:
+        names.setdefault(case.spec, []).append(case.name)
     results = []
     for case in plan.cases:
-        results.append(
-            found[case.position] if case.position in found else not_run(case, "error", "the run was interrupted")
-        )
-        if results[-1].status in ("failed", "error"):
-            results[-1].rerun = request.rerun_line(case)
-    cases = [result.to_json() for result in results]
-    document = record.build(cases, request.settings.mode, started, request.options(), plan.shard, interrupted)
-    if folder:
-        folder.write(document)
-    return Results(document, results)
+        result = found.get(case.position)
+        if result is None:
+            result = not_run(case, Status.ERROR, "the run was interrupted")
+        if result.is_bad:
+            result.rerun = request.rerun_line(case, result, names[case.spec])
+        results.append(result)
+    return results
+
+
+def carry_out(request: RunRequest, watch: Watcher = lambda *_: None) -> Results:
+    """Run a request and write its reports. `watch` is told the number of cases, and each result as it comes."""
+    mode = request.settings.mode
+    if request.out:
+        withdraw_if_green(request.out, mode)
+    with contextlib.ExitStack() as holding_folder:
+        # Before the rest, so that its imports overlap ours.
+        with contextlib.nullcontext() if request.cluster else Forkserver() as server:
+            from verifier.report import record
+            from verifier.report.folder import ReportFolder
+
+            started, folder = time.time(), None
+            if request.out:
+                folder = holding_folder.enter_context(ReportFolder(request.out, request.junit_locations))
+                try:
+                    if request.last_failed:
+                        request = _as_last_time(request, request.out)
+                finally:
+                    folder.begin(mode, request.options())
+            plan = _plan(request)
+            found, interrupted = _run(request, plan, server, folder, watch)
+        cases = _in_order(request, plan, found)
+        whole = record.build(cases, mode, started, request.options(), _shard(plan), interrupted)
+        if folder:
+            folder.write(whole)
+    return Results(whole)

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 from project import COMMAND, Project
 
-from verifier.model.result import CaseResult
+from verifier.model.result import CaseResult, Status
 from verifier.report import html, record
 from verifier.spec.schema import schema_text
 
@@ -49,7 +49,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic", "--no-first-run"])
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"])
 
 
 def opened(browser, path, **options):
@@ -146,10 +146,10 @@ def test_the_page_is_light_and_dark(ran, browser):
 
 def test_twenty_thousand_cases_lay_out_only_a_page(browser, tmp_path):
     cases = [
-        CaseResult("s.yaml", f"c[n={n}]", "failed" if n == 19_000 else "passed", position=n, params={"n": n})
+        CaseResult(spec="s.yaml", name=f"c[n={n}]", status=Status("failed" if n == 19_000 else "passed"), position=n, params={"n": n})
         for n in range(20_000)
     ]
-    (tmp_path / "r.html").write_text(html.render(record.build([case.to_json() for case in cases], "run", time.time())))
+    (tmp_path / "r.html").write_text(html.render(record.build(cases, "run", time.time())))
     page, trouble = opened(browser, tmp_path / "r.html")
     shown = "Array.from(document.querySelectorAll('.case:not([hidden])'), (row) => row.id)"
     assert len(page.evaluate(shown)) == 200 and page.evaluate(shown)[0] == "c19000"

@@ -1,6 +1,7 @@
 """The `verifier` command. Each subcommand is a module with `configure(parser)` and `main(arguments)`."""
 
 import argparse
+import contextlib
 import gc
 import io
 import os
@@ -8,9 +9,11 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 import verifier
-from verifier.model.errors import VerifierError
+from verifier.model.errors import DEBUG_VARIABLE, VerifierError, describe_bug
+from verifier.report.placeholder import withdraw_if_green
 
 COMMANDS = {
     "run": "Run specs, and write the reports.",
@@ -24,32 +27,66 @@ COMMANDS = {
     "calibrate": "Suggest the tightest tolerance that passes over several seeds.",
     "merge": "Join the reports of shards.",
 }
+# The commands that write reports, and where they do without --out.
+DEFAULT_OUT = {"run": "verifier-report", "audit": "verifier-report", "merge": "verifier-report", "compare": None}
 EXIT_CODES = (
     "exit codes: 0 passed; 1 a case failed or erred; 2 bad usage or an invalid spec; 5 nothing passed; 130 interrupted"
 )
+
+
+def _add_debug(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--debug", action="store_true", help="show the traceback of a bug in verifier")
 
 
 def parser_for(command: str | None) -> argparse.ArgumentParser:
     """Only the chosen command's module is imported."""
     parser = argparse.ArgumentParser("verifier", description="Are these numbers still right?", epilog=EXIT_CODES)
     parser.add_argument("--version", action="version", version=f"verifier {verifier.__version__}")
+    _add_debug(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name == command:
             module = import_module(f"verifier.cli.{name}")
             module.configure(subparser)
+            _add_debug(subparser)
             subparser.set_defaults(main=module.main)
     return parser
 
 
-def _parse(words: Sequence[str]) -> argparse.Namespace:
+def _withdraw_green_report(command: str, words: Sequence[str]) -> None:
+    """Before the slow imports and the real parser, so that neither a kill nor bad usage leaves an old success."""
+    if command not in DEFAULT_OUT or "-h" in words or "--help" in words:
+        return
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--out", type=Path, default=DEFAULT_OUT[command])
+    with contextlib.suppress(argparse.ArgumentError):
+        known, others = parser.parse_known_args(words)
+        read = {os.path.realpath(word.removesuffix("results.json")) for word in others} if command == "merge" else ()
+        if known.out and os.path.realpath(known.out) not in read:
+            withdraw_if_green(known.out, command)
+
+
+def _open_closed_streams() -> None:
+    """After `>&-`, the next file to be opened would become standard output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            # It takes the lowest free descriptor, which is this one.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try again as it exits, and complain."""
     try:
-        return parser_for(words[0]).parse_args(words)
-    except SystemExit as stop:
-        if stop.code and words[0] in ("run", "audit", "merge"):
-            import_module("verifier.cli.options").withdraw_green_report(words)
-        raise
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _complain(problem: object) -> None:
+    from verifier.report.text import for_terminal
+
+    print(for_terminal(f"verifier: {problem}"), file=sys.stderr)
 
 
 def _interrupt(*_: object) -> None:
@@ -59,29 +96,35 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _dispatch(words: Sequence[str]) -> int:
+    command = next((word for word in words if word != "--debug"), "")
+    _withdraw_green_report(command, words)
+    arguments = parser_for(command).parse_args(words or ["--help"])
+    code = arguments.main(arguments)
+    sys.stdout.flush()
+    return code
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = [*(sys.argv[1:] if argv is None else argv)]  # here, `list` is a command's module
     gc.set_threshold(100_000)  # imports and plans make many objects and little garbage
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if "--debug" in words:
+        os.environ[DEBUG_VARIABLE] = "1"
     previous = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        arguments = _parse(words or ["--help"])
-        code = arguments.main(arguments)
-        sys.stdout.flush()
-        return code
-    except VerifierError as error:
-        print(f"verifier: {error}", file=sys.stderr)
-        return 2
+        return _dispatch(words)
     except KeyboardInterrupt:
-        print("verifier: interrupted", file=sys.stderr)
+        _complain("interrupted")
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except OSError as error:
-        print(f"verifier: {error}", file=sys.stderr)
+    except Exception as error:
+        _complain(error if isinstance(error, VerifierError | OSError) else describe_bug(error))
         return 2
     finally:
+        _drop_unwritable_output()
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from verifier.cli import options
+from verifier.report.text import for_terminal
 from verifier.runner.plan import make_plan
 
 
@@ -16,7 +17,7 @@ def main(arguments: argparse.Namespace) -> int:
     plan = make_plan(arguments.paths, options.selection_of(arguments))
     for case in plan.cases:
         if case.decided and case.is_invalid_spec:
-            print(case.decided[1], file=sys.stderr)
+            print(for_terminal(case.decided.message), file=sys.stderr)
         else:
-            print(case.name)
+            print(for_terminal(case.name).replace("\n", " "))
     return 2 if any(case.is_invalid_spec for case in plan.cases) else 0

@@ -1,6 +1,4 @@
-"""The numbers behind the report's plots. Their size does not grow with the arrays."""
-
-from typing import Any
+"""Gathering the numbers behind the report's plots."""
 
 import numpy as np
 
@@ -8,6 +6,7 @@ from verifier.arrays.rounding import widen
 from verifier.arrays.values import ranges
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import DECADES
+from verifier.model.plots import Curve, HeatMap, Histogram, Stray
 from verifier.numerics.assess import assess
 from verifier.numerics.pair import Pair
 from verifier.numerics.rule import Rule
@@ -20,8 +19,15 @@ def _short(values: np.ndarray) -> list[float]:
     return [float(f"{value:.7g}") for value in values.tolist()]
 
 
-def curve(pair: Pair, rule: Rule) -> dict[str, Any]:
-    """A series against its band. Of each stretch, the worst point is kept."""
+def _strays(pair: Pair) -> list[Stray]:
+    def real(value: float | str | None) -> float | None:
+        return None if value is None else complex(value).real
+
+    spread = pair.strays[:: -(-len(pair.strays) // CURVE_POINTS) or 1]
+    return [Stray(stray.step, real(stray.actual), real(stray.expected)) for stray in spread if stray.step is not None]
+
+
+def curve(pair: Pair, rule: Rule) -> Curve:
     elements = np.arange(pair.size)
     if pair.size > CURVE_POINTS:
         stretches = ranges(0, pair.size, -(-pair.size // CURVE_POINTS))
@@ -36,41 +42,39 @@ def curve(pair: Pair, rule: Rule) -> dict[str, Any]:
             allowed = judged.allowance() if rule.judges_elements else np.zeros(len(elements))
             low = expected - (np.inf if rule.direction == "at_most" else allowed)
             high = expected + (np.inf if rule.direction == "at_least" else allowed)
-    return {
-        "kind": "series",
-        "key": pair.key,
-        "x_label": "index" if pair.steps is None else "step",
-        "x": (elements if pair.steps is None else pair.steps[elements]).tolist(),
-        "actual": _short(widen(judged.actual).real),
-        "expected": [] if rule.bounds else _short(expected),
-        "low": _short(low),
-        "high": _short(high),
-        "wrong": np.flatnonzero(judged.wrong()).tolist(),
-    }
+    return Curve(
+        key=pair.key,
+        x_label="index" if pair.steps is None else "step",
+        x=(elements if pair.steps is None else pair.steps[elements]).tolist(),
+        actual=_short(widen(judged.actual).real),
+        expected=[] if rule.bounds else _short(expected),
+        low=_short(low),
+        high=_short(high),
+        wrong=np.flatnonzero(judged.wrong()).tolist(),
+        strays=_strays(pair),
+    )
 
 
-def heat_map(evidence: Evidence) -> dict[str, Any]:
-    """One digit for each cell: 0 where all passes, else the decade by which its worst element is out, from 1."""
+def heat_map(evidence: Evidence) -> HeatMap:
     heat, last = evidence.survey.heat, len(evidence.pair.shape) - 1
     levels = np.where(heat.worst > 0, 1 + np.searchsorted(DECADES, heat.worst), 0)
     digits = (levels + ord("0")).astype(np.uint8).tobytes().decode()
     if heat.wrapped:
         digits = digits[: -(-int(np.prod(evidence.pair.shape)) // heat.cell_columns)]
     long = [evidence.axis(axis) for axis, length in enumerate(evidence.pair.shape) if length > 1]
-    return {
-        "kind": "heat_map",
-        "key": evidence.pair.key,
-        "cells": [digits[row] for row in ranges(0, len(digits), levels.shape[1])],
-        "rows": heat.rows,
-        "columns": heat.columns,
-        "per_cell": heat.cell_rows * heat.cell_columns,
-        "x_label": f"{long[0]}, wrapped" if heat.wrapped else evidence.axis(last),
-        "y_label": "" if heat.wrapped else " × ".join(evidence.axis(axis) for axis in range(last)),
-    }
+    return HeatMap(
+        key=evidence.pair.key,
+        cells=[digits[row] for row in ranges(0, len(digits), levels.shape[1])],
+        rows=heat.rows,
+        columns=heat.columns,
+        per_cell=heat.cell_rows * heat.cell_columns,
+        x_label=f"{long[0]}, wrapped" if heat.wrapped else evidence.axis(last),
+        y_label="" if heat.wrapped else " × ".join(evidence.axis(axis) for axis in range(last)),
+        shape=list(evidence.pair.shape),
+    )
 
 
-def histogram(evidence: Evidence) -> dict[str, Any]:
-    """Counts by decade of error over allowance. The failing ones are exact; the passing ones come from the sample."""
+def histogram(evidence: Evidence) -> Histogram:
     survey, pair = evidence.survey, evidence.pair
     chosen = np.isin(evidence.elements, evidence.spread) & ~evidence.wrong
     if pair.mask is not None:
@@ -79,10 +83,9 @@ def histogram(evidence: Evidence) -> dict[str, Any]:
     shares = np.bincount(bins, minlength=len(PASSING_EDGES)) / max(len(bins), 1)
     passing = np.rint(shares * (min(evidence.summary.compared, pair.size) - survey.count)).astype(int)
     failing = -np.diff([survey.count, *survey.beyond, 0])
-    return {
-        "kind": "histogram",
-        "key": pair.key,
-        "edges": [*PASSING_EDGES, *DECADES],
-        "counts": [*passing.tolist(), *failing.tolist()],
-        "estimated": len(evidence.spread) < pair.size,
-    }
+    return Histogram(
+        key=pair.key,
+        edges=[*PASSING_EDGES, *DECADES],
+        counts=[*passing.tolist(), *failing.tolist()],
+        estimated=len(evidence.spread) < pair.size,
+    )

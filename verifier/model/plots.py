@@ -1,17 +1,64 @@
 """The numbers behind the report's plots. Their size does not grow with the arrays."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass, field
+
+from verifier.model.plain import Indexable
 
 
-class Indexable(Mapping[str, Any]):
-    """A record that can also be read as a mapping, as in `result.benchmark["p50"]`, which users' programs do."""
+class Plot(Indexable):
+    kind: str  # its name in `PLOTS`
+    key: str | None  # the bundle's entry
 
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
+@dataclass
+class Stray:
+    """A step that only one side has."""
 
-    def __len__(self) -> int:
-        return len(vars(self))
+    x: int | float
+    actual: float | None
+    expected: float | None
+
+
+@dataclass(kw_only=True, eq=False)
+class Curve(Plot):
+    """A series against the band that is allowed. Of each stretch of a long one, the worst point is kept."""
+
+    kind: str = "series"
+    key: str | None
+    x_label: str
+    x: list[int | float]
+    actual: list[float]
+    expected: list[float]  # empty against bounds
+    low: list[float]
+    high: list[float]
+    wrong: list[int]  # places in these lists
+    strays: list[Stray] = field(default_factory=list)
+
+
+@dataclass(kw_only=True, eq=False)
+class HeatMap(Plot):
+    """An array as a matrix: its last axis across, and the others down. A vector is wrapped into rows."""
+
+    kind: str = "heat_map"
+    key: str | None
+    cells: list[str]  # a digit for each: 0 where all passes, else the decade by which its worst is out, from 1
+    rows: int  # these two count elements, not cells
+    columns: int
+    per_cell: int
+    x_label: str
+    y_label: str  # empty for a vector
+    shape: list[int] = field(default_factory=list)  # the array's; older results lack it
+
+
+@dataclass(kw_only=True, eq=False)
+class Histogram(Plot):
+    """Counts by decade of error over allowance. The failing ones are exact."""
+
+    kind: str = "histogram"
+    key: str | None
+    edges: list[float]  # between the bars
+    counts: list[int]
+    estimated: bool  # the passing counts come from a sample
+
+
+PLOTS: dict[str, type[Plot]] = {plot.kind: plot for plot in (Curve, HeatMap, Histogram)}

@@ -1,13 +1,13 @@
 """The one record of what happened to a case. `schemas/results.schema.json` describes its JSON form."""
 
-import math
-from dataclasses import dataclass, field, fields, is_dataclass
-from enum import Enum, StrEnum, auto
+from dataclasses import dataclass, field, fields
+from enum import StrEnum, auto
 from typing import Any
 
 from verifier.model.case import Case
-from verifier.model.findings import Finding
-from verifier.model.plots import Indexable
+from verifier.model.findings import Finding, Level
+from verifier.model.plain import Indexable, plain
+from verifier.model.plots import Plot
 
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
 
@@ -151,10 +151,10 @@ class Details:
     would_pass: str = ""
     notes: list[str] = field(default_factory=list)
     output: str = ""
-    entries: list[Any] = field(default_factory=list)
-    plots: list[Any] = field(default_factory=list)
-    benchmark: Any = None
-    audit: Any = None
+    entries: list[Entry] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    benchmark: Benchmark | None = None
+    audit: Audit | None = None
 
 
 @dataclass(kw_only=True, repr=False)
@@ -163,7 +163,7 @@ class CaseResult(Details):
 
     spec: str = ""
     name: str = ""
-    status: str = Status.PASSED
+    status: Status = Status.PASSED
     message: str = ""
     line: int = 0
     check: str = ""
@@ -182,7 +182,15 @@ class CaseResult(Details):
 
     @property
     def passed(self) -> bool:
-        return self.status == "passed"
+        return self.status == Status.PASSED
+
+    @property
+    def is_bad(self) -> bool:
+        return Status(self.status).is_bad
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level == Level.WARNING]
 
     def __bool__(self) -> bool:
         """So that `assert verifier.compare(a, b)` cannot pass by accident."""
@@ -200,7 +208,7 @@ class CaseResult(Details):
     def to_json(self) -> dict[str, Any]:
         """Strict JSON. Optional keys that hold nothing are left out."""
         values = ((name, getattr(self, name)) for name in _FIELDS)
-        return {name: strict(v) for name, v in values if v or name in _ALWAYS or _is_measured(name, v)}
+        return {name: plain(v) for name, v in values if v or name in _ALWAYS or _is_measured(name, v)}
 
 
 _TRAVELLING = ("calibration", "disagrees", "is_empty", "empty_entries")
@@ -212,30 +220,10 @@ _ALWAYS = frozenset(
 )
 
 
-# Keys that later releases added to inner records. They too are left out while they hold nothing.
-_SPARSE = frozenset({"line", "actual_line", "expected_line", "missing_from", "source"})
-
 
 def _is_measured(name: str, value: Any) -> bool:
     """Zero is a measurement, not an absence."""
     return isinstance(value, float) or (name == "value" and value is not None)
-
-
-def strict(value: Any) -> Any:
-    """As plain data that strict JSON can hold."""
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else str(float(value))
-    if isinstance(value, str | int | None):
-        return value
-    if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
-    if is_dataclass(value):
-        value = {name: item for name, item in vars(value).items() if item or name not in _SPARSE}
-    if isinstance(value, dict):
-        return {str(key): strict(item) for key, item in value.items()}
-    return str(value)
 
 
 def listed(samples: list[Sample], mismatches: int, show_all: bool) -> list[Sample]:

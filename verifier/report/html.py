@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 
 from verifier.model.wording import number
-from verifier.report import grids, plots, text
-from verifier.report.record import Record, by_check, exit_code, is_bad
+from verifier.report import figures, grids, plots, text
+from verifier.report.record import Record
 
 PAGE = 200  # cases shown at once; the browser lays out only those
 MOST_IN_FULL = 200  # of the failures, and of the others: cases that get their plots and tables
@@ -21,23 +21,25 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: files("verifier.templates").joinpath(name).read_text("utf-8")),
         autoescape=True,
+        # Each value is cleaned on its own. In the finished page, a cut escape code would take a tag with it.
+        finalize=lambda value: text.printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "share": text.share, "duration": text.duration, "commas": "{:,}".format}
-    environment.globals |= {"text": text, "plots": plots, "PAGE": PAGE, "MOST_ROWS": MOST_ROWS}
+    environment.filters |= {"number": number, "share": figures.share, "duration": figures.duration, "commas": "{:,}".format}
+    environment.globals |= {"figures": figures, "plots": plots, "PAGE": PAGE, "MOST_ROWS": MOST_ROWS}
     return environment
 
 
 def _rows(record: Record) -> list[dict[str, Any]]:
     """The cases, failures first and then those with warnings."""
-    patterns, rows, room = text.patterns_of(record), [], {True: MOST_IN_FULL, False: MOST_IN_FULL}
-    for case in record["cases"]:
-        bad, warned = is_bad(case), any(finding["level"] == "warning" for finding in case["findings"])
-        story = list(text.story(case, patterns.get((case["spec"], case["check"])) if bad else None))
-        full = bool(bad or story or case.keys() & {"plots", "entries", "description"}) and room[bad] > 0
+    rows, room = [], {True: MOST_IN_FULL, False: MOST_IN_FULL}
+    for case in record.cases:
+        bad, warned = case.is_bad, any(finding.level == "warning" for finding in case.findings)
+        story = list(text.story(case, record.pattern_of(case) if bad else None))
+        full = bool(bad or story or case.plots or case.entries or case.description) and room[bad] > 0
         room[bad] -= full
-        order = 1 if warned and not bad else ORDER[case["status"]]
+        order = 1 if warned and not bad else ORDER[case.status]
         rows.append(
             {
                 "case": case,
@@ -52,20 +54,20 @@ def _rows(record: Record) -> list[dict[str, Any]]:
 
 
 def render(record: Record) -> str:
-    groups, patterns = list(by_check(record["cases"])), text.patterns_of(record)
+    groups = record.checks
     page = (
         _environment()
         .get_template("report.html.j2")
         .render(
             record=record,
-            code=exit_code(record),
+            code=record.exit_code,
             rows=_rows(record),
             grids=sorted(
-                filter(None, (grids.grid(group, patterns) for group in groups)), key=lambda grid: not grid.bad
+                filter(None, (grids.grid(group, record.pattern_of(group[0])) for group in groups)), key=lambda grid: not grid.bad
             ),
-            benchmarks=[timed for group in groups if (timed := [case for case in group if case.get("benchmark")])],
-            slowest=sorted(record["cases"], key=lambda case: -case.get("seconds", 0))[:5],
-            engines=sorted({case["engine"] for case in record["cases"] if "engine" in case}),
+            benchmarks=[timed for group in groups if (timed := [case for case in group if case.benchmark])],
+            slowest=sorted(record.cases, key=lambda case: -case.seconds)[:5],
+            engines=record.engines,
         )
     )
-    return text.printable(page)
+    return page

@@ -1,12 +1,18 @@
 """A summary for a CI job's page or a pull request."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 
+from verifier.model.result import Status
 from verifier.model.wording import clipped, counted
-from verifier.report import text
-from verifier.report.record import Record, exit_code, is_bad
+from verifier.report import figures, text
+from verifier.report.checks import BY_URGENCY, Check
+from verifier.report.record import Record
 
-MOST_FAILURES, MOST_WARNINGS, LONGEST_BODY = 20, 10, 2500  # a GitHub comment holds 65,536 characters
+MARKS = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "❌", Status.SKIPPED: "⚠️"}
+# Characters for each section. Together they fit a GitHub comment, which holds 65,536.
+ROOM_FOR_FAILURES, ROOM_FOR_CHECKS, ROOM_FOR_WARNINGS, ROOM_FOR_BENCHMARKS = 36_000, 14_000, 5_000, 5_000
+MOST_FAILURES, LONGEST_BODY = 20, 2500
 
 
 def _fence(content: str, shortest: int) -> str:
@@ -14,28 +20,87 @@ def _fence(content: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", content))])
 
 
-def _code(content: str) -> str:
-    content = text.printable(clipped(content)).replace("\n", " ")
-    return f"{_fence(content, 1)} {content} {_fence(content, 1)}"
+def code(content: str, longest: int = 200) -> str:
+    content = clipped(text.printable(content), longest).replace("\n", " ")
+    return f"{_fence(content, 1)} {content} {_fence(content, 1)}" if content else ""
+
+
+def _fitting(pieces: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for piece in pieces:
+        room -= len(piece) + 2
+        if room < 0:
+            break
+        kept.append(piece)
+    return kept
+
+
+def _more(count: int, noun: str) -> Iterator[str]:
+    if count:
+        yield f"{counted(count, f'more {noun}')}: see report.html."
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], room: int, noun: str) -> Iterator[str]:
+    """As many rows as there is room for, and then how many were left out."""
+
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+    if rows:
+        kept = _fitting(map(line, rows), room)
+        yield "\n".join([line(header), "|---" * len(header) + "|", *kept])
+        yield from _more(len(rows) - len(kept), noun)
+
+
+def _failures(record: Record) -> Iterator[str]:
+    failures, blocks = list(record.failures()), []
+    for case, pattern in failures[:MOST_FAILURES]:
+        body = clipped(text.explanation(case, pattern, with_samples=False), LONGEST_BODY)
+        title = f"**{case.status}** {code(case.name)} in {code(f'{case.spec}:{case.line}')}"
+        blocks.append(f"{title}\n\n{_fence(body, 3)}text\n{body}\n{_fence(body, 3)}")
+    kept = _fitting(blocks, ROOM_FOR_FAILURES)
+    yield from kept
+    yield from _more(len(failures) - len(kept), "failure")
+
+
+def _checks(record: Record) -> Iterator[str]:
+    checks = [Check(cases, record.command) for cases in record.checks]
+    header, rows = ["Status", "Check", "Spec", "Result"], []
+    if with_devices := any(case.device for case in record.cases):
+        header.append("Device")
+    for check in sorted(checks, key=lambda check: BY_URGENCY.index(check.status)):
+        results = ["; ".join(check.details()), *check.measured()]
+        if len(check.cases) == 1:
+            results += [line.text for line in text.each_run(check.cases[0])]
+        told = "<br>".join(code(result, 400) for result in results)
+        rows.append([f"{MARKS[check.status]} {check.status}", code(check.name), code(check.cases[0].spec), told])
+        if with_devices:
+            rows[-1].append(code(check.devices))
+    return table(header, rows, ROOM_FOR_CHECKS, "check")
+
+
+def _warnings(record: Record) -> Iterator[str]:
+    rows = [
+        [code(case.name), finding.kind, code(finding.text)]
+        for case in record.cases
+        if not case.is_bad
+        for finding in case.warnings
+    ]
+    if rows:
+        yield f"{counted(len(rows), 'warning')}:"
+        yield from table(["Case", "Kind", "Warning"], rows, ROOM_FOR_WARNINGS, "warning")
+
+
+def _benchmarks(record: Record) -> Iterator[str]:
+    rows = [[code(case.name), *figures.benchmark_cells(case.benchmark)] for case in record.cases if case.benchmark]
+    return table(["Benchmark", *figures.BENCHMARK_COLUMNS], rows, ROOM_FOR_BENCHMARKS, "benchmark")
 
 
 def render(record: Record) -> str:
-    mark = {0: "✅", 5: "⚠️"}.get(exit_code(record), "❌")
-    parts = [f"### {mark} verifier: {text.headline(record)}"]
-    bad, patterns = list(filter(is_bad, record["cases"])), text.patterns_of(record)
-    for case in bad[:MOST_FAILURES]:
-        body = clipped(text.explanation(case, patterns.pop((case["spec"], case["check"]), None), False), LONGEST_BODY)
-        where = _code(f"{case['spec']}:{case['line']}")
-        parts += [
-            f"**{case['status']}** {_code(case['name'])} in {where}",
-            f"{_fence(body, 3)}text\n{body}\n{_fence(body, 3)}",
-        ]
-    if bad[MOST_FAILURES:]:
-        parts.append(f"{counted(len(bad) - MOST_FAILURES, 'more failure')}: see report.html.")
-    warned = [
-        (case, f) for case in record["cases"] if not is_bad(case) for f in case["findings"] if f["level"] == "warning"
-    ]
-    if warned:
-        rows = (f"- {_code(case['name'])}: {finding['kind']}" for case, finding in warned[:MOST_WARNINGS])
-        parts += [f"{counted(len(warned), 'warning')}:", "\n".join(rows)]
-    return "\n\n".join(parts) + "\n"
+    ending = {130: ", interrupted", 5: ", so nothing is verified"}.get(record.exit_code, "")
+    title = f"### {MARKS[record.status]} verifier: {figures.counts(record.summary)}{ending}"
+    compared = counted(sum(case.compared for case in record.cases), "value")
+    versions = ", ".join(f"{name} {value}" for name, value in record.environment.items())
+    footer = f"{compared} compared in {record.seconds:.1f} s. {code(versions, 400)}"
+    sections = (*_failures(record), *_checks(record), *_warnings(record), *_benchmarks(record))
+    return "\n\n".join([title, *sections, footer]) + "\n"

@@ -1,51 +1,61 @@
 """One record from the records of all shards."""
 
 import time
+from dataclasses import replace
 
 from verifier.model.errors import UsageError
 from verifier.model.wording import listing
-from verifier.report import record as records
-from verifier.report.record import Record
+from verifier.report.record import Record, Shard, build
 
 
-def _refuse_misfits(shards: list[tuple[str, Record]]) -> None:
-    first_name, first = shards[0]
-    holders: dict[int, str] = {}
-    for name, record in shards:
-        if not record["complete"]:
-            raise UsageError(f"{name} holds an incomplete run. Run that shard again.")
-        if not record["shard"]:
-            raise UsageError(f"{name} is not a shard: it was run without --shard.")
-        if (
-            any(record["shard"][key] != first["shard"][key] for key in ("count", "plan"))
-            or record["command"] != first["command"]
-        ):
+def _shard_of(name: str, record: Record) -> Shard:
+    if not record.complete:
+        raise UsageError(f"{name} holds an incomplete run. Run that shard again.")
+    if not record.shard:
+        raise UsageError(f"{name} is not a shard: it was run without --shard.")
+    return record.shard
+
+
+def _in_order(named: list[tuple[str, Record]]) -> list[Record]:
+    """Each shard of one run, once."""
+    first_name, first_record = named[0]
+    first = _shard_of(first_name, first_record)
+    holders: dict[int, tuple[str, Record]] = {}
+    texts: dict[str, tuple[str, str]] = {}  # each spec's digest, and the first shard that gave one
+    for name, record in named:
+        shard = _shard_of(name, record)
+        if (shard.count, shard.plan, record.command) != (first.count, first.plan, first_record.command):
             raise UsageError(
-                f"{name} and {first_name} are shards of different case lists. "
-                "Give every shard the same specs, options and N, from the same folder."
+                f"{name} and {first_name} are shards of different case lists.",
+                hint="Give every shard the same specs, options and N, from the same folder.",
             )
-        if (index := record["shard"]["index"]) in holders:
-            raise UsageError(f"shard {index} is repeated: it is in {holders[index]} and in {name}.")
-        holders[index] = name
-    if missing := [index for index in range(1, first["shard"]["count"] + 1) if index not in holders]:
-        raise UsageError(
-            f"shard {listing(missing)} of {first['shard']['count']} is missing. Name every shard's folder."
-        )
+        for spec, digest in shard.specs.items():
+            known, holder = texts.setdefault(spec, (digest, name))
+            if digest != known:
+                raise UsageError(
+                    f"{name} and {holder} ran different text of {spec}, or of a file that it includes.",
+                    hint="Run every shard from the same commit.",
+                )
+        if shard.index in holders:
+            raise UsageError(f"shard {shard.index} is repeated: it is in {holders[shard.index][0]} and in {name}.")
+        holders[shard.index] = name, record
+    if missing := [index for index in range(1, first.count + 1) if index not in holders]:
+        raise UsageError(f"shard {listing(missing)} of {first.count} is missing. Name every shard's folder.")
+    return [holders[index][1] for index in sorted(holders)]
 
 
-def merge(shards: list[tuple[str, Record]]) -> Record:
-    _refuse_misfits(shards)
-    parts = sorted((record for _, record in shards), key=lambda record: record["shard"]["index"])
-    cases = sorted((case for record in parts for case in record["cases"]), key=lambda case: case["position"])
-    if [case["position"] for case in cases] != list(range(parts[0]["shard"]["cases"])):
+def merge(named: list[tuple[str, Record]]) -> Record:
+    parts = _in_order(named)
+    cases = sorted((case for part in parts for case in part.cases), key=lambda case: case.position)
+    if [case.position for case in cases] != list(range(_shard_of(*named[0]).cases)):
         raise UsageError("the shards together do not hold each case once. Run them again, with the same specs.")
-    names = dict.fromkeys(name for record in parts for name in record["environment"])
-    interrupted = any(record["interrupted"] for record in parts)
-    return records.build(cases, parts[0]["command"], time.time(), parts[0]["options"], None, interrupted) | {
-        "started": min(record["started"] for record in parts),
-        "seconds": max(record["seconds"] for record in parts),
-        "environment": {
-            name: " / ".join(dict.fromkeys(record["environment"].get(name, "none") for record in parts))
-            for name in names
+    names = dict.fromkeys(name for part in parts for name in part.environment)
+    return replace(
+        build(cases, parts[0].command, time.time(), parts[0].options),
+        interrupted=any(part.interrupted for part in parts),
+        started=min(part.started for part in parts),
+        seconds=max(part.seconds for part in parts),
+        environment={
+            name: " / ".join(dict.fromkeys(part.environment.get(name, "none") for part in parts)) for name in names
         },
-    }
+    )

@@ -1,102 +1,173 @@
-"""The results record: what `results.json` holds."""
+"""The record of a whole run: what `results.json` holds, and all that a report may read."""
 
 import itertools
-import json
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from verifier.diagnose.matrix import shared_by_failures
-from verifier.model.errors import UsageError
-from verifier.model.result import STATUSES, CaseResult
+from verifier.model.plain import plain
+from verifier.model.result import Audit, Benchmark, CaseResult, Entry, Status
+from verifier.report.placeholder import VERSION
 from verifier.system import environment
 
-VERSION = 1
-Record = dict[str, Any]
-CaseRecord = dict[str, Any]
+
+@dataclass
+class Shard:
+    index: int  # from 1
+    count: int  # of shards
+    cases: int  # in the whole plan
+    plan: str  # a digest of the whole case list
+    specs: dict[str, str] = field(default_factory=dict)  # a digest of each spec's text; older results lack it
 
 
-def is_bad(case: CaseRecord) -> bool:
-    return case["status"] in ("failed", "error")
+@dataclass
+class Pattern:
+    """What the failing cases of a matrix share."""
+
+    spec: str
+    check: str
+    text: str
 
 
-def by_check(cases: list[CaseRecord]) -> Iterator[list[CaseRecord]]:
-    return (list(group) for _, group in itertools.groupby(cases, lambda case: (case["spec"], case["check"])))
+@dataclass(kw_only=True)
+class Record:
+    version: int
+    command: str
+    complete: bool  # false in the placeholder that stands until a run ends
+    interrupted: bool
+    started: str
+    seconds: float
+    environment: dict[str, str]
+    options: dict[str, str]
+    shard: Shard | None
+    patterns: list[Pattern]
+    cases: list[CaseResult]
+
+    @cached_property
+    def summary(self) -> dict[Status, int]:
+        counts = Counter(case.status for case in self.cases)
+        return {status: counts[status] for status in Status}
+
+    @cached_property
+    def checks(self) -> list[list[CaseResult]]:
+        return list(_by_check(self.cases))
+
+    @cached_property
+    def _pattern_texts(self) -> dict[tuple[str, str], str]:
+        return {(pattern.spec, pattern.check): pattern.text for pattern in self.patterns}
+
+    def pattern_of(self, case: CaseResult) -> str | None:
+        return self._pattern_texts.get((case.spec, case.check))
+
+    @cached_property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        if any(case.invalid_spec for case in self.cases):
+            return 2
+        if self.summary[Status.FAILED] or self.summary[Status.ERROR]:
+            return 1
+        # One shard cannot tell whether anything passed in the others. `merge` does.
+        is_part = self.shard is not None and self.shard.cases > len(self.cases)
+        return 0 if self.summary[Status.PASSED] or is_part else 5
+
+    @property
+    def status(self) -> Status:
+        """The colour of the run as a whole."""
+        return {0: Status.PASSED, 5: Status.SKIPPED}.get(self.exit_code, Status.FAILED)
+
+    @property
+    def engines(self) -> list[str]:
+        return sorted({engine for case in self.cases for engine in case.engine.split(", ") if engine})
+
+    def failures(self) -> Iterator[tuple[CaseResult, str | None]]:
+        """The cases to tell in full, the first of each matrix with its pattern.
+
+        Of those that never ran, one stands for all that have its reason.
+        """
+        reasons = set()
+        for cases in self.checks:
+            pattern = self.pattern_of(cases[0])
+            for case in cases:
+                if case.is_bad and not case.not_run:
+                    yield case, pattern
+                    pattern = None
+                elif case.is_bad and case.message not in reasons:
+                    reasons.add(case.message)
+                    yield case, None
+
+    def to_json(self) -> dict[str, Any]:
+        head = ("version", "command", "complete", "interrupted", "started", "seconds", "environment", "options")
+        written = {name: plain(getattr(self, name)) for name in (*head, "shard", "summary", "patterns")}
+        return written | {"cases": [case.to_json() for case in self.cases]}
+
+    def __getitem__(self, name: str) -> Any:  # until cli/compare.py has moved
+        return getattr(self, name)
 
 
-def _patterns(cases: list[CaseRecord]) -> Iterator[dict[str, str]]:
-    for group in by_check(cases):
-        passing = [case.get("params", {}) for case in group if case["status"] == "passed"]
-        failing = [case.get("params", {}) for case in group if is_bad(case) and not case.get("not_run")]
+def _by_check(cases: list[CaseResult]) -> Iterator[list[CaseResult]]:
+    return (list(group) for _, group in itertools.groupby(cases, lambda case: (case.spec, case.check)))
+
+
+def _patterns(cases: list[CaseResult]) -> Iterator[Pattern]:
+    for group in _by_check(cases):
+        passing = [case.params for case in group if case.passed]
+        failing = [case.params for case in group if case.is_bad and not case.not_run]
         if text := shared_by_failures(passing, failing):
-            yield {"spec": group[0]["spec"], "check": group[0]["check"], "text": text}
+            yield Pattern(group[0].spec, group[0].check, text)
+
+
+def typed(case: Any) -> CaseResult:  # until every producer and caller has moved
+    if isinstance(case, dict):
+        from verifier.report.reading import convert
+
+        return convert(case, CaseResult)
+    case.status = Status(case.status)
+    case.entries = [Entry(**entry) if isinstance(entry, dict) else entry for entry in case.entries]
+    case.benchmark = Benchmark(**case.benchmark) if isinstance(case.benchmark, dict) else case.benchmark
+    case.audit = Audit(**case.audit) if isinstance(case.audit, dict) else case.audit
+    return case
+
+
+def exit_code(record: Record) -> int:  # until cli/ has moved
+    return record.exit_code
+
+
+def incomplete(command: str) -> str:  # until cli/ has moved
+    return command
+
+
+def read(folder: Any) -> Record:  # until cli/ has moved
+    from verifier.report import reading
+
+    return reading.read(folder)
 
 
 def build(
-    cases: list[CaseRecord],
+    cases: list[CaseResult],
     command: str,
     started: float,
     options: dict[str, str] | None = None,
-    shard: dict[str, Any] | None = None,
+    shard: Shard | None = None,
     interrupted: bool = False,
 ) -> Record:
-    counts = Counter(case["status"] for case in cases)
-    return {
-        "version": VERSION,
-        "command": command,
-        "complete": True,
-        "interrupted": interrupted,
-        "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
-        "seconds": round(time.time() - started, 3),
-        "environment": environment.describe(),
-        "options": options or {},
-        "shard": shard,
-        "summary": {status: counts[status] for status in STATUSES},
-        "patterns": list(_patterns(cases)),
-        "cases": cases,
-    }
-
-
-def incomplete(command: str) -> Record:
-    """What stands in the report folder until a run ends."""
-    message = (
-        "run incomplete: it is still going, or it was refused or killed. Cases that finished are in journal.jsonl."
+    """The record of a run that ends now, on this machine."""
+    cases = list(map(typed, cases))
+    return Record(
+        version=VERSION,
+        command=command,
+        complete=True,
+        interrupted=interrupted,
+        started=datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        seconds=round(time.time() - started, 3),
+        environment=environment.describe(),
+        options=options or {},
+        shard=shard,
+        patterns=list(_patterns(cases)),
+        cases=cases,
     )
-    placeholder = CaseResult(
-        spec="verifier", name="run incomplete", status="error", message=message, check="run incomplete"
-    )
-    return build([placeholder.to_json()], command, time.time()) | {"complete": False}
-
-
-def exit_code(record: Record) -> int:
-    if record["interrupted"]:
-        return 130
-    if any(case.get("invalid_spec") for case in record["cases"]):
-        return 2
-    if record["summary"]["failed"] or record["summary"]["error"]:
-        return 1
-    is_empty_shard = record["shard"] and record["shard"]["cases"] and not record["cases"]
-    return 0 if record["summary"]["passed"] or is_empty_shard else 5
-
-
-def read(folder: Path) -> Record:
-    path = folder if folder.is_file() else folder / "results.json"
-    try:
-        record = json.loads(path.read_bytes())
-        if record["version"] > VERSION:
-            raise UsageError(f"{path} was written by a newer verifier (format {record['version']}). Upgrade this one.")
-        needed = {"complete", "interrupted", "shard", "command", "environment", "started", "seconds", "options"}
-        if not (
-            needed <= record.keys() and all({"spec", "name", "status", "position"} <= c.keys() for c in record["cases"])
-        ):
-            raise KeyError
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}. Name the --out folder of an earlier run.") from None
-    except UsageError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UsageError(f"{path} is damaged, or is not verifier's results.") from None
-    return record

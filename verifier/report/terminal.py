@@ -3,34 +3,36 @@
 import os
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from verifier.model.result import STATUSES, CaseResult
-from verifier.model.wording import clipped, counted
-from verifier.report import text
-from verifier.report.record import CaseRecord, Record, by_check, exit_code, is_bad
+from verifier.model.result import CaseResult, Status
+from verifier.model.wording import counted
+from verifier.report import figures, text
+from verifier.report.checks import Check
+from verifier.report.record import Record
+from verifier.report.text import Role
 
-Spans = list[text.Line]  # one line, in pieces
-LABELS = {"passed": "PASSED ", "failed": "FAILED ", "error": "ERROR  ", "skipped": "SKIPPED"}
-STYLES = {
-    "passed": "green",
-    "failed": "bold red",
-    "error": "bold magenta",
-    "skipped": "yellow",
-    "failure": "red",
-    "cause": "bold cyan",
-    "warning": "yellow",
-    "note": "dim",
-    "title": "bold",
+Spans = list[tuple[str, str]]  # one line, in pieces: each has a role or a status, and its text
+LABELS = {status: status.upper().ljust(7) for status in Status}
+STYLES: dict[str, str] = {
+    Status.PASSED: "green",
+    Status.FAILED: "bold red",
+    Status.ERROR: "bold magenta",
+    Status.SKIPPED: "yellow",
+    Role.FAILURE: "red",
+    Role.CAUSE: "bold cyan",
+    Role.WARNING: "yellow",
+    Role.NOTE: "dim",
+    Role.TITLE: "bold",
 }
 FAILURES_WITH_SAMPLES, FAILURES_IN_FULL = 5, 50
+MOST_REMARKS, MOST_RECORDED = 4, 50  # under one check
 FIRST_PROGRESS, LOG_PROGRESS_EVERY = 1.0, 20.0  # seconds
 
 
 def show(rows: Iterable[Spans]) -> None:
-    cleaned = [[(role, text.printable(piece)) for role, piece in spans] for spans in rows]
+    cleaned = [[(role, text.for_terminal(piece)) for role, piece in spans] for spans in rows]
     if os.environ.get("NO_COLOR") or not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
         print("\n".join("".join(piece for _, piece in spans) for spans in cleaned))
         return
@@ -52,7 +54,7 @@ class Progress:
     def __call__(self, total: int, result: CaseResult | None) -> None:
         if result is not None:
             self.done += 1
-            self.bad += result.status in ("failed", "error")
+            self.bad += result.is_bad
         now = time.monotonic()
         state = f"{self.done:,} of {counted(total, 'case')} done" + (f", {self.bad:,} not passing" if self.bad else "")
         if self.bar is None and now > self.started + FIRST_PROGRESS and sys.stderr.isatty():
@@ -78,108 +80,92 @@ class Progress:
             self.bar.stop()
 
 
-def _check(group: list[CaseRecord], width: int, command: str) -> Iterator[Spans]:
-    counts = Counter(case["status"] for case in group)
-    status = next(status for status in ("failed", "error", "passed", "skipped") if counts[status])
-    passing = [case for case in group if case["status"] == "passed"]
-    used = [case["tolerance_used"] for case in passing if isinstance(case.get("tolerance_used"), int | float)]
-    if len(group) > 1:
-        details = [", ".join(f"{counts[name]:,} {name}" for name in STATUSES if counts[name])]
-    elif status == "passed" and group[0]["message"].endswith(group[0].get("rule", "\n")):
-        details = [counted(group[0]["compared"], "value")]
-    else:
-        details = [] if status == "skipped" else [clipped(group[0]["message"].partition("\n")[0], 110)]
-    if used and status == "passed" and command != "record":
-        most = "up to " * (len(group) > 1)
-        details.append(f"used {most}{text.share(max(used))} of the tolerance" if max(used) else "no difference")
-    details += list(dict.fromkeys(clipped(case["message"], 140) for case in group if case["status"] == "skipped"))[:2]
-    name = group[0]["name" if len(group) == 1 else "check"]
-    yield [(status, f"  {LABELS[status]} "), ("", f"{name:<{width}}  "), ("note", "; ".join(details))]
-    remarks = [("note", case["message"]) for case in passing if command == "record" and len(group) > 1]
-    remarks += [line for case in passing for line in text.story(case) if line[0] != "cause"]
-    yield from (
-        [(role, f"          {remark}")]
-        for role, remark in list(dict.fromkeys(remarks))[: 50 if command == "record" else 4]
-    )
+def _remarks(check: Check) -> list[tuple[str, str]]:
+    """What there is to say about a check's passing cases. The others are told in full further down."""
+    is_recording = check.command == "record"
+    found: list[tuple[str, str]] = []
+    if is_recording and len(check.cases) > 1:
+        found += [(Role.NOTE, case.message) for case in check.passing]
+    for case in check.passing:
+        found += [line for line in map(text.finding_line, case.findings) if line.role != Role.CAUSE]
+        found += text.remarks(case)
+    found = list(dict.fromkeys(found))[: MOST_RECORDED if is_recording else MOST_REMARKS]
+    if len(check.cases) == 1 and check.passing:
+        found += text.each_run(check.cases[0])
+    return found + [(Role.NOTE, line) for line in check.measured()]
 
 
-def _benchmark(group: list[CaseRecord]) -> Iterator[Spans]:
-    timed = [case for case in group if case.get("benchmark")]
+def _check(check: Check, width: int, with_device: bool) -> Iterator[Spans]:
+    details, status = check.details(), check.status
+    if with_device and check.devices:
+        details.append(f"on {check.devices}")
+    yield [(status, f"  {LABELS[status]} "), ("", f"{check.name:<{width}}  "), (Role.NOTE, "; ".join(details))]
+    yield from ([(role, f"          {remark}")] for role, remark in _remarks(check))
+
+
+def _benchmark(cases: list[CaseResult]) -> Iterator[Spans]:
+    timed = {case.name.removeprefix(case.check) or case.name: case.benchmark for case in cases if case.benchmark}
     if not timed:
         return
-    first = timed[0]
     yield []
-    yield [("title", f"Benchmark  {first['spec']}  {first['check']}")]
-    options = {name: sorted({str(case["benchmark"][name]) for case in timed}) for name in ("device", "ranks")}
-    yield [
-        (
-            "",
-            "  Options: "
-            + ", ".join(f"{name} {'/'.join(values)}" for name, values in options.items())
-            + ", verified before timing",
-        )
-    ]
-    labels = [case["name"].removeprefix(case["check"]) or case["name"] for case in timed]
-    rows = [
-        ["case", *text.BENCHMARK_COLUMNS],
-        *([label, *text.benchmark_cells(case["benchmark"])] for label, case in zip(labels, timed, strict=True)),
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            cell.rjust(width) if i else cell.ljust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        yield [("", "  " + "  ".join(cells))]
+    yield [(Role.TITLE, f"Benchmark  {cases[0].spec}  {cases[0].check}")]
+    devices = "/".join(sorted({timing.device for timing in timed.values()}))
+    ranks = "/".join(map(str, sorted({timing.ranks for timing in timed.values()})))
+    yield [("", f"  Options: device {devices}, ranks {ranks}, verified before timing")]
+    rows = [["case", *figures.BENCHMARK_COLUMNS]]
+    rows += [[label, *figures.benchmark_cells(timing)] for label, timing in timed.items()]
+    label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for label, *cells in rows:
+        yield [("", "  " + "  ".join([label.ljust(label_width), *map(str.rjust, cells, widths)]))]
 
 
-def failures(record: Record, show_all: bool) -> Iterator[Spans]:
-    bad, patterns = (
-        [case for case in record["cases"] if is_bad(case) and not case.get("not_run")],
-        text.patterns_of(record),
-    )
-    for number, case in enumerate(bad if show_all else bad[:FAILURES_IN_FULL]):
+def told(case: CaseResult, title: str, pattern: str | None = None, with_samples: bool = True) -> Iterator[Spans]:
+    """One case in full."""
+    yield [(case.status, f"{LABELS[case.status]} "), (Role.TITLE, title)]
+    yield from ([(role, f"  {line}")] for role, line in text.lines(case, pattern, with_samples))
+
+
+def _failures(record: Record, show_all: bool) -> Iterator[Spans]:
+    failures = list(record.failures())
+    for number, (case, pattern) in enumerate(failures if show_all else failures[:FAILURES_IN_FULL]):
         yield []
-        where = f"{case['spec']}:{case['line']}  " if case["line"] and not case.get("invalid_spec") else ""
-        yield [(case["status"], f"{LABELS[case['status']]} "), ("title", f"{where}{case['name']}")]
-        pattern = patterns.pop((case["spec"], case["check"]), None)
-        yield from (
-            [(role, f"  {line}")]
-            for role, line in text.lines(case, pattern, show_all or number < FAILURES_WITH_SAMPLES)
-        )
-    if not show_all and bad[FAILURES_IN_FULL:]:
+        where = f"{case.spec}:{case.line}  " if case.line and not case.invalid_spec else ""
+        yield from told(case, f"{where}{case.name}", pattern, show_all or number < FAILURES_WITH_SAMPLES)
+    if not show_all and (rest := failures[FAILURES_IN_FULL:]):
         yield []
-        yield [
-            (
-                "note",
-                f"{counted(len(bad) - FAILURES_IN_FULL, 'more failure')}: see the reports, or use --show-all-errors.",
-            )
-        ]
+        yield [(Role.NOTE, f"{counted(len(rest), 'more failure')}: see the reports, or use --show-all-errors.")]
+
+
+def _last_line(record: Record, out: str | None) -> Spans:
+    details = []
+    if record.engines:
+        details.append(f"engine: {', '.join(record.engines)}")
+    if out:
+        details.append(f"reports: {out}")
+    ending = {130: ". Interrupted", 5: ". Nothing passed, so nothing is verified"}.get(record.exit_code, "")
+    return [
+        (record.status, f"{figures.counts(record.summary)} in {record.seconds:.1f} s{ending}"),
+        (Role.NOTE, f" ({'; '.join(details)})" if details else ""),
+    ]
 
 
 def report(record: Record, out: str | None, show_all: bool = False) -> Iterator[Spans]:
-    groups, spec = list(by_check(record["cases"])), None
-    width = min(max((len(group[0]["check"]) for group in groups), default=0), 32)
-    for group in groups:
-        if group[0]["spec"] != spec:
-            spec = group[0]["spec"]
-            yield [("title", spec)]
-        yield from _check(group, width, record["command"])
-    for group in groups:
-        yield from _benchmark(group)
-    if any(case.get("benchmark") for case in record["cases"]) and any(map(is_bad, record["cases"])):
+    if isinstance(record, dict):  # until cli/options.py has moved
+        from verifier.report.reading import convert
+
+        record = convert(record, Record)
+    width, spec = min(max((len(cases[0].check) for cases in record.checks), default=0), 32), None
+    with_devices = any(case.device not in ("", "cpu") for case in record.cases)
+    for cases in record.checks:
+        if cases[0].spec != spec:
+            spec = cases[0].spec
+            yield [(Role.TITLE, spec)]
+        yield from _check(Check(cases, record.command), width, with_devices)
+    for cases in record.checks:
+        yield from _benchmark(cases)
+    if any(case.benchmark for case in record.cases) and any(case.is_bad for case in record.cases):
         yield []
-        yield [("title", "Verification errors")]
-    yield from failures(record, show_all)
-    code = exit_code(record)
-    engines = sorted({engine for case in record["cases"] for engine in case.get("engine", "").split(", ") if engine})
-    ending = {130: ". Interrupted", 5: ". Nothing passed, so nothing is verified"}.get(code, "")
-    details = [f"engine: {', '.join(engines)}"] * bool(engines) + [f"reports: {out}"] * bool(out)
+        yield [(Role.TITLE, "Verification errors")]
+    yield from _failures(record, show_all)
     yield []
-    yield [
-        (
-            "passed" if code == 0 else "skipped" if code == 5 else "failed",
-            f"{text.headline(record)} in {record['seconds']:.1f} s{ending}",
-        ),
-        ("note", f" ({'; '.join(details)})" if details else ""),
-    ]
+    yield _last_line(record, out)

@@ -2,15 +2,36 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from enum import StrEnum, auto
+from typing import NamedTuple
 
-from verifier.model.wording import byte_size, index_text, number
-from verifier.report.record import CaseRecord, Record
+from verifier.model.findings import Finding, Level
+from verifier.model.result import CaseResult, Excerpt, Sample
+from verifier.model.wording import number
+from verifier.report import figures
+from verifier.report.figures import share  # noqa: F401 (until cli/compare.py has moved)
 
-Line = tuple[str, str]  # a role, which a report may style, and the text
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-BENCHMARK_COLUMNS = ("bytes", "elements", "min", "p50", "p99", "max", "bandwidth", "iterations")
+# What a CI server obeys in a job's log: `::error::` at a line's start, and `##[error]` or `##vso[...]` anywhere.
+_CI_COMMANDS = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE)
+
+
+class Role(StrEnum):
+    """What a line is, for a report to style. The first three are the levels of findings."""
+
+    FAILURE = auto()
+    CAUSE = auto()
+    WARNING = auto()
+    MESSAGE = auto()
+    DETAIL = auto()
+    NOTE = auto()
+    TITLE = auto()
+
+
+class Line(NamedTuple):
+    role: str  # a Role, or a Status
+    text: str
 
 
 def printable(text: str) -> str:
@@ -18,113 +39,108 @@ def printable(text: str) -> str:
     return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", _ESCAPES.sub("", text).replace("\r", "\n"))
 
 
-def place(sample: dict[str, Any], axes: list[str]) -> str:
-    at = index_text(sample["index"], axes) if sample["step"] is None else f"step {sample['step']}"
-    parts = [
-        f"rank {sample['rank']}" if sample["rank"] is not None else "",
-        sample["key"] or "",
-        "" if at == "[]" else at,
-    ]
-    return " ".join(filter(None, parts)) or "the value"
+def for_terminal(text: str) -> str:
+    """Printable, and with a space put into anything that a CI server would take for a command."""
+    return _CI_COMMANDS.sub(r"\1\2 ", printable(text))
 
 
-def both_values(sample: dict[str, Any]) -> tuple[str, str]:
-    """With as many digits as it takes to tell them apart."""
-    for digits in (6, 9, 17):
-        actual, expected = number(sample["actual"], digits), number(sample["expected"], digits)
-        if actual != expected:
-            break
-    return actual, expected
+def finding_line(finding: Finding) -> Line:
+    labels = {Level.CAUSE: "Looks like", Level.WARNING: f"warning ({finding.kind})", Level.FAILURE: finding.kind}
+    return Line(Role(finding.level), f"{labels[finding.level]}: {finding.text}")
 
 
-def sample_text(sample: dict[str, Any], axes: list[str]) -> str:
-    actual, expected = both_values(sample)
-    allowed = "" if sample["allowed"] is None else f", allowed {number(sample['allowed'], 2)}"
-    return f"{place(sample, axes)}: actual {actual}, expected {expected}{allowed}"
+def findings(case: CaseResult) -> Iterator[Line]:
+    for finding in case.findings:
+        yield finding_line(finding)
+        for line in finding.source:
+            yield Line(Role.DETAIL, f"  {line.file}:{line.line} | {line.text.strip()}")
 
 
-def share(used: float | str | None) -> str:
-    if not isinstance(used, int | float):
-        return "" if used is None else "∞"
-    return (
-        f"{used:.3g}×"
-        if used >= 10
-        else "<0.1%"
-        if 0 < used < 0.001
-        else f"{100 * used:.{0 if used >= 0.0995 or not used else 1}f}%"
-    )
+def measurements(case: CaseResult) -> Iterator[str]:
+    """What a case measured, pass or fail, each in a few words."""
+    if case.value is not None:
+        yield f"value {number(case.value)}"
+    if case.vectors:
+        yield figures.vectors_text(case.vectors)
+    if case.measures:
+        yield figures.measures_text(case.measures)
+    if case.runs:
+        yield figures.interval_text(case.runs, case.axes)
 
 
-def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1}f} {unit}"
+def each_run(case: CaseResult) -> Iterator[Line]:
+    if case.runs:
+        for side, values in (("actual", case.runs.actual), ("expected", case.runs.expected)):
+            if values:
+                yield Line(Role.NOTE, figures.runs_text(side, values))
 
 
-def benchmark_cells(timing: dict[str, Any]) -> list[str]:
-    times = [duration(timing[name]) for name in ("min", "p50", "p99", "max")]
-    return [
-        f"{timing['bytes']:,}",
-        f"{timing['elements']:,}",
-        *times,
-        f"{byte_size(timing['bandwidth'])}/s",
-        f"{timing['iterations']:,}",
-    ]
+def remarks(case: CaseResult) -> Iterator[Line]:
+    if case.would_pass:
+        yield Line(Role.DETAIL, f"would pass with tolerance: {case.would_pass}")
+    if case.audit:
+        is_blind = case.audit.smallest_scale_error is None
+        yield Line(Role.WARNING if is_blind else Role.NOTE, f"audit: {figures.audit_text(case.audit)}")
+    yield from (Line(Role.NOTE, f"note: {note}") for note in case.notes)
 
 
-def audit_text(audit: dict[str, Any]) -> str:
-    error = audit["smallest_scale_error"]
-    scale = "no scale error up to 100%" if error is None else f"scale errors from {error:g}"
-    accepted = f"; accepted: {', '.join(audit['accepted'])}" if audit["accepted"] else ""
-    return f"catches {', '.join(audit['caught']) or 'no planted fault'}; {scale}{accepted}"
+def _excerpt(side: str, excerpt: Excerpt | None) -> Iterator[str]:
+    if excerpt is None:
+        yield f"{side:<8} {'':>5} | (the text has ended)"
+        return
+    yield f"{side:<8} {excerpt.line:>5} | {excerpt.text}"
+    carets = ""
+    for start, stop in sorted(excerpt.marks):
+        carets = carets.ljust(start).ljust(max(stop, start + 1), "^")
+    if carets:
+        yield f"{'':<8} {'':>{max(5, len(str(excerpt.line)))}} | {carets}"
 
 
-def headline(record: Record) -> str:
-    counts = record["summary"]
-    words = {
-        "passed": "passed",
-        "failed": "failed",
-        "error": "error" if counts["error"] == 1 else "errors",
-        "skipped": "skipped",
-    }
-    return ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if counts[status]) or "no cases"
+def text_difference(sample: Sample) -> Iterator[Line]:
+    if sample.actual_line or sample.expected_line:
+        for line in (*_excerpt("actual", sample.actual_line), *_excerpt("expected", sample.expected_line)):
+            yield Line(Role.DETAIL, f"  {line}")
 
 
-def patterns_of(record: Record) -> dict[tuple[str, str], str]:
-    return {(pattern["spec"], pattern["check"]): pattern["text"] for pattern in record["patterns"]}
-
-
-def story(case: CaseRecord, pattern: str | None = None) -> Iterator[Line]:
+def story(case: CaseResult, pattern: str | None = None) -> Iterator[Line]:
     """What is known about a case, but for its message, samples and rerun line."""
-    for finding in case["findings"]:
-        label = {"cause": "Looks like", "warning": f"warning ({finding['kind']})"}.get(
-            finding["level"], finding["kind"]
-        )
-        yield finding["level"], f"{label}: {finding['text']}"
+    if case.counterexample:
+        yield Line(Role.CAUSE, f"Smallest failing example: {figures.assignments(case.counterexample)}")
+    yield from findings(case)
     if pattern:
-        yield "cause", f"In this matrix: {pattern}."
-    if case.get("worst") and case["status"] != "passed":
-        yield "detail", f"worst at {sample_text(case['worst'], case.get('axes', []))}"
-    if case.get("would_pass"):
-        yield "detail", f"would pass with tolerance: {case['would_pass']}"
-    if case.get("audit"):
-        yield "note", f"audit: {audit_text(case['audit'])}"
-    yield from (("note", f"note: {note}") for note in case.get("notes", ()))
+        yield Line(Role.CAUSE, f"In this matrix: {pattern}.")
+    if case.worst and not case.passed:
+        yield Line(Role.DETAIL, f"worst at {figures.sample_text(case.worst, case.axes)}")
+        yield from text_difference(case.worst)
+    yield from (Line(Role.DETAIL, measured) for measured in measurements(case))
+    yield from each_run(case)
+    yield from remarks(case)
+    if case.device:
+        yield Line(Role.NOTE, f"device: {case.device}")
 
 
-def lines(case: CaseRecord, pattern: str | None = None, with_samples: bool = True) -> Iterator[Line]:
-    yield from (("message", line) for line in case["message"].split("\n"))
+def samples_title(case: CaseResult, shown: int) -> str:
+    if case.vectors:
+        return f"the worst {shown} of {case.mismatches:,} vectors" if shown < case.mismatches else "vectors"
+    return f"the first {shown} of {case.mismatches:,} mismatches" if shown < case.mismatches else "mismatches"
+
+
+def lines(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> Iterator[Line]:
+    yield from (Line(Role.MESSAGE, line) for line in case.message.split("\n"))
     yield from story(case, pattern)
-    samples = case["samples"]
-    if with_samples and samples and samples != [case.get("worst")]:
-        cut = len(samples) < case["mismatches"]
-        yield "note", f"the first {len(samples)} of {case['mismatches']:,} mismatches:" if cut else "mismatches:"
-        yield from (("note", f"  {sample_text(sample, case.get('axes', []))}") for sample in samples)
-    if case.get("output"):
-        yield "note", "its output ends:"
-        yield from (("note", f"  {line}") for line in case["output"].split("\n"))
-    if case.get("rerun"):
-        yield "detail", f"rerun: {case['rerun']}"
+    if with_samples and case.samples and case.samples != [case.worst]:
+        yield Line(Role.NOTE, f"{samples_title(case, len(case.samples))}:")
+        yield from (Line(Role.NOTE, f"  {figures.sample_text(sample, case.axes)}") for sample in case.samples)
+    if case.output:
+        yield Line(Role.NOTE, "its output ends:")
+        yield from (Line(Role.NOTE, f"  {line}") for line in case.output.split("\n"))
+    if case.rerun:
+        yield Line(Role.DETAIL, f"rerun: {case.rerun}")
 
 
-def explanation(case: CaseRecord, pattern: str | None = None, with_samples: bool = True) -> str:
-    return printable("\n".join(text for _, text in lines(case, pattern, with_samples)))
+def explanation(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> str:
+    if isinstance(case, dict):  # until api.py and pytest_plugin.py have moved
+        from verifier.report.record import typed
+
+        case = typed(case)
+    return printable("\n".join(line.text for line in lines(case, pattern, with_samples)))

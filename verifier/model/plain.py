@@ -1,0 +1,40 @@
+"""Typed records as plain data, for JSON and for programs that index them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from enum import Enum
+from typing import Any
+
+# Fields of inner records that few of them use. They are left out while they hold nothing.
+_RARE = frozenset({"line", "actual_line", "expected_line", "missing_from", "source", "strays", "shape", "specs"})
+
+
+class Indexable(Mapping[str, Any]):
+    """A record that can also be read as a mapping, as in `result.benchmark["p50"]`, which users' programs do."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+
+def plain(value: Any) -> Any:
+    """What strict JSON can hold. NaN and infinities become text."""
+    if type(value) in (str, int, bool) or value is None:
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(float(value))
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {name: plain(item) for name, item in vars(value).items() if name not in _RARE or item}
+    return value if isinstance(value, int) else str(value)

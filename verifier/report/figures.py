@@ -1,0 +1,131 @@
+"""Numbers and places in words, alike in every report."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from verifier.model.result import Audit, Benchmark, Runs, Sample, Status, Vectors
+from verifier.model.wording import byte_size, counted, index_text, listing, number
+
+BENCHMARK_COLUMNS = ("bytes", "elements", "min", "p50", "p99", "max", "bandwidth", "iterations")
+MOST_RUNS = 30
+
+
+def told_apart(one: Any, other: Any, fewest: int = 6) -> tuple[str, str]:
+    """With as many digits as it takes: 1.0000001 and 1 must not both read "1"."""
+    for digits in (fewest, 9, 17):
+        texts = number(one, digits), number(other, digits)
+        if texts[0] != texts[1]:
+            return texts
+    return number(one, fewest), number(other, fewest)
+
+
+def share(used: float | None) -> str:
+    """Of a tolerance: 0.034 is "3.4%", 0.5 is "50%" and 25 is "25×"."""
+    if used is None:
+        return ""
+    if not math.isfinite(used):
+        return "∞"
+    if used >= 10:
+        return f"{used:.3g}×"
+    if 0 < used < 0.001:
+        return "<0.1%"
+    return f"{used:.1%}" if 0 < used < 0.0995 else f"{used:.0%}"
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1}f} {unit}"
+
+
+def counts(summary: dict[Status, int]) -> str:
+    words = (counted(n, "error") if status == Status.ERROR else f"{n:,} {status}" for status, n in summary.items() if n)
+    return ", ".join(words) or "no cases"
+
+
+def assignments(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _element(key: str | None, index: list[int], step: float | None, axes: Sequence[str]) -> list[str]:
+    parts = [key] if key else []
+    if step is not None:
+        parts.append(f"step {step}")
+    elif index:
+        parts.append(index_text(index, axes))
+    return parts
+
+
+def place(sample: Sample, axes: Sequence[str]) -> str:
+    parts = [] if sample.rank is None else [f"rank {sample.rank}"]
+    if sample.line is None:
+        parts += _element(sample.key, sample.index, sample.step, axes)
+    else:
+        parts += [*_element(sample.key, [], None, axes), f"line {sample.line}"]
+    return " ".join(parts) or "the value"
+
+
+def sample_text(sample: Sample, axes: Sequence[str]) -> str:
+    actual, expected = told_apart(sample.actual, sample.expected)
+    allowed = "" if sample.allowed is None else f", allowed {number(sample.allowed, 2)}"
+    return f"{place(sample, axes)}: actual {actual}, expected {expected}{allowed}"
+
+
+def benchmark_cells(timing: Benchmark) -> list[str]:
+    return [
+        f"{timing.bytes:,}",
+        f"{timing.elements:,}",
+        *map(duration, (timing.min, timing.p50, timing.p99, timing.max)),
+        f"{byte_size(timing.bandwidth)}/s",
+        f"{timing.iterations:,}",
+    ]
+
+
+def audit_text(audit: Audit) -> str:
+    parts = [f"catches {', '.join(audit.caught) or 'no planted fault'}"]
+    if audit.smallest_scale_error is None:
+        parts.append("cannot tell if every value is scaled, even by 100%")
+    else:
+        parts.append(f"scale errors from {audit.smallest_scale_error:g}")
+    if audit.accepted:
+        parts.append(f"accepted: {', '.join(audit.accepted)}")
+    return "; ".join(parts)
+
+
+def measures_text(measures: dict[str, float]) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ')} {f'{value:.1%}' if name.endswith('_share') else number(value, 3)}"
+        for name, value in measures.items()
+    )
+
+
+def vectors_text(vectors: Vectors) -> str:
+    # Rounded down, so that one bad vector in a million does not read as 100%.
+    percent = 1000 * vectors.agreeing // max(vectors.count, 1) / 10
+    measured = (f"{one.rule}: mean {one.mean:.4g}, worst {one.worst:.4g}" for one in vectors.measures)
+    return "; ".join([f"{percent:g}% of {counted(vectors.count, 'vector')} agree", *measured])
+
+
+def _span(low: float, high: float, digits: int) -> str:
+    if low == -math.inf:
+        return "anything finite" if high == math.inf else f"at most {number(high, digits)}"
+    if high == math.inf:
+        return f"at least {number(low, digits)}"
+    return " to ".join(told_apart(low, high, digits))
+
+
+def interval_text(runs: Runs, axes: Sequence[str]) -> str:
+    what, digits = ("the means differ by", 4) if runs.expected else ("the mean is", 6)
+    at = " ".join(_element(runs.key, runs.index, runs.step, axes))
+    return (
+        f"{f'at {at}, ' if at else ''}{what} {number(runs.difference, digits)} "
+        f"({100 * runs.confidence:g}% limits: {_span(*runs.interval, digits)}; allowed: {_span(*runs.limits, digits)})"
+    )
+
+
+def runs_text(side: str, values: list[float]) -> str:
+    if len(values) == 1:
+        return f"{side}: {number(values[0])}"
+    mean = statistics.mean(values)
+    return f"{side}, {len(values):,} runs with mean {number(mean)}: {listing(map(number, values), MOST_RUNS)}"
