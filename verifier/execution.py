@@ -176,7 +176,9 @@ def _gone(due: list[dict[str, Any]], plan: Plan) -> list[str]:
 def _plan(request: RunRequest) -> Plan:
     plan = make_plan(request.paths, request.selection)
     if gone := _gone(request.selection.previous or [], plan):
-        _say(f"{listing(gone, 5)} failed last time and no longer {'exist' if gone[1:] else 'exists'}, so all cases run.")
+        _say(
+            f"{listing(gone, 5)} failed last time and no longer {'exist' if gone[1:] else 'exists'}, so all cases run."
+        )
         plan = make_plan(request.paths, replace(request.selection, previous=None))
     refuse_unknown(request.settings.require, plan.everything)
     if request.adapt:

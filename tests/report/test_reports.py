@@ -49,7 +49,16 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"])
+        yield driver.chromium.launch(
+            executable_path=chromium,
+            args=[
+                "--disable-quic",
+                "--no-first-run",
+                "--disable-background-networking",
+                "--disable-component-update",
+                "--disable-sync",
+            ],
+        )
 
 
 def opened(browser, path, **options):
@@ -146,7 +155,13 @@ def test_the_page_is_light_and_dark(ran, browser):
 
 def test_twenty_thousand_cases_lay_out_only_a_page(browser, tmp_path):
     cases = [
-        CaseResult(spec="s.yaml", name=f"c[n={n}]", status=Status("failed" if n == 19_000 else "passed"), position=n, params={"n": n})
+        CaseResult(
+            spec="s.yaml",
+            name=f"c[n={n}]",
+            status=Status("failed" if n == 19_000 else "passed"),
+            position=n,
+            params={"n": n},
+        )
         for n in range(20_000)
     ]
     (tmp_path / "r.html").write_text(html.render(record.build(cases, "run", time.time())))

@@ -97,7 +97,7 @@ def test_a_full_disk_or_bad_usage_leaves_no_green_report(project):
     assert project.cli("run", "spec.yaml", "--jobs", 0)[0] == 2 and not project.results()["complete"]
     assert project.cli("run", "spec.yaml")[0] == 0
     code, text = project.cli(
-        "run", "spec.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        "run", "spec.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
     )
     assert code == 2 and "cannot write the reports" in text and not list((project.root / "verifier-report").iterdir())
 

@@ -109,22 +109,6 @@ class Runs:
     step: int | float | None = None
 
 
-@dataclass(frozen=True)
-class VectorMeasure:
-    rule: str  # such as kl or cosine
-    mean: float
-    worst: float
-
-
-@dataclass(frozen=True)
-class Vectors:
-    """For the rules along an axis. A case that has this counts its `mismatches` in vectors."""
-
-    count: int
-    agreeing: int
-    measures: list[VectorMeasure]
-
-
 @dataclass(kw_only=True)
 class Details:
     """All that running a case measures."""
@@ -140,7 +124,6 @@ class Details:
     tolerance_used: float | None = None
     measures: dict[str, float] = field(default_factory=dict)  # what the rules measured, by name
     direction: str | None = None  # at_most or at_least; the errors above are then those on that side alone
-    vectors: Vectors | None = None
     runs: Runs | None = None
     counterexample: dict[str, Any] = field(default_factory=dict)  # each fuzzed name, at the smallest failure
     rule: str = ""
@@ -218,7 +201,6 @@ _FIELDS = [item.name for item in fields(CaseResult) if item.name not in (*_DETAI
 _ALWAYS = frozenset(
     "spec name status message line check position compared mismatches max_abs_error samples findings".split()  # noqa: SIM905
 )
-
 
 
 def _is_measured(name: str, value: Any) -> bool:

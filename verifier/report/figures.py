@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from verifier.model.result import Audit, Benchmark, Runs, Sample, Status, Vectors
+from verifier.model.result import Audit, Benchmark, Runs, Sample, Status
 from verifier.model.wording import byte_size, counted, index_text, listing, number
 
 BENCHMARK_COLUMNS = ("bytes", "elements", "min", "p50", "p99", "max", "bandwidth", "iterations")
@@ -93,18 +93,16 @@ def audit_text(audit: Audit) -> str:
     return "; ".join(parts)
 
 
+def _measure(name: str, value: float) -> str:
+    if name.endswith("_share") and 0 <= value <= 1:
+        # Rounded down, so that one bad vector in a million does not read as 100%.
+        return f"{name.removesuffix('_share').replace('_', ' ')} {math.floor(round(1000 * value, 9)) / 10:g}%"
+    return f"{name.replace('_', ' ')} {number(value, 4)}"
+
+
 def measures_text(measures: dict[str, float]) -> str:
-    return ", ".join(
-        f"{name.replace('_', ' ')} {f'{value:.1%}' if name.endswith('_share') else number(value, 3)}"
-        for name, value in measures.items()
-    )
-
-
-def vectors_text(vectors: Vectors) -> str:
-    # Rounded down, so that one bad vector in a million does not read as 100%.
-    percent = 1000 * vectors.agreeing // max(vectors.count, 1) / 10
-    measured = (f"{one.rule}: mean {one.mean:.4g}, worst {one.worst:.4g}" for one in vectors.measures)
-    return "; ".join([f"{percent:g}% of {counted(vectors.count, 'vector')} agree", *measured])
+    """`mean_kl` and `agreeing_share` read as "mean kl 0.0012, agreeing 99.5%"."""
+    return ", ".join(_measure(name, value) for name, value in measures.items())
 
 
 def _span(low: float, high: float, digits: int) -> str:

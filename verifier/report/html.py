@@ -26,7 +26,12 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "share": figures.share, "duration": figures.duration, "commas": "{:,}".format}
+    environment.filters |= {
+        "number": number,
+        "share": figures.share,
+        "duration": figures.duration,
+        "commas": "{:,}".format,
+    }
     environment.globals |= {"figures": figures, "plots": plots, "PAGE": PAGE, "MOST_ROWS": MOST_ROWS}
     return environment
 
@@ -63,7 +68,8 @@ def render(record: Record) -> str:
             code=record.exit_code,
             rows=_rows(record),
             grids=sorted(
-                filter(None, (grids.grid(group, record.pattern_of(group[0])) for group in groups)), key=lambda grid: not grid.bad
+                filter(None, (grids.grid(group, record.pattern_of(group[0])) for group in groups)),
+                key=lambda grid: not grid.bad,
             ),
             benchmarks=[timed for group in groups if (timed := [case for case in group if case.benchmark])],
             slowest=sorted(record.cases, key=lambda case: -case.seconds)[:5],

@@ -60,8 +60,6 @@ def measurements(case: CaseResult) -> Iterator[str]:
     """What a case measured, pass or fail, each in a few words."""
     if case.value is not None:
         yield f"value {number(case.value)}"
-    if case.vectors:
-        yield figures.vectors_text(case.vectors)
     if case.measures:
         yield figures.measures_text(case.measures)
     if case.runs:
@@ -120,7 +118,7 @@ def story(case: CaseResult, pattern: str | None = None) -> Iterator[Line]:
 
 
 def samples_title(case: CaseResult, shown: int) -> str:
-    if case.vectors:
+    if "agreeing_share" in case.measures:  # the rules along an axis count vectors
         return f"the worst {shown} of {case.mismatches:,} vectors" if shown < case.mismatches else "vectors"
     return f"the first {shown} of {case.mismatches:,} mismatches" if shown < case.mismatches else "mismatches"
 
