@@ -26,6 +26,8 @@ def run(
     fail_fast: bool = False,
     show_all_errors: bool = False,
     require: Sequence[str] = (),
+    strict: bool = False,
+    device: str | None = None,
 ) -> Results:
     """Run specs as `verifier run` does, without printing. With `out=None` no reports are written."""
     if jobs != "auto" and not (isinstance(jobs, int) and jobs >= 1):
@@ -34,8 +36,8 @@ def run(
     results = carry_out(
         RunRequest(
             [paths] if isinstance(paths, str | os.PathLike) else list(paths),
-            Selection([keyword] if keyword else [], tags, variables or {}, seed),
-            Settings(show_all_errors=show_all_errors, fail_fast=fail_fast, require=tuple(require)),
+            Selection([keyword] if keyword else [], tags, variables or {}, seed, device=device),
+            Settings(show_all_errors=show_all_errors, fail_fast=fail_fast, strict=strict, require=tuple(require)),
             jobs=jobs,
             out=None if out is None else Path(out),
         )
@@ -52,6 +54,7 @@ def compare(
     baseline: Any = None,
     axes: Sequence[str] = (),
     allow_empty: bool = False,
+    strict: bool = False,
     **tolerance: Any,
 ) -> CaseResult:
     """Compare arrays, tensors, sparse matrices or mappings of them, under a spec's tolerance keys.
@@ -61,8 +64,8 @@ def compare(
     """
     from verifier.arrays.convert import to_value
     from verifier.arrays.values import Dense
-    from verifier.judging.combine import conclude
     from verifier.judging.judge import judge
+    from verifier.judging.status import Demands, conclude
     from verifier.model import tolerance as tolerances
     from verifier.numerics.comparison import Comparison
 
@@ -75,7 +78,7 @@ def compare(
     if isinstance(comparison.actual, Dense):
         # A result that collapsed to one number does not stand for an array.
         comparison.actual = comparison.actual.with_traits(fills=False)
-    result = conclude(judge(comparison, axes), allow_empty)
+    result = conclude(judge(comparison, axes), Demands(allow_empty, strict=strict))
     if result.status == "error":
         raise VerifierError(result.message)
     result.axes = list(axes)

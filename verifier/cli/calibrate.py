@@ -3,33 +3,15 @@
 import argparse
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 
+from verifier.calibrating import Calibrated, Key, calibrate
 from verifier.cli import options
 from verifier.diagnose.would_pass import printable
 from verifier.execution import RunRequest
-from verifier.model.case import Decision
 from verifier.model.result import CaseResult
-from verifier.model.settings import Settings
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import counted, flow_yaml
-from verifier.runner.plan import Plan
 from verifier.trust import calibration
-
-Key = tuple[str, str]  # spec and check
-
-
-@dataclass
-class Check:
-    results: list[CaseResult] = field(default_factory=list)
-    tolerance: Tolerance | None = None
-    margin: float = 1.0
-    survivors: list[str] = field(default_factory=list)
-    obstacle: str | None = None
-
-    @property
-    def measurements(self) -> list[list[calibration.Measurement]]:
-        return [result.calibration for result in self.results if result.calibration]
 
 
 def _margin(text: str) -> float:
@@ -55,53 +37,6 @@ def _run(request: RunRequest) -> list[CaseResult]:
     return results.cases
 
 
-def _only_comparisons(plan: Plan, _: Settings) -> None:
-    for case in plan.cases:
-        case.stop_on_failure = False
-        if case.bounds is not None or case.must_fail or case.xfail:
-            case.decided = Decision(
-                "skipped", "it has `bounds`, `must_fail` or `xfail`, so there is nothing to calibrate"
-            )
-
-
-def _measure(request: RunRequest, seeds: range) -> dict[Key, Check]:
-    checks: dict[Key, Check] = {}
-    for seed in seeds:
-        for result in _run(replace(request, selection=replace(request.selection, seed=seed), adapt=_only_comparisons)):
-            check = checks.setdefault((result.spec, result.check), Check())
-            check.results.append(result)
-            if result.status in ("failed", "error"):
-                check.obstacle = check.obstacle or (
-                    result.message if result.invalid_spec else f"{result.name}, seed {seed}: {result.message}"
-                )
-    return checks
-
-
-def _audit(request: RunRequest, checks: dict[Key, Check], margin: float) -> None:
-    """Really run the checks under their suggestions, with the faults planted."""
-    for check in checks.values():
-        check.margin, check.tolerance, check.survivors = margin, calibration.suggest(check.measurements, margin), []
-
-    def with_suggestions(plan: Plan, settings: Settings) -> None:
-        _only_comparisons(plan, settings)
-        plan.cases = [case for case in plan.cases if (case.spec, case.check) in checks]
-        for case in plan.cases:
-            case.tolerance = checks[case.spec, case.check].tolerance or {}
-
-    for result in (
-        _run(replace(request, settings=replace(request.settings, mode="audit"), adapt=with_suggestions))
-        if checks
-        else ()
-    ):
-        check = checks[result.spec, result.check]
-        if result.audit:
-            check.survivors = list(dict.fromkeys(check.survivors + result.audit["survived"]))
-        elif result.status in ("failed", "error"):
-            check.obstacle = (
-                f"{result.name} did not pass under the suggestion (does it vary between runs?): {result.message}"
-            )
-
-
 def _tolerance_lines(tolerance: Tolerance) -> list[str]:
     if "per_key" not in tolerance:
         return [f"  tolerance: {flow_yaml(printable(tolerance))}"]
@@ -109,7 +44,7 @@ def _tolerance_lines(tolerance: Tolerance) -> list[str]:
     return ["  tolerance:", "    per_key:", *entries]
 
 
-def _lines(key: Key, check: Check, seeds: int) -> Iterator[str]:
+def _lines(key: Key, check: Calibrated, seeds: int) -> Iterator[str]:
     yield f"# {key[0]}:{check.results[0].line}"
     if check.obstacle or not check.tolerance:
         why = check.obstacle or check.results[0].message or "nothing was compared"
@@ -133,15 +68,12 @@ def _lines(key: Key, check: Check, seeds: int) -> Iterator[str]:
 
 def main(arguments: argparse.Namespace) -> int:
     first = arguments.seed or 0
-    request = options.request_of(arguments, "calibrate")
-    request.selection.seed = first
-    checks = _measure(request, range(first, first + arguments.seeds))
-    measured = {key: check for key, check in checks.items() if check.measurements and not check.obstacle}
-    _audit(request, measured, arguments.margin)
-    # Only where no margin at all will do is it true that no tolerance will.
-    _audit(request, {key: check for key, check in measured.items() if check.survivors}, 1.0)
+    seeds = range(first, first + arguments.seeds)
+    checks = calibrate(_run, options.request_of(arguments, "calibrate"), seeds, arguments.margin)
     for key, check in checks.items():
         print("\n".join(_lines(key, check, arguments.seeds)))
     if any(result.invalid_spec for check in checks.values() for result in check.results):
         return 2
-    return 1 if any(check.obstacle or check.survivors for check in checks.values()) else 0 if measured else 5
+    if any(check.obstacle or check.survivors for check in checks.values()):
+        return 1
+    return 0 if any(check.is_measured for check in checks.values()) else 5

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from verifier.cli import file_options
-from verifier.judging.combine import conclude
+from verifier.judging.status import Demands, conclude
 from verifier.model import tolerance as tolerances
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("expected", metavar="B", help="the file that it should equal")
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write the reports, to this folder")
     parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch")
+    parser.add_argument("--strict", action="store_true", help="every warning fails the comparison")
     file_options.add(parser)
     group, described = parser.add_argument_group("tolerance"), spec_schema()["definitions"]["tolerance"]["properties"]
     for key in FLAGS:
@@ -51,7 +52,8 @@ def main(arguments: argparse.Namespace) -> int:
     name = f"{arguments.actual} against {arguments.expected}"
     sides = {side: file_options.source_for(getattr(arguments, side), arguments) for side in ("actual", "expected")}
     case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance)
-    result = conclude(run_case(Context(case), Settings(show_all_errors=arguments.show_all_errors))).about(case)
+    settings = Settings(show_all_errors=arguments.show_all_errors, strict=arguments.strict)
+    result = conclude(run_case(Context(case), settings), Demands.of(case, settings)).about(case)
     record = records.build([result.to_json()], "compare", started)
     if folder:
         folder.write(record)

@@ -10,7 +10,7 @@ from verifier.execution import Results, RunRequest, carry_out
 from verifier.model.errors import UsageError
 from verifier.model.settings import Settings
 from verifier.model.wording import did_you_mean
-from verifier.runner.plan import Selection
+from verifier.runner.plan import Selection, for_mode
 
 
 def whole_from(lowest: int) -> Any:
@@ -144,7 +144,7 @@ def request_of(arguments: argparse.Namespace, mode: str) -> RunRequest:
     others = {
         name: given[name] for name in ("jobs", "cluster", "out", "junit_locations", "last_failed") if name in given
     }
-    return RunRequest(arguments.paths, selection_of(arguments), settings, **others)
+    return RunRequest(arguments.paths, selection_of(arguments), settings, adapt=for_mode, **others)
 
 
 def execute_with_progress(request: RunRequest) -> Results:

@@ -4,34 +4,31 @@ import argparse
 import sys
 
 from verifier.cli import options
-from verifier.model.settings import Settings
 from verifier.model.wording import counted
-from verifier.runner.plan import Plan, make_plan
+from verifier.runner.plan import make_plan
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     parser.add_argument(
-        "--compile", action="store_true", help="also build C and CUDA kernels and check their signatures, with no GPU"
+        "--compile",
+        action="store_true",
+        help="also build C, CUDA and Triton kernels and check their signatures, with no GPU",
     )
-
-
-def _only_kernels(plan: Plan, _: Settings) -> None:
-    plan.cases = [case for case in plan.cases if case.is_live]
 
 
 def main(arguments: argparse.Namespace) -> int:
     cases = make_plan(arguments.paths, options.selection_of(arguments)).cases
-    problems = [case.decided[1] for case in cases if case.decided and case.is_invalid_spec]
+    problems = [case.decided.message for case in cases if case.decided and case.is_invalid_spec]
     compiled = ""
     if arguments.compile:
         request = options.request_of(arguments, "compile")
-        request.adapt, request.jobs = _only_kernels, "auto"
+        request.jobs = "auto"
         results = options.execute_with_progress(request)
         if results.record["interrupted"]:
             raise KeyboardInterrupt
-        problems += dict.fromkeys(result.message for result in results.cases if not result.passed)
-        compiled = ", and their C and CUDA kernels compile"
+        problems += dict.fromkeys(result.message for result in results.cases if result.status != "passed")
+        compiled = ", and their kernels compile"
     if problems:
         print("\n".join(problems), file=sys.stderr)
         return 2

@@ -6,11 +6,12 @@ from typing import Any
 
 @dataclass
 class Settings:
-    mode: str = "run"  # or audit, calibrate, record, compile
+    mode: str = "run"  # the name of a module in worker/modes
     show_all_errors: bool = False
     fail_fast: bool = False
     strict: bool = False
     require: tuple[str, ...] = ()
     update: bool = False  # record: rewrite failing goldens too
     shared_paths: frozenset[str] = frozenset()  # record: files that several sources name
+    suggestions: dict[tuple[str, str], Any] = field(default_factory=dict)  # calibrate: tolerances by spec and check
     log_queries: dict[str, list[dict[str, Any]]] = field(default_factory=dict)

@@ -1,16 +1,14 @@
 """Which cases a command runs: the specs' cases, filtered and sharded."""
 
-import contextlib
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from verifier import expr
-from verifier.model.case import Case, SourceSpec
-from verifier.model.errors import VerifierError
+from verifier.model.case import Case
+from verifier.model.errors import UsageError
+from verifier.model.settings import Settings
 from verifier.runner.units import split
 
 
@@ -32,25 +30,6 @@ class Plan:
     everything: list[Case]  # before any filter
     shard: dict[str, Any] | None = None
 
-    def shared_paths(self) -> frozenset[str]:
-        """Files that more than one source names. Recording one would change another case."""
-        paths = Counter(
-            path for case in self.everything for source in case.sources() for path in paths_of(source, case)
-        )
-        return frozenset(path for path, count in paths.items() if count > 1)
-
-
-def paths_of(source: SourceSpec, case: Case) -> list[str]:
-    """The source's file on each rank. None where its name depends on the inputs' values."""
-    if not source.is_stored:
-        return []
-    found = []
-    for rank in range(case.ranks or 1):
-        with contextlib.suppress(VerifierError):
-            name = expr.resolve(source.options[source.kind], case.scope_of(rank))
-            found.append(replace(source, options={source.kind: str(name)}).path)
-    return [path for path in found if path]
-
 
 def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
     again = {(case["spec"], case["name"]) for case in selection.previous or ()}
@@ -66,11 +45,32 @@ def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
             yield case
 
 
+def for_mode(plan: Plan, settings: Settings) -> None:
+    """Keep the cases that the command works on."""
+    from verifier.worker import modes
+
+    plan.cases = modes.of(settings).select(plan.cases, plan.everything)
+
+
+def _refuse_idle_filters(everything: list[Case], selection: Selection) -> None:
+    """A mistyped filter beside a good one would leave its cases out in silence. Alone, it gives exit code 5."""
+    if any(case.is_invalid_spec for case in everything):
+        return
+    names, tags = [case.name for case in everything], {tag for case in everything for tag in case.tags}
+    idle = [f"-k {word}" for word in selection.keywords if not any(word in name for name in names)]
+    idle += [f"--case {name}" for name in selection.names if name not in names]
+    idle += [f"--tag {tag}" for tag in selection.tags if tag not in tags]
+    if idle:
+        raise UsageError(f"{idle[0]} matches no case. Correct or remove it; `verifier list` shows the names.")
+
+
 def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> Plan:
     from verifier.spec.load import load
 
     everything = load(paths, selection.variables, selection.seed, selection.device)
     plan = Plan(list(_chosen(everything, selection)), everything)
+    if plan.cases:
+        _refuse_idle_filters(everything, selection)
     for position, case in enumerate(plan.cases):
         case.position = position
     if selection.shard:

@@ -5,12 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from verifier.expr import Field
-from verifier.judging.combine import conclude
+from verifier.judging.judgement import Judgement, Obstacle
+from verifier.judging.status import Demands, conclude
 from verifier.model.case import FINDERS, Case
-from verifier.model.errors import VerifierError
-from verifier.model.result import CaseResult
+from verifier.model.errors import VerifierError, describe_bug
+from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.runner import leases, preload
 from verifier.runner.commands import Commands
@@ -18,14 +20,15 @@ from verifier.runner.processes import GRACE_SECONDS, Forkserver
 from verifier.runner.slot import Slot
 from verifier.runner.units import units_of
 from verifier.system import machine
-from verifier.worker import requirements
+from verifier.worker import modes, requirements
 
 QUERY_KEYS = (*FINDERS, "from", "until", "lines", "step", "unit")
 TICK_SECONDS = 0.5
 
 
 def not_run(case: Case, status: str, why: str) -> CaseResult:
-    return CaseResult(status=status, message=f"not run: {why}", not_run=True).about(case)
+    obstacle = Obstacle(f"not run: {why}", is_excused=status == Status.SKIPPED, not_run=True)
+    return conclude(Judgement(obstacle=obstacle), Demands()).about(case)
 
 
 class Session:
@@ -36,11 +39,12 @@ class Session:
         self.jobs = max(1, min(int(jobs), len(cases)))
         self.commands, self.leases = Commands(cases, server), leases.Leases()
         self.settings = replace(settings, log_queries=self._log_queries())
+        self.mode = modes.of(self.settings)
         self.slots = [Slot(number, server, self.settings) for number in range(self.jobs)]
         self.stopped_sweeps: dict[tuple[str, str], str] = {}
         self.first_failure: str | None = None
         self.finished: queue.SimpleQueue[CaseResult] = queue.SimpleQueue()
-        runnable = [] if settings.mode == "compile" else [case for case in cases if not requirements.missing_for(case)]
+        runnable = [case for case in cases if self.mode.executes and not requirements.missing_for(case)]
         server.preload, server.preload_env = preload.modules_for(runnable), preload.environment_for(runnable, self.jobs)
 
     def _log_queries(self) -> dict[str, list[dict[str, object]]]:
@@ -53,43 +57,58 @@ class Session:
                 queries.setdefault(path, {})[repr(query)] = query
         return {path: list(distinct.values()) for path, distinct in queries.items()}
 
-    def _obtain(self, case: Case, slot: Slot) -> CaseResult:
-        if self.settings.mode == "compile":
+    def _obtain(self, case: Case, slot: Slot) -> Judgement:
+        if not self.mode.executes:
             return slot.run(case, (), max(case.timeout, Case.timeout))  # a short `timeout` is meant for the call
         if missing := requirements.missing_for(case):
-            return requirements.unmet(missing, self.settings.require)
+            return Judgement(obstacle=Obstacle.lacking(missing))
         gpus = leases.gpus_for(slot.number, requirements.gpus_needed(case))
         # NCCL's ranks can deadlock when another group shares their GPUs.
         with self.leases.holding(gpus, alone=case.benchmark or len(gpus) > 1):
             ready, spent = self.commands.prepare(case)
             if spent >= case.timeout:
                 raise VerifierError(f"timed out: its command took {spent:.3g} s, and `timeout` is {case.timeout:g}.")
-            result = slot.run(ready, gpus if self.jobs > 1 else (), case.timeout - spent)
-        result.seconds += spent
-        if ready is not case:
-            result.message = self.commands.in_users_terms(case, result.message)
-        return (
-            result
-            if self.settings.mode == "calibrate"
-            else conclude(result, case.allow_empty, case.must_fail, case.xfail)
-        )
+            judgement = slot.run(ready, gpus if self.jobs > 1 else (), case.timeout - spent)
+        judgement.seconds += spent
+        if ready is not case and (obstacle := judgement.obstacle):
+            judgement.obstacle = replace(obstacle, reason=self.commands.in_users_terms(case, obstacle.reason))
+        return judgement
+
+    def _judge(self, case: Case, slot: Slot) -> Judgement:
+        try:
+            return self._obtain(self.mode.adapt(case), slot)
+        except (VerifierError, OSError) as error:
+            if self.server.closed:
+                raise  # an interrupt, which a search must not take for one more failure
+            return Judgement.of_error(error)
+
+    def _reason_not_to_run(self, case: Case) -> Obstacle | None:
+        if case.decided:
+            return Obstacle(case.decided.message, is_excused=not case.is_invalid_spec)
+        if excuse := self.mode.excuse(case):
+            return Obstacle(excuse, is_excused=True)
+        if failed := self.stopped_sweeps.get((case.spec, case.check)):
+            return Obstacle(f"not run: `stop_on_failure`, after {failed}", is_excused=True, not_run=True)
+        if self.first_failure and self.settings.fail_fast:
+            return Obstacle(f"not run: --fail-fast, after {self.first_failure}", is_excused=True, not_run=True)
+        return None
 
     def run_case(self, case: Case, slot: Slot | None = None) -> CaseResult:
-        if case.decided:
-            return CaseResult(status=case.decided[0], message=case.decided[1]).about(case)
-        if failed := self.stopped_sweeps.get((case.spec, case.check)):
-            return not_run(case, "skipped", f"`stop_on_failure`, after {failed}")
-        if self.first_failure and self.settings.fail_fast:
-            return not_run(case, "skipped", f"--fail-fast, after {self.first_failure}")
-        try:
-            result = self._obtain(case, slot or self.slots[0])
-        except (VerifierError, OSError) as error:
-            result = CaseResult(status="error", message=str(error))
-        if result.status in ("failed", "error"):
+        if obstacle := self._reason_not_to_run(case):
+            return conclude(Judgement(obstacle=obstacle), Demands()).about(case)
+        judge = partial(self._judge, slot=slot or self.slots[0])
+        if case.search:
+            from verifier.runner.fuzzing import Fuzzer
+
+            judgement = Fuzzer(case, self.mode, judge).judge()
+        else:
+            judgement = judge(case)
+        result = conclude(judgement, self.mode.demands(case)).about(case)
+        if result.status in (Status.FAILED, Status.ERROR):
             self.first_failure = self.first_failure or case.name
             if case.stop_on_failure:
                 self.stopped_sweeps[case.spec, case.check] = case.name
-        return result.about(case)
+        return result
 
     def _work(self, slot: Slot, batches: deque[list[Case]]) -> None:
         while not self.server.closed:
@@ -102,7 +121,7 @@ class Session:
                     result = self.run_case(case, slot)
                 except Exception as error:  # a bug of ours must not lose the case
                     slot.retire()
-                    result = CaseResult(status="error", message=f"unexpected {error!r}. Please report it.").about(case)
+                    result = conclude(Judgement.of_error(describe_bug(error)), Demands()).about(case)
                 if self.server.closed:
                     return  # what an interrupt cut short is no result
                 self.finished.put(result)

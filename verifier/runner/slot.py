@@ -2,17 +2,20 @@
 
 import contextlib
 import time
+from dataclasses import replace
 
 from verifier.judging.combine import across_ranks
+from verifier.judging.judgement import Judgement
 from verifier.model.case import Case
-from verifier.model.result import CaseResult
+from verifier.model.findings import Kind
 from verifier.model.settings import Settings
 from verifier.runner.processes import Forkserver, Lost, Worker, describe_exit, next_reply
+from verifier.worker import modes
 
 DEATH_NOTICE_SECONDS = 0.3
 
 
-def _lost(lost: Lost, case: Case) -> CaseResult:
+def _lost(lost: Lost, case: Case) -> Judgement:
     worker = lost.worker
     worker.stop()
     during = f" while {worker.stage}" if worker.stage else ""
@@ -20,7 +23,12 @@ def _lost(lost: Lost, case: Case) -> CaseResult:
         message = f"timed out after {case.timeout:g} s{during}. Look for a hang, or raise `timeout`."
     else:
         message = f"the process {describe_exit(worker.exit_code)}{during}."
-    return CaseResult(status="error", message=message, output=worker.take_output())
+    return Judgement.of_error(message, worker.take_output())
+
+
+def _worth_keeping(judgement: Judgement, output: str) -> str:
+    """What a passing case prints is noise, but for a simulated kernel's `printf`, which has no other way out."""
+    return output if not judgement.holds or judgement.device == "simulator" else ""
 
 
 class Slot:
@@ -39,8 +47,8 @@ class Slot:
             self.worker.stop()
         self.worker = None
 
-    def run(self, case: Case, gpus: tuple[str, ...], seconds: float) -> CaseResult:
-        if case.ranks and self.settings.mode != "compile":
+    def run(self, case: Case, gpus: tuple[str, ...], seconds: float) -> Judgement:
+        if case.ranks and modes.of(self.settings).executes:
             return self._run_ranks(case, gpus, seconds)
         owner = ((case.spec, case.check, case.device) if case.is_live else None, gpus)
         if owner != self.owner:
@@ -50,18 +58,17 @@ class Slot:
         self.worker.send("case", case, 0, None)
         try:
             _, result = next_reply([self.worker], start + seconds)
-            output = self.worker.take_output()
-            result.output = "" if result.passed else output
+            result.output = _worth_keeping(result, self.worker.take_output())
         except Lost as lost:
             result, self.worker = _lost(lost, case), None
         result.seconds = time.monotonic() - start
         # Code that wrote out of bounds may have damaged the process, and a device fault ends CUDA for it.
-        suspect = result.status == "error" or any(finding.kind == "out_of_bounds" for finding in result.findings)
+        suspect = result.obstacle or any(finding.kind is Kind.OUT_OF_BOUNDS for finding in result.findings)
         if suspect and (case.is_live or case.device != "cpu"):
             self.retire()
         return result
 
-    def _run_ranks(self, case: Case, gpus: tuple[str, ...], seconds: float) -> CaseResult:
+    def _run_ranks(self, case: Case, gpus: tuple[str, ...], seconds: float) -> Judgement:
         with contextlib.ExitStack() as stack:
             workers = []
             for _ in range(case.ranks or 1):
@@ -74,8 +81,8 @@ class Slot:
             result.seconds = time.monotonic() - start
         return result
 
-    def _gather(self, case: Case, workers: list[Worker], deadline: float) -> CaseResult:
-        results: dict[Worker, CaseResult] = {}
+    def _gather(self, case: Case, workers: list[Worker], deadline: float) -> Judgement:
+        results: dict[Worker, Judgement] = {}
         broken: Worker | None = None
         while waiting := [worker for worker in workers if worker not in results]:
             try:
@@ -84,12 +91,11 @@ class Slot:
                 if not (broken and lost.timed_out):
                     broken, results[lost.worker] = lost.worker, _lost(lost, case)
                 break
-            if not results[worker].passed:
-                results[worker].output = worker.take_output()
-            if results[worker].status in ("error", "skipped") and not broken:
+            results[worker].output = _worth_keeping(results[worker], worker.take_output())
+            if results[worker].obstacle and not broken:
                 # The others may be waiting for this rank. Its error may also be the echo of another's death.
                 broken, deadline = worker, min(deadline, time.monotonic() + DEATH_NOTICE_SECONDS)
-        if broken:
-            results[broken].message = f"rank {workers.index(broken)}: {results[broken].message}"
-            return results[broken]
+        if broken and (obstacle := results[broken].obstacle):
+            reason = f"rank {workers.index(broken)}: {obstacle.reason}"
+            return replace(results[broken], obstacle=replace(obstacle, reason=reason))
         return across_ranks([results[worker] for worker in workers], self.settings.show_all_errors)

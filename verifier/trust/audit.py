@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from verifier.arrays.values import Dense
 from verifier.model.findings import Finding, Kind, Level
-from verifier.model.result import CaseResult
+from verifier.model.result import Audit
 from verifier.model.wording import listing
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
@@ -45,7 +45,7 @@ def _smallest_scale_error(pair: Pair, rule: Rule) -> float | None:
     return SCALE_ERRORS[found] if found < len(SCALE_ERRORS) else None
 
 
-def audit(comparison: Comparison, accepted: list[str], result: CaseResult) -> None:
+def audit(comparison: Comparison, accepted: list[str]) -> tuple[Audit, list[Finding]]:
     """Plant each fault in each entry on its own, so that one strict entry cannot cover for a lax one."""
     tried: set[str] = set()
     survivors: dict[str, list[str | None]] = {}
@@ -59,21 +59,15 @@ def audit(comparison: Comparison, accepted: list[str], result: CaseResult) -> No
                 survivors.setdefault(fault, []).append(key)
         if pair.size and _changes_something(pair, faults.scaled(pair.actual, 2)):
             scale_errors.append(_smallest_scale_error(pair, rule))
-    result.audit = {
-        "caught": [fault for fault in DESCRIPTIONS if fault in tried - survivors.keys()],
-        "accepted": [fault for fault in survivors if fault in accepted],
-        "survived": [fault for fault in survivors if fault not in accepted],
-        "smallest_scale_error": None if None in scale_errors else max(scale_errors, default=None),  # type: ignore[type-var]
-    }
-    for fault in result.audit["survived"]:
+    record = Audit(
+        caught=[fault for fault in DESCRIPTIONS if fault in tried - survivors.keys()],
+        accepted=[fault for fault in survivors if fault in accepted],
+        survived=[fault for fault in survivors if fault not in accepted],
+        smallest_scale_error=None if None in scale_errors else max(scale_errors, default=None),  # type: ignore[type-var]
+    )
+    findings = []
+    for fault in record.survived:
         place = "" if survivors[fault] == [None] else f" in {listing(survivors[fault], 5)}"
-        result.findings.append(
-            Finding(Kind.SURVIVOR, f"`{fault}` survives: {DESCRIPTIONS[fault]}{place} would pass.", Level.FAILURE)
-        )
-    if result.audit["survived"]:
-        result.status = "failed"
-        result.message = (
-            f"the check cannot tell actual from: {', '.join(result.audit['survived'])}. "
-            f"Tighten it{'' if comparison.bounds is not None else ' (`verifier calibrate` suggests how)'}, "
-            "or list them in `accept_faults`"
-        )
+        text = f"`{fault}` survives: {DESCRIPTIONS[fault]}{place} would pass."
+        findings.append(Finding(Kind.SURVIVOR, text, Level.FAILURE))
+    return record, findings

@@ -9,9 +9,9 @@ import sys
 import time
 from multiprocessing.connection import Connection
 
+from verifier.judging.judgement import Judgement
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.sources.context import Context
 from verifier.worker.case import run_case
@@ -41,14 +41,14 @@ def _run_command(argv: list[str], folder: str, env: dict[str, str]) -> int | str
     return process.wait()
 
 
-def _run_case(connection: Connection, settings: Settings, case: Case, rank: int, rendezvous: str | None) -> CaseResult:
+def _run_case(connection: Connection, settings: Settings, case: Case, rank: int, rendezvous: str | None) -> Judgement:
     if rendezvous:
         from verifier.live import group
 
         try:
             group.join(rank, case.ranks or 1, rendezvous, bool(gpus_needed(case)), case.timeout)
         except (VerifierError, RuntimeError) as error:
-            return CaseResult(status="error", message=f"could not join the process group: {error}")
+            return Judgement.of_error(f"could not join the process group: {error}")
     return run_case(Context(case, rank, settings.log_queries, lambda text: connection.send(("stage", text))), settings)
 
 

@@ -4,17 +4,18 @@ from collections.abc import Callable
 
 from verifier import expr
 from verifier.arrays.values import Value
+from verifier.judging.judgement import Judgement
+from verifier.judging.status import Demands, decide
 from verifier.model.errors import VerifierError
-from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.model.wording import shown
-from verifier.runner.plan import paths_of
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
+from verifier.sources.paths import paths_of
 from verifier.trust import goldens
 
 
-def record(actual: Value | None, context: Context, settings: Settings, verify: Callable[[], CaseResult]) -> CaseResult:
+def record(actual: Value | None, context: Context, settings: Settings, verify: Callable[[], Judgement]) -> Judgement:
     case, source = context.case, context.case.sides["expected"]
     options = expr.resolve(source.options, context.number_scope)
     path, before = path_of(source, options["file"]), None
@@ -22,9 +23,9 @@ def record(actual: Value | None, context: Context, settings: Settings, verify: C
         try:
             before = verify()
         except VerifierError as error:
-            before = CaseResult(status="error", message=str(error))
-        if before.passed or not settings.update:
-            before.notes.append(f"kept {shown(path)}" + ("" if before.passed else "; `--update` would rewrite it"))
+            before = Judgement.of_error(error)
+        if before.holds or not settings.update:
+            before.notes.append(f"kept {shown(path)}" + ("" if before.holds else "; `--update` would rewrite it"))
             return before
     if str(path) in settings.shared_paths or str(path) not in paths_of(source, case):
         raise VerifierError(
@@ -32,12 +33,15 @@ def record(actual: Value | None, context: Context, settings: Settings, verify: C
             "Give each its own, by matrix names and `rank`, as in golden/y-${{ n }}.npy."
         )
     if actual is None:
-        return CaseResult()
+        return Judgement()
     goldens.record(case, path, options, actual, context.findings)
     result = verify()
-    if result.passed:
-        result.message = f"{'recorded' if before is None else 'updated'} {shown(path)}"
+    if result.holds:
+        result.remark = f"{'recorded' if before is None else 'updated'} {shown(path)}"
     if before is not None:
         change = f"; the largest change is {before.max_abs_error:.6g}" if before.max_abs_error else ""
-        result.notes += [f"against the old file: {before.message}{change}", *(f.text for f in before.findings)]
+        result.notes += [
+            f"against the old file: {decide(before, Demands()).message}{change}",
+            *(f.text for f in before.findings),
+        ]
     return result

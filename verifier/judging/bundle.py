@@ -1,0 +1,63 @@
+"""One judgement from those of a bundle's entries."""
+
+from dataclasses import replace
+
+from verifier.judging.combine import combine
+from verifier.judging.judgement import Judgement
+from verifier.judging.status import Demands, decide
+from verifier.model.findings import Finding, Kind, Level, unchecked
+from verifier.model.result import Entry
+from verifier.model.wording import counted, listing
+
+MOST_CAUSES = 2
+MOST_WARNINGS = 5  # of one kind, with different texts
+
+
+def _row(key: str, part: Judgement) -> Entry:
+    status = decide(part, Demands(compares=False)).status
+    return Entry(key, status, part.compared, part.mismatches, part.max_abs_error, part.tolerance_used)
+
+
+def _causes(parts: dict[str, Judgement], first: str) -> list[Finding]:
+    found = []
+    if len(parts) > 1:
+        before = list(parts).index(first)
+        earlier = f", after {counted(before, 'entry that agrees', 'entries that agree')}" if before else ""
+        found.append(Finding(Kind.FIRST_DIVERGENCE, f"first diverges at {first}{earlier}."))
+    own = [finding for finding in parts[first].findings if finding.level is Level.CAUSE]
+    return (found + [replace(cause, text=f"in {first}, {cause.text}") for cause in own])[:MOST_CAUSES]
+
+
+def _warnings(parts: dict[str, Judgement], kind: Kind) -> list[Finding]:
+    """Entries with the same warning share one."""
+    holders: dict[str, list[str]] = {}
+    for key, part in parts.items():
+        for finding in part.findings:
+            if finding.kind is kind and finding.level is Level.WARNING:
+                holders.setdefault(finding.text, []).append(key)
+    texts = [f"in {listing(keys, 5)}, {text}" for text, keys in holders.items()]
+    if len(texts) > MOST_WARNINGS:
+        rest = [key for keys in list(holders.values())[MOST_WARNINGS:] for key in keys]
+        texts[MOST_WARNINGS:] = [f"and the like in {listing(rest, 5)}."]
+    return [Finding(kind, text, Level.WARNING) for text in texts]
+
+
+def across_entries(parts: dict[str, Judgement], show_all: bool) -> Judgement:
+    whole = combine(list(parts.values()), show_all)
+    whole.entries = [_row(key, part) for key, part in parts.items()]
+    whole.empty_entries = [key for key, part in parts.items() if part.is_empty]
+    whole.findings = []
+    if failing := [key for key, part in parts.items() if not part.holds]:
+        first = parts[failing[0]]
+        share = f"{len(failing):,} of {counted(len(parts), 'entry', 'entries')} failed"
+        whole.objection = f"{share}. `{failing[0]}`: {first.objection}"
+        whole.findings = _causes(parts, failing[0])
+        whole.would_pass = first.would_pass and f"{first.would_pass} (for {failing[0]})"
+    warned = (finding.kind for part in parts.values() for finding in part.findings if finding.level is Level.WARNING)
+    for kind in dict.fromkeys(warned):
+        if not (failing and kind is Kind.WEAK):
+            whole.findings += _warnings(parts, kind)
+    idle = [key for key, part in parts.items() if part.holds and not part.compared and not part.is_empty]
+    if idle and whole.compared:
+        whole.findings.append(unchecked(f"nothing was compared in {listing(idle, 5)}: `where` selects nothing."))
+    return whole

@@ -1,0 +1,105 @@
+"""Judging one array or series against another: its verdict, statistics and explanation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Dense
+from verifier.diagnose import plots
+from verifier.judging.judgement import Judgement
+from verifier.judging.labels import unchecked_in_entries
+from verifier.model.findings import Finding, Kind, Level
+from verifier.numerics import rule as rules
+from verifier.numerics.align import Unaligned
+from verifier.numerics.comparison import Comparison
+from verifier.numerics.pair import Pair
+from verifier.numerics.verdict import Verdict, decide
+
+WEAK = (
+    "zero would also have passed for most of the non-zero expected values. Tighten the tolerance, or scale the inputs."
+)
+
+
+@dataclass(frozen=True)
+class Telling:
+    """How much of a failure to explain."""
+
+    axes: Sequence[str] = ()
+    samples: int | None = None  # the most mismatches to list; None is all
+    causes: bool = True  # finding them takes time, and only a bundle's first failure is told in full
+
+
+def unaligned(comparison: Comparison, key: str | None, problem: Unaligned) -> Judgement:
+    from verifier.diagnose.moved import transposed_shape
+
+    actual, expected = comparison.entries(key)
+    finding = transposed_shape(actual, expected) if isinstance(actual, Dense) and isinstance(expected, Dense) else None
+    return Judgement(objection=str(problem), lines_up=False, findings=[finding] if finding else [])
+
+
+def only_value(pair: Pair) -> Any:
+    if pair.size != 1 or pair.unstored:
+        return None
+    values = pair.actual[0:1]
+    return (values if dtypes.is_whole(pair.actual.dtype) else widen(values)).item()
+
+
+def _warnings(verdict: Verdict, preset: str | None) -> list[Finding]:
+    pair = verdict.pair
+    found = unchecked_in_entries(pair.actual, pair.expected)
+    if verdict.passed and verdict.is_weak:
+        found.append(Finding(Kind.WEAK, WEAK, Level.WARNING))
+    own = dtypes.real_part(rules.own_dtype(pair.actual, pair.expected))
+    if preset == "auto" and not verdict.rule.bounds and own in dtypes.FLOATS and own != verdict.rule.precision:
+        text = f"expected is {pair.expected.dtype}, less precise than actual's {own}, so `auto` uses its looser limits."
+        found.append(Finding(Kind.COARSE_EXPECTED, text, Level.WARNING))
+    return found
+
+
+def _measured(verdict: Verdict) -> Judgement:
+    pair, summary = verdict.pair, verdict.summary
+    judgement = Judgement(
+        compared=summary.compared,
+        mismatches=summary.mismatches,
+        rule=verdict.rule.formula(),
+        engine=verdict.scan.engine,
+        tolerance_used=verdict.used,
+        value=only_value(pair),
+        notes=pair.notes,
+        is_empty=pair.is_empty,
+    )
+    if summary.compared:
+        judgement.max_abs_error, judgement.max_rel_error = summary.max_error, summary.max_relative
+        judgement.mean_abs_error = summary.sum_error / summary.compared
+    if pair.is_curve and pair.size > 1:
+        judgement.plots.append(plots.curve(pair, verdict.rule))
+    if not verdict.passed:
+        judgement.objection, judgement.lines_up = "; ".join(verdict.reasons()), not pair.problems
+        judgement.disagrees = True
+    return judgement
+
+
+def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Judgement:
+    try:
+        pair, rule = comparison.prepare(key)
+    except Unaligned as problem:
+        return unaligned(comparison, key, problem)
+    verdict, tolerance = decide(pair, rule), comparison.tolerance_for(key)
+    judgement = _measured(verdict)
+    judgement.findings = _warnings(verdict, tolerance.get("preset"))
+    if verdict.summary.mismatches or not verdict.passed:
+        from verifier.diagnose.explain import explain
+
+        told = explain(verdict, tolerance, telling.axes, telling.samples, telling.causes and not verdict.passed)
+        for stray in pair.strays:
+            stray.key = key
+        judgement.compared += len(pair.strays)
+        judgement.mismatches = told.mismatches + len(pair.strays)
+        judgement.samples = (told.samples + pair.strays)[: telling.samples]
+        judgement.worst, judgement.would_pass = told.worst, told.would_pass
+        judgement.findings[:0] = told.findings
+        judgement.notes += told.notes
+        judgement.plots += told.plots
+    return judgement

@@ -1,0 +1,145 @@
+"""The one place that decides a status."""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+from verifier.judging.judgement import Judgement, Obstacle
+from verifier.model.case import Case
+from verifier.model.findings import Kind, Level
+from verifier.model.result import CaseResult, Details, Status
+from verifier.model.settings import Settings
+from verifier.model.wording import counted, listing
+
+_DETAILS = [item.name for item in fields(Details)]
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What the check and the command line ask of a judgement."""
+
+    allow_empty: bool = False
+    must_fail: bool | Kind = False
+    xfail: str | None = None
+    strict: bool = False
+    require: tuple[str, ...] = ()
+    compares: bool = True  # false for a mode that compares no values, such as compiling
+
+    @classmethod
+    def of(cls, case: Case, settings: Settings) -> "Demands":
+        return cls(case.allow_empty, case.must_fail, case.xfail, case.strict or settings.strict, settings.require)
+
+    @property
+    def plain(self) -> "Demands":
+        """As if the case were expected to pass."""
+        return replace(self, must_fail=False, xfail=None)
+
+
+class Outcome(NamedTuple):
+    status: Status
+    message: str
+
+
+def _stopped(obstacle: Obstacle, require: tuple[str, ...]) -> Outcome:
+    if not obstacle.is_excused:
+        return Outcome(Status.ERROR, obstacle.reason)
+    if obstacle.requirement and ("all" in require or obstacle.requirement in require):
+        return Outcome(Status.ERROR, f"{obstacle.reason}; --require makes that an error")
+    return Outcome(Status.SKIPPED, obstacle.reason)
+
+
+def _kinds(judgement: Judgement, level: Level) -> str:
+    # An audit's survivors are already told in its objection.
+    found = (finding.kind for finding in judgement.findings if finding.level is level)
+    return ", ".join(dict.fromkeys(kind for kind in found if kind is not Kind.SURVIVOR))
+
+
+def _against_findings(judgement: Judgement, strict: bool) -> list[str]:
+    reasons = []
+    if failures := _kinds(judgement, Level.FAILURE):
+        reasons.append(f"the guard found: {failures}")
+    if strict and (warnings := _kinds(judgement, Level.WARNING)):
+        reasons.append(f"`strict` allows no warning, and there is: {warnings}")
+    return reasons
+
+
+def _why_nothing_was_compared(judgement: Judgement, allow_empty: bool) -> str | None:
+    if judgement.compared:
+        if judgement.empty_entries and not allow_empty:
+            names = listing(judgement.empty_entries, 5)
+            return f"the entry {names} is empty. Drop it with `keys`, or set `allow_empty: true`."
+        return None
+    if judgement.is_empty:
+        if allow_empty:
+            return None
+        why = "the arrays are empty. Set `allow_empty: true` if they should be"
+    elif judgement.rule:
+        why = "expected is empty, or `where` selects nothing"
+    else:
+        why = "a side gave None. Return the result, or declare `outputs` or `inplace`"
+    return f"no values were compared: {why}."
+
+
+def _agreement(judgement: Judgement) -> str:
+    if judgement.remark:
+        return judgement.remark
+    message = f"{counted(judgement.compared, 'value')} within {judgement.rule}"
+    return f"{message}; {judgement.mismatches:,} outside, which `allow` excuses" if judgement.mismatches else message
+
+
+def _on_its_merits(judgement: Judgement, demands: Demands) -> Outcome:
+    if judgement.obstacle:
+        return _stopped(judgement.obstacle, demands.require)
+    # Having compared nothing is worse than a warning, and no reason to let `strict` or `xfail` speak first.
+    gap = _why_nothing_was_compared(judgement, demands.allow_empty) if demands.compares else None
+    if gap and judgement.holds:
+        return Outcome(Status.ERROR, gap)
+    reasons = [*_against_findings(judgement, demands.strict), judgement.objection]
+    if any(reasons):
+        return Outcome(Status.FAILED, "; ".join(filter(None, reasons)))
+    return Outcome(Status.PASSED, _agreement(judgement))
+
+
+def _as_negative_control(own: Outcome, judgement: Judgement, demands: Demands) -> Outcome:
+    if own.status is Status.PASSED:
+        return Outcome(Status.FAILED, "the values agree, but `must_fail` is set.")
+    if isinstance(demands.must_fail, Kind):
+        counting = [f for f in judgement.findings if demands.strict or f.level is not Level.WARNING]
+        if any(finding.kind is demands.must_fail for finding in counting):
+            return Outcome(Status.PASSED, f"fails with `{demands.must_fail}`, as it must: {own.message}")
+        return Outcome(Status.FAILED, f"`must_fail` asks for `{demands.must_fail}`, which was not found: {own.message}")
+    if not judgement.lines_up:
+        return Outcome(Status.FAILED, f"`must_fail` needs values that line up, and these do not: {own.message}")
+    if judgement.disagrees:
+        return Outcome(Status.PASSED, f"disagrees, as it must: {own.message}")
+    if judgement.objection:
+        return Outcome(Status.FAILED, f"`must_fail` needs a disagreement where expected is finite: {own.message}")
+    return Outcome(Status.FAILED, f"{own.message}; the values agree. To expect that, name the finding in `must_fail`")
+
+
+def _as_known_bug(own: Outcome, judgement: Judgement, demands: Demands) -> Outcome:
+    if own.status is Status.PASSED:
+        advice = "If that is mended, remove it."
+        return Outcome(Status.FAILED, f"the values agree, but `xfail` says `{demands.xfail}`. {advice}")
+    if _against_findings(judgement, demands.strict):
+        return own
+    return Outcome(Status.SKIPPED, f"known bug ({demands.xfail}): {own.message}")
+
+
+def decide(judgement: Judgement, demands: Demands) -> Outcome:
+    own = _on_its_merits(judgement, demands)
+    if own.status in (Status.ERROR, Status.SKIPPED):
+        return own
+    if demands.must_fail:
+        return _as_negative_control(own, judgement, demands)
+    return _as_known_bug(own, judgement, demands) if demands.xfail else own
+
+
+def conclude(judgement: Judgement, demands: Demands) -> CaseResult:
+    status, message = decide(judgement, demands)
+    result = CaseResult(status=status, message=message, **{name: getattr(judgement, name) for name in _DETAILS})
+    result.calibration = judgement.calibration
+    if obstacle := judgement.obstacle:
+        result.not_run = obstacle.not_run or (obstacle.is_excused and status is Status.ERROR)
+    if demands.must_fail and status is Status.PASSED:
+        result.tolerance_used, result.would_pass = None, ""  # neither means anything for a control
+    return result

@@ -1,0 +1,139 @@
+"""A case's values, obtained once, and the things that the modes do with them."""
+
+from dataclasses import replace
+
+from verifier import expr
+from verifier.arrays.values import Value
+from verifier.judging.judge import judge
+from verifier.judging.judgement import Judgement
+from verifier.model.errors import VerifierError
+from verifier.model.findings import Finding, Kind, Level
+from verifier.model.result import Audit
+from verifier.model.settings import Settings
+from verifier.model.tolerance import check_values
+from verifier.numerics.align import Unaligned
+from verifier.numerics.comparison import Comparison
+from verifier.sources import loading
+from verifier.sources.context import Context
+from verifier.sources.file import path_of
+
+
+def load_inputs(context: Context) -> None:
+    for name, source in context.case.inputs.items():
+        if (value := loading.load(source, context, f"inputs.{name}")) is None:
+            raise VerifierError(f"the input `{name}` ({source.where}) is None.")
+        context.inputs[name] = value
+        if (layout := expr.resolve(source.options.get("layout"), context.number_scope)) not in (None, "contiguous"):
+            context.layouts[name] = layout
+
+
+def _with_findings(judgement: Judgement, found: list[Finding]) -> Judgement:
+    """Add what the sources and the guard found, and take out what that makes misleading."""
+    failures = {finding.kind for finding in found if finding.level is Level.FAILURE}
+    misleading = set()
+    if failures:
+        misleading.add(Kind.WEAK)
+        judgement.would_pass = ""
+    if Kind.UNWRITTEN in failures:
+        # The NaNs are the poison, which says nothing more.
+        misleading.add(Kind.NON_FINITE)
+        judgement.objection = ""
+    judgement.findings = found + [finding for finding in judgement.findings if finding.kind not in misleading]
+    return judgement
+
+
+class Trial:
+    def __init__(self, context: Context, settings: Settings) -> None:
+        self.context, self.case, self.settings = context, context.case, settings
+        load_inputs(context)
+        # The first call's result, and that of each later call whose bits differ.
+        self.actuals = loading.load_all(self.case.sides["actual"], context, "actual")
+        self.comparison: Comparison | None = None  # stays None where this rank has nothing to compare
+
+    def _side(self, name: str) -> Value | None:
+        return loading.load(self.case.sides[name], self.context, name) if name in self.case.sides else None
+
+    def _load_reference(self) -> None:
+        case, scope, actual, expected = self.case, self.context.number_scope, self.actuals[0], self._side("expected")
+        if actual is None and expected is not None and case.ranks:
+            advice = "Where a rank has nothing to compare, make `expected` None too."
+            raise VerifierError("actual is None, and expected has values.", hint=advice)
+        if actual is None or (expected is None and case.bounds is None):
+            return
+        baseline = self._side("baseline")
+        if baseline is None and "baseline" in case.sides:
+            raise VerifierError("the baseline gave None.")
+        tolerance = expr.resolve(case.tolerance, scope)
+        check_values(tolerance)
+        self.comparison = Comparison(actual, expected, tolerance, baseline, expr.resolve(case.bounds, scope), scope)
+
+    def _judge_calls(self, actuals: list[Value | None]) -> Judgement:
+        """Every call must meet the tolerance."""
+        if len({actual is None for actual in actuals}) > 1:
+            raise VerifierError("some calls gave None, and others gave values.")
+        if self.comparison is None:
+            return Judgement(notes=[f"rank {self.context.rank} has nothing to compare"] if self.case.ranks else [])
+        earlier: list[Judgement] = []
+        for actual in actuals:
+            assert actual is not None
+            judgement = judge(replace(self.comparison, actual=actual), self.case.axes, self.settings.show_all_errors)
+            if not judgement.holds:
+                if earlier:
+                    judgement.notes.append("the first call passed; this is a later one")
+                return judgement
+            earlier.append(judgement)
+        return max(earlier, key=lambda judgement: judgement.tolerance_used or 0)
+
+    def _timed(self, judgement: Judgement) -> Judgement:
+        from verifier.live import group
+
+        context = self.context
+        assert context.time_actual
+        failed = not judgement.holds or any(finding.level is Level.FAILURE for finding in context.findings)
+        if group.on_any_rank(failed) if self.case.ranks else failed:
+            return judgement
+        timings, last = context.time_actual()
+        judgement = self._judge_calls([self.actuals[0], last])
+        if judgement.holds:
+            judgement.benchmark = timings | {"ranks": self.case.ranks or 1}
+        return judgement
+
+    def _changes_since_recording(self) -> list[Finding]:
+        from verifier.trust.goldens import changes_since_recording
+
+        if (expected := self.case.sides.get("expected")) is None or expected.kind != "file":
+            return []
+        name = expr.resolve(expected.options["file"], self.context.number_scope)
+        return changes_since_recording(self.case, path_of(expected, name))
+
+    def verify(self, timed: bool = False) -> Judgement:
+        self._load_reference()
+        judgement = self._judge_calls(self.actuals)
+        if timed:
+            judgement = self._timed(judgement)
+        if judgement.objection:
+            judgement.findings += self._changes_since_recording()
+        return _with_findings(judgement, self.context.findings)
+
+    def audit(self) -> tuple[Audit, list[Finding]]:
+        """After `verify`: what became of the planted faults, and a finding for each survivor."""
+        from verifier.trust.audit import audit
+
+        assert self.comparison
+        return audit(self.comparison, self.case.accept_faults)
+
+    def measure(self) -> Judgement:
+        """What tolerance each call needs."""
+        from verifier.trust.calibration import measure
+
+        judgement = _with_findings(Judgement(), self.context.findings)
+        if not judgement.holds:
+            return judgement
+        self._load_reference()
+        try:
+            for actual in self.actuals:
+                if self.comparison and actual is not None:
+                    judgement.calibration += measure(replace(self.comparison, actual=actual))
+        except Unaligned as problem:
+            raise VerifierError(f"{problem}, and no tolerance covers that.") from None
+        return judgement
