@@ -1,78 +1,19 @@
-"""Parsing an expression, checking its names and evaluating it."""
+"""Checking an expression's names, and evaluating it."""
 
-import ast
-import builtins
-import math
-import os
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
+from verifier.expr.library import BUILTINS, INTERNALS
+from verifier.expr.syntax import compiled
 from verifier.model.errors import VerifierError, describe_exception
 from verifier.model.wording import clipped, did_you_mean
-from verifier.system.machine import Platform
 
 Scope = Mapping[str, Any]
-_REFUSED = (ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom)
-
-
-class Environment:
-    """`env.HOME`, `env['HOME']`, `env.get('HOME', '')` and `'HOME' in env`."""
-
-    def __getitem__(self, name: str) -> str:
-        if name not in os.environ:
-            raise VerifierError(f"the environment variable {name} is not set. Set it, or use env.get('{name}', ...).")
-        return os.environ[name]
-
-    __getattr__ = __getitem__
-
-    def __contains__(self, name: str) -> bool:
-        return name in os.environ
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return os.environ.get(name, default)
-
-
-_FUNCTIONS = "min max abs range len sum round int float bool str complex list tuple dict zip all any sorted slice"
-BUILTINS: dict[str, Any] = {name: getattr(builtins, name) for name in _FUNCTIONS.split()} | {
-    "cdiv": lambda a, b: -(-a // b),
-    "env": Environment(),
-    "platform": Platform(),
-    "true": True,
-    "false": False,
-    "nan": math.nan,
-    "inf": math.inf,
-}
-
-
-@cache
-def _compile(source: str) -> tuple[Any, frozenset[str]]:
-    try:
-        tree = ast.parse(f"({source}\n)" if "\n" in source else source.strip(), mode="eval")
-        code = compile(tree, "<expression>", "eval")
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cut = sum(map(source.count, "([")) != sum(map(source.count, ")]"))
-        hint = " Inside [...] or {...} YAML splits at each comma: quote the whole expression." if cut else ""
-        hint = " Leave out the `%`." if source.rstrip().endswith("%") else hint
-        reason = getattr(error, "msg", "too complex")
-        raise VerifierError(f"`{clipped(source)}` is not a Python expression ({reason}).{hint}") from None
-    used: set[str] = set()
-    bound: set[str] = set()
-    for node in ast.walk(tree):
-        name = getattr(node, "id", None) or getattr(node, "attr", "")
-        if name.startswith("_") or isinstance(node, _REFUSED):
-            what = f"touch `{name}`, which begins with `_`" if name else "assign, await or yield"
-            raise VerifierError(f"an expression cannot {what}. Put that code in a `python` source.")
-        if isinstance(node, ast.Name):
-            (used if isinstance(node.ctx, ast.Load) else bound).add(node.id)
-        elif isinstance(node, ast.arg):
-            bound.add(node.arg)
-    return code, frozenset(used - bound)
 
 
 def names_in(source: str) -> frozenset[str]:
-    return _compile(source)[1]
+    return compiled(source).names
 
 
 def check_names(source: str, known: set[str]) -> None:
@@ -82,12 +23,11 @@ def check_names(source: str, known: set[str]) -> None:
 
 
 def evaluate(source: str, scope: Scope) -> Any:
-    code, names = _compile(source)
+    code, names = compiled(source)
     visible = ChainMap(scope, BUILTINS)  # type: ignore[arg-type]
     if not all(name in visible for name in names):
         check_names(source, set(scope))
-    # NumPy's methods import through the calling frame's builtins. The expression itself cannot name `__import__`.
-    namespace = {name: visible[name] for name in names} | {"__builtins__": {"__import__": __import__}}
+    namespace = {name: visible[name] for name in names} | INTERNALS
     try:
         return eval(code, namespace)
     except VerifierError:

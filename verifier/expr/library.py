@@ -40,9 +40,7 @@ class Glob:
 
     def __call__(self, pattern: str) -> list[str]:
         if not (paths := sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))):
-            raise VerifierError(
-                f"`{pattern}` matches no file, so nothing would be checked. It is relative to the spec."
-            )
+            raise VerifierError(f"`{pattern}` matches nothing.", hint="Paths are relative to the spec.")
         return paths
 
 

@@ -43,6 +43,8 @@ def _refuse_unreadable(error: OSError) -> None:
 def _variables(loaded: document.Document, overrides: Overrides, problems: Problems) -> dict[str, Any]:
     """Each variable sees the others, in any order, as long as there is no cycle."""
     scope, waiting = dict(overrides.variables), dict(loaded.sections["vars"])
+    if "glob" not in waiting:
+        scope.setdefault("glob", expr.Glob(loaded.folder))
     overrides.used |= waiting.keys()
     needs = {name: names.check_tree(item, {*waiting, *scope}, problems) for name, item in waiting.items()}
     overrides.used.update(*needs.values())
