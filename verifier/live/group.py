@@ -5,6 +5,7 @@ import sys
 from datetime import timedelta
 
 from verifier.arrays import tensors
+from verifier.devices.cuda import usable_torch
 
 
 def join(rank: int, size: int, rendezvous: str, on_gpu: bool, timeout: float) -> None:
@@ -14,7 +15,7 @@ def join(rank: int, size: int, rendezvous: str, on_gpu: bool, timeout: float) ->
         os.environ.setdefault(variable, "lo0" if sys.platform == "darwin" else "lo")
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(size))
     if on_gpu:
-        torch.cuda.set_device(rank)
+        usable_torch().cuda.set_device(rank)
     else:
         torch.set_num_threads(max(1, torch.get_num_threads() // size))
     backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"

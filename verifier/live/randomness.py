@@ -11,5 +11,4 @@ def reset(seed: int) -> None:
     np.random.seed(seed % 2**32)
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)
-        if torch.cuda.is_initialized():
-            torch.cuda.manual_seed_all(seed)
+        torch.cuda.manual_seed_all(seed)  # it starts no CUDA, and takes effect when something does

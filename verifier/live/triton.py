@@ -1,7 +1,5 @@
-"""The `triton` launcher: on the GPU, or in Triton's interpreter where there is none."""
+"""The `triton` launcher: the device decides what runs the kernel."""
 
-import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +9,7 @@ from verifier.live.arguments import dimensions, evaluated
 from verifier.live.call import Call, Launcher
 from verifier.live.python import load_object
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.tolerance import as_list
+from verifier.model.wording import as_list
 
 
 class Meta(dict[str, Any]):
@@ -24,7 +22,8 @@ def _tuners(kernel: Any) -> list[Any]:
     """The autotuners among the decorators around a kernel."""
     found = []
     while hasattr(kernel, "fn"):
-        found += [kernel] * hasattr(kernel, "configs")
+        if hasattr(kernel, "configs"):
+            found.append(kernel)
         kernel = kernel.fn
     return found
 
@@ -42,29 +41,34 @@ def _restoring(run: Callable[..., Any], written: list[Any]) -> Callable[[], Any]
     return tune_then_run
 
 
-def prepare(call: Call) -> Launcher:
-    options, interpreted = call.options, call.device.name == "cpu"
-    if interpreted and "triton" not in sys.modules:
-        os.environ["TRITON_INTERPRET"] = "1"
+def load_kernel(call: Call) -> Any:
     import_extra("triton", "A `triton` source")
-    kernel = load_object(call, options["triton"])
+    target = call.options["triton"]
+    kernel = load_object(call, target)
     if not hasattr(kernel, "run"):
-        raise VerifierError(f"{options['triton']} is not a @triton.jit kernel. Call a wrapper with a `python` source.")
-    untuned = [] if interpreted else _tuners(kernel)
+        raise VerifierError(f"{target} is not a @triton.jit kernel. Call a wrapper with a `python` source.")
+    return kernel
+
+
+def arguments(options: dict[str, Any], scope: expr.Scope) -> tuple[list[Any], dict[str, Any]]:
+    kwargs = {key: evaluated(item, scope) for key, item in options.get("kwargs", {}).items()}
+    return evaluated(options.get("args", []), scope), kwargs
+
+
+def prepare(call: Call) -> Launcher:
+    options, kernel = call.options, load_kernel(call)
+    untuned = _tuners(kernel) if call.device.is_gpu else []  # only a GPU times the configurations
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
-        args = evaluated(options.get("args", []), scope)
-        kwargs = {key: evaluated(item, scope) for key, item in options.get("kwargs", {}).items()}
-
         def grid(meta: dict[str, Any]) -> tuple[int, ...]:
             return dimensions(options["grid"], expr.layered({"meta": Meta(meta)}, scope), "grid")
 
+        args, kwargs = arguments(options, scope)
         run = partial(kernel[grid], *args, **kwargs)
         if not untuned:
             return run
         untuned.clear()
-        return _restoring(
-            run, [scope[name] for name in (*options.get("outputs", {}), *as_list(options.get("inplace")))]
-        )
+        written = [*options.get("outputs", {}), *as_list(options.get("inplace")), *as_list(options.get("clobbers"))]
+        return _restoring(run, [scope[name] for name in written])
 
     return Launcher(bind, takes_torch=True)

@@ -1,4 +1,4 @@
-"""What this machine has: cores, memory, GPUs and nvcc. Nothing here touches CUDA."""
+"""What this machine has: cores, memory, GPUs and nvcc. Nothing here starts CUDA in this process."""
 
 import os
 import platform
@@ -51,16 +51,39 @@ def ensure_fits(nbytes: int, what: str) -> None:
         )
 
 
+_LIST_IN_CUDAS_ORDER = """
+import ctypes, uuid
+cuda, count, raw = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.create_string_buffer(16)
+cuda.cuInit(0), cuda.cuDeviceGetCount(ctypes.byref(count))
+for device in range(count.value):
+    cuda.cuDeviceGetUuid(raw, device)
+    print(f"GPU-{uuid.UUID(bytes=raw.raw)}")
+"""
+
+
+def _output_of(command: list[str], env: dict[str, str] | None = None) -> str:
+    try:
+        return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
+
+def _in_cudas_order(found: list[Gpu]) -> list[Gpu]:
+    """nvidia-smi counts by PCI address, and CUDA puts the fastest first, by a rule of its own. So CUDA is asked."""
+    is_pinned = os.environ.get("CUDA_VISIBLE_DEVICES", "").startswith(("GPU-", "MIG-"))
+    if is_pinned or len({gpu.name for gpu in found}) < 2 or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
+        return found
+    env = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    order = _output_of([sys.executable, "-I", "-c", _LIST_IN_CUDAS_ORDER], env).split()
+    return sorted(found, key=lambda gpu: order.index(gpu.uuid) if gpu.uuid in order else len(order))
+
+
 @cache
 def gpus() -> tuple[Gpu, ...]:
-    """The GPUs that CUDA_VISIBLE_DEVICES leaves, in its order."""
-    query = ["nvidia-smi", "--query-gpu=uuid,name,compute_cap", "--format=csv,noheader"]
-    try:
-        listed = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return ()
+    """The GPUs that CUDA_VISIBLE_DEVICES leaves, as CUDA numbers them."""
+    listed = _output_of(["nvidia-smi", "--query-gpu=uuid,name,compute_cap", "--format=csv,noheader"])
     rows = re.findall(r"^(\S+), (.+), (\d+)\.(\d)$", listed, re.MULTILINE)
-    found = [Gpu(uuid, name, int(major + minor)) for uuid, name, major, minor in rows]
+    found = _in_cudas_order([Gpu(uuid, name, int(major + minor)) for uuid, name, major, minor in rows])
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return tuple(found)
     chosen = []
@@ -72,6 +95,10 @@ def gpus() -> tuple[Gpu, ...]:
             break  # CUDA also stops at the first entry that is not a device
         chosen.append(matches[0])
     return tuple(chosen)
+
+
+def first_sm() -> int | None:
+    return gpus()[0].sm if gpus() else None
 
 
 @cache
@@ -109,7 +136,7 @@ class Platform:
 
     @property
     def sm(self) -> int:
-        return gpus()[0].sm if gpus() else 0
+        return first_sm() or 0
 
     def __getitem__(self, name: str) -> object:
         return getattr(self, name)

@@ -5,9 +5,9 @@ import sys
 from functools import cache
 from importlib.machinery import PathFinder
 
+from verifier.devices.placement import place
 from verifier.model.case import Case
 from verifier.model.errors import Unavailable, UsageError
-from verifier.model.result import CaseResult
 from verifier.model.wording import did_you_mean
 from verifier.system import machine
 
@@ -25,19 +25,23 @@ def is_importable(name: str, folder: str = "") -> bool:
 
 
 def gpus_needed(case: Case) -> int:
-    return (case.ranks or 1) if "cuda" in case.requires or case.uses_gpu else 0
+    return place(case).gpus
 
 
-def missing_for(case: Case) -> Unavailable | None:
+def missing_for(case: Case, require: tuple[str, ...] = ()) -> Unavailable | None:
+    """With `--require cuda`, nothing stands in for a GPU that the case would have used."""
+    placement = place(case)
+    needed = placement.wanted_gpus if "cuda" in require else placement.gpus
+    present = len(machine.gpus()) if needed else 0
+    if needed and not present:
+        return Unavailable("cuda", "needs an NVIDIA GPU, and none is visible")
     for name in case.requires:
-        if name == "cuda" and not machine.gpus():
-            return Unavailable(name, "needs an NVIDIA GPU, and none is visible")
         if name == "nvcc" and not machine.nvcc():
             return Unavailable(name, "needs nvcc, which was not found")
         if name not in ("cuda", "nvcc") and not is_importable(name, case.folder):
             return Unavailable(name, f"needs the package `{name}`, which is not installed")
-    if (needed := gpus_needed(case)) and needed > len(machine.gpus()):
-        return Unavailable("cuda", f"needs {needed} GPUs, one for each rank, and there are {len(machine.gpus())}")
+    if needed > present:
+        return Unavailable("cuda", f"needs {needed} GPUs, one for each rank, and there are {present}")
     return None
 
 
@@ -47,9 +51,3 @@ def refuse_unknown(require: tuple[str, ...], cases: list[Case]) -> None:
     for name in require:
         if name not in known and not is_importable(name):
             raise UsageError(f"--require {name}: no check requires that.{did_you_mean(name, known)}")
-
-
-def unmet(missing: Unavailable, require: tuple[str, ...]) -> CaseResult:
-    if "all" in require or missing.requirement in require:
-        return CaseResult(status="error", message=f"{missing}; --require makes that an error")
-    return CaseResult(status="skipped", message=str(missing))

@@ -1,1 +1,1 @@
-"""CUDA sources: building kernels, reading their signatures, packing arguments and launching."""
+"""CUDA sources: binding their arguments, and checking that a call keeps to its stream."""

@@ -22,5 +22,4 @@ KIND = SourceKind(
     launcher=deferred("verifier.live.cuda.launcher:prepare"),
     names_a_file=True,
     objections=_objections,
-    needs_torch=lambda _: True,
 )

@@ -1,0 +1,104 @@
+"""Building a C or C++ function into a shared library."""
+
+import ctypes
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from verifier.devices.compilers import dwarf
+from verifier.devices.compilers.signature import Signature
+from verifier.model.errors import VerifierError
+from verifier.model.wording import shown
+from verifier.system.compile_cache import Recipe, cached_build
+from verifier.system.compiler import files_in_rule, files_linked, run_compiler
+
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    flags: tuple[str, ...] = ()
+    folder: str = "."  # which the flags' paths are relative to
+
+
+@dataclass(frozen=True)
+class Library:
+    path: Path
+    function: str
+    is_ours: bool = True  # built here, with the text that `including` adds
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        return dwarf.signature_in(self.path, self.function, dwarf.POINTER_VARIABLE if self.is_ours else self.function)
+
+    def open(self) -> ctypes.CDLL:
+        try:
+            return ctypes.CDLL(str(self.path))
+        except OSError as error:
+            raise VerifierError(f"cannot load the library: {error}. Add what it links to in `flags`.") from None
+
+    def address_in(self, library: ctypes.CDLL) -> int:
+        if self.is_ours:
+            return ctypes.c_void_p.in_dll(library, dwarf.POINTER_VARIABLE).value or 0
+        try:
+            return ctypes.cast(library[self.function], ctypes.c_void_p).value or 0
+        except AttributeError:
+            problem = f"{shown(self.path)} exports no `{self.function}`."
+            raise VerifierError(problem, hint='In C++, declare it extern "C".') from None
+
+
+def compiler(cpp: bool) -> list[str]:
+    return shlex.split(os.environ.get("CXX" if cpp else "CC") or ("c++" if cpp else "cc"))
+
+
+def including(path: Path, function: str, count: int, cpp: bool) -> str:
+    """The user's file and a pointer to the function, which reaches static, mangled and template functions alike.
+
+    It does not compile unless the function takes `count` arguments.
+    """
+    variable = f'__attribute__((visibility("default"))) {dwarf.POINTER_VARIABLE}'
+    if not cpp:
+        call = f"if (0) {function}({', '.join('0' * count)}); /* `args` has {count} */"
+        return (
+            f'#include "{path}"\n'
+            f"void verifier_count(void);\nvoid verifier_count(void) {{\n{call}\n}}\n"
+            f"__typeof__(&{function}) {variable} = &{function};\n"
+        )
+    return (
+        f'#include "{path}"\n'
+        "template <class R, class... A> constexpr int verifier_count(R (*)(A...)) { return sizeof...(A); }\n"
+        "template <class R, class... A> auto verifier_pointer(R (*function)(A...)) -> decltype(function);\n"
+        f'static_assert(verifier_count(&{function}) == {count}, "{function} does not take the {count} in `args`");\n'
+        f'extern "C" {{ decltype(verifier_pointer(&{function})) {variable} = &{function}; }}\n'
+    )
+
+
+def shared_library(command: list[str], text: str, suffix: str, source: Source) -> Path:
+    """`text` includes the source. The debugging records that `-g` adds hold the signature, and change no code."""
+    flags, folder = list(source.flags), source.folder
+    others = [flag for flag in flags if flag.endswith(SOURCE_SUFFIXES) and not flag.startswith("-")]
+
+    def build(product: Path) -> list[str]:
+        unit, rule = product.with_name(f"entry{suffix}"), product.with_name("rule")
+        unit.write_text(text)
+        listing = ["-Xlinker", "-t", *([] if others else ["-MD", "-MF", str(rule)])]
+        linked = run_compiler(
+            [*command, "-O2", "-g", "-shared", str(unit), "-o", str(product), *listing, *flags, "-lm"], folder
+        )
+        # Of several sources, -MF would keep only the last one's headers.
+        headers = run_compiler([*command, "-M", str(unit), *flags], folder) if others else rule.read_text()
+        return files_in_rule(headers) + files_linked(linked)
+
+    return cached_build(Recipe(tuple(command), source.flags, folder, text, str(source.path)), ".so", build)
+
+
+def library(source: Source, function: str, count: int) -> Library:
+    if re.search(r"\.(so(\.\d+)*|dylib)$", source.path.name):
+        return Library(source.path, function, is_ours=False)
+    cpp = source.path.suffix != ".c"
+    text = including(source.path, function, count, cpp)
+    return Library(shared_library([*compiler(cpp), "-fPIC"], text, ".cpp" if cpp else ".c", source), function)

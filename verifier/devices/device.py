@@ -1,0 +1,144 @@
+"""What every device does: allocate memory, build code, and launch it."""
+
+import contextlib
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from verifier.devices.compilers.host import Source
+from verifier.devices.compilers.signature import Signature
+from verifier.model.errors import VerifierError
+from verifier.model.findings import Finding
+
+ALIGNMENT = 512  # bytes, as torch's CUDA allocator gives
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """When a stand-in for a GPU gives up."""
+
+    insisted: bool = False  # the spec named this device, so it has no budget, and what it cannot run is an error
+    deadline: float = math.inf  # by time.monotonic()
+
+
+class Extent(NamedTuple):
+    """An array inside memory from `allocate`. The rest of that memory is its guard bands."""
+
+    name: str
+    memory: Any
+    start: int
+    size: int  # in bytes, as `start` is
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One call of the user's code."""
+
+    number: int = 0  # counts from 0
+    buffers: Sequence[Extent] = ()
+    fill: Callable[[], None] = lambda: None  # gives the buffers their values
+    follows_stream: bool = True  # whether the code can know which stream it should use
+    delayed: bool = False  # fill the buffers late, so that work on another stream shows
+
+
+class Geometry(NamedTuple):
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int = 0
+
+
+class Kernel(NamedTuple):
+    signature: Signature
+    launch: Callable[[Geometry, list[bytes]], None]  # takes the bytes of each parameter
+
+
+class Function(NamedTuple):
+    """Host code, which may launch kernels of its own."""
+
+    signature: Signature | None  # a library may not tell
+    call: Callable[[list[Any]], None]  # takes ctypes values
+
+
+class Device(ABC):
+    name: ClassVar[str]  # in specs and results
+    torch_device: ClassVar[str] = "cpu"
+    is_gpu: ClassVar[bool] = False  # it needs a real one for each rank, and it has streams
+    stream_handle = 0
+
+    def __init__(self, allowance: Allowance | None = None) -> None:
+        self.allowance = allowance or Allowance()
+        self.ran_on = self.torch_device  # a stand-in puts its name here once it has run a kernel
+        self.findings: list[Finding] = []
+        self.notes: list[str] = []
+
+    # Memory.
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Any:
+        """Zeroed bytes, aligned to ALIGNMENT."""
+
+    @abstractmethod
+    def stage(self, image: np.ndarray) -> Any:
+        """Bytes in a form that `fill` copies quickly."""
+
+    @abstractmethod
+    def fill(self, memory: Any, staged: Any) -> None: ...
+
+    @abstractmethod
+    def fetch(self, memory: Any) -> np.ndarray:
+        """A copy on the host."""
+
+    @abstractmethod
+    def tensor(self, memory: Any) -> Any:
+        """The same bytes, as a torch tensor."""
+
+    def default(self) -> AbstractContextManager[Any]:
+        """Where tensors that an expression creates go."""
+        return contextlib.nullcontext()
+
+    def expose(self, name: str, array: Any) -> None:  # noqa: B027
+        """Says that the current call gives this array or tensor to a kernel."""
+
+    # Building.
+
+    def preparing(self) -> AbstractContextManager[Any]:
+        """Around importing the user's modules, which may ask Triton about its GPU."""
+        return contextlib.nullcontext()
+
+    def load_kernel(self, source: Source, name: str) -> Kernel:
+        raise VerifierError(f"`device: {self.name}` cannot run a CUDA kernel.", hint="Use `simulator` or `cuda`.")
+
+    def load_launcher(self, source: Source, name: str, count: int) -> Function:
+        """A host function of `count` parameters, in a `.cu` file."""
+        raise VerifierError(f"`device: {self.name}` cannot run CUDA code.", hint="Use `simulator` or `cuda`.")
+
+    # Launching.
+
+    @abstractmethod
+    def calling(self, visit: Visit) -> AbstractContextManager[None]:
+        """Fills the buffers, and waits for the call that is made inside the block."""
+
+    def late(self, gradient: Any) -> Any:
+        """An upstream gradient, which in a delayed visit gets its values late too."""
+        return gradient
+
+    @property
+    def is_timed(self) -> bool:
+        """A stand-in's times say nothing about a GPU's."""
+        return self.ran_on == self.torch_device
+
+    def seconds(self, work: Callable[[], Any]) -> tuple[float, Any]:
+        start = time.perf_counter()
+        result = work()
+        return time.perf_counter() - start, result
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)

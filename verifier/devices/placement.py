@@ -1,0 +1,63 @@
+"""The one place that decides where a case runs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from verifier.devices import device_class, open_device
+from verifier.devices.device import Allowance, Device
+from verifier.model.case import Case, SourceSpec
+from verifier.system import machine
+
+KERNEL_KINDS = ("cuda", "triton")  # the sources that take a GPU where there is one
+STAND_IN_SHARE = 0.8  # of `timeout`; a stand-in that is still at work then gives up, so that the case is skipped
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: str  # a name in DEVICES
+    insisted: bool  # the spec or --device named it
+    gpus: int  # the real GPUs that it needs here
+    wanted_gpus: int  # those that it takes on a machine that has any
+
+
+def has_kernels(case: Case) -> bool:
+    return any(source.kind in KERNEL_KINDS for source in case.sources())
+
+
+def place(case: Case) -> Placement:
+    """
+    | `device`           | With a GPU | With none                  |
+    | none, with kernels | cuda       | simulator                  |
+    | auto               | cuda       | simulator, if with kernels |
+    | none, or cpu       | cpu        | cpu                        |
+    """
+    on_host = "simulator" if has_kernels(case) else "cpu"
+    prefers_gpu = case.device == "auto" or (case.device is None and has_kernels(case))
+    if prefers_gpu:
+        device = "cuda" if machine.gpus() else on_host
+    else:
+        device = on_host if case.device in (None, "cpu") else str(case.device)
+    needs_gpu, ranks = device_class(device).is_gpu or "cuda" in case.requires, case.ranks or 1
+    return Placement(
+        device,
+        insisted=device == case.device,
+        gpus=ranks if needs_gpu else 0,
+        wanted_gpus=ranks if needs_gpu or prefers_gpu else 0,
+    )
+
+
+def device_for(case: Case, source: SourceSpec, stays_on_host: bool, started: float) -> Device:
+    """For one source of a case that began at `started`, by time.monotonic()."""
+    placement = place(case)
+    name = "cpu" if stays_on_host and device_class(placement.device).is_gpu else placement.device
+    # Any call may launch kernels: Python through Triton, on the host memory that it is given, and a `c` function
+    # from its .cu file. Only the second can use a GPU that the case does not have.
+    if name == "cpu" and source.is_live and not (source.kind == "c" and machine.gpus()):
+        name = "simulator"
+    deadline = started + STAND_IN_SHARE * case.timeout
+    return open_device(name, Allowance(placement.insisted and name == placement.device, deadline))
+
+
+def where_it_ran(devices: Iterable[Device]) -> str:
+    """For the results. Give actual's device first: the first that is more than the host is named."""
+    return next((device.ran_on for device in devices if device.ran_on != "cpu"), "cpu")

@@ -1,0 +1,51 @@
+"""Compiling a `triton` source without running it. Triton specialises on the arguments, so it is given hollow ones."""
+
+from typing import Any
+
+import numpy as np
+
+from verifier import expr
+from verifier.arrays import tensors
+from verifier.devices import open_device
+from verifier.live import triton
+from verifier.live.arguments import codes_in
+from verifier.live.c_declared import Declared, declared_arrays
+from verifier.live.call import Call
+from verifier.model.case import Case
+from verifier.model.errors import Unavailable, VerifierError, describe_exception
+
+# For an array that only a run can describe. A failure with it may be the guess's, so it proves nothing.
+GUESS = Declared("float32", (64, 64))
+
+
+def _hollow(array: Declared) -> Any:
+    torch = tensors.import_torch()
+    shape = GUESS.shape if array.shape is None else array.shape
+    return torch.empty(shape, dtype=getattr(torch, str(array.dtype or GUESS.dtype)), device="meta")
+
+
+def compile_kernel(call: Call, case: Case, scope: expr.Scope) -> list[str]:
+    """Returns notes on what could not be done."""
+    options = call.options
+    arrays = dict.fromkeys(case.inputs, Declared(None, None)) | declared_arrays(case, options, scope)
+    used = {name for code in codes_in([options.get("args"), options.get("kwargs")]) for name in code.names}
+    unknown = [name for name, array in arrays.items() if name in used and None in (array.dtype, array.shape)]
+    with open_device("simulator").preparing():
+        kernel = triton.load_kernel(call)
+        hollow = {name: _hollow(array) for name, array in arrays.items()}
+        library = {"np": np, "torch": tensors.import_torch(), "stream": 0}
+        try:
+            args, kwargs = triton.arguments(options, expr.layered(hollow, scope, library))
+        except VerifierError as error:
+            if not used.intersection(arrays):
+                raise
+            return [f"{options['triton']} was not compiled: its arguments need values ({error})"]
+        try:
+            kernel.run(*args, grid=(1,), warmup=True, **kwargs)
+        except Unavailable as refusal:
+            return [f"{options['triton']} was not compiled: {refusal}"]
+        except Exception as error:
+            if unknown:
+                return [f"{options['triton']} was not compiled: only a run tells the type and shape of `{unknown[0]}`"]
+            raise VerifierError(f"compiling {options['triton']} raised {describe_exception(error)}") from None
+    return []
