@@ -1,64 +1,114 @@
-"""What the failing cases of a matrix share."""
+"""What the failing cases of a matrix, or the failing examples of a search, share."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from typing import Any
 
-Params = dict[str, Any]
+from verifier.model.wording import counted
+
+Params = Mapping[str, Any]
+
+MOST_VALUES = 64  # of one name, that are each tried as "is this"
+MOST_CONDITIONS = 40  # that are combined: they make 9,880 triples
+DIVISORS = [2**power for power in range(12, 0, -1)]  # of those that split the cases alike, the largest is named
+
+
+class Plainness(IntEnum):
+    """Of conditions that say the same about these cases, the first is used.
+
+    If 33 fails and 32 and 64 pass, "is 33" is all that is known. If 48 fails too, it "is not a multiple of 32".
+    """
+
+    EQUAL = auto()
+    NOT_A_MULTIPLE = auto()
+    THRESHOLD = auto()
+    UNEQUAL = auto()
+    A_MULTIPLE = auto()
 
 
 @dataclass(frozen=True)
 class Condition:
-    name: str
     text: str
+    plainness: Plainness
     cases: frozenset[int]  # those for which it holds
-    cost: int  # the plainer condition is preferred
 
 
-def _conditions(name: str, values: list[Any]) -> Iterator[Condition]:
-    def where(text: str, cost: int, holds: Any) -> Condition:
-        return Condition(name, f"{name} {text}", frozenset(i for i, x in enumerate(values) if holds(x)), cost)
-
-    distinct = list({repr(value): value for value in values}.values())
-    for one in distinct[:64]:
-        yield where(f"is {one}", 1, lambda x, one=one: x == one)
-        if len(distinct) > 2:
-            yield where(f"is not {one}", 4, lambda x, one=one: x != one)
-    if len(distinct) > 2 and all(type(value) is int for value in distinct):
-        for divisor in (2**power for power in range(12, 0, -1)):
-            # Of the powers of two that split the values alike, the largest comes first.
-            if any(value % divisor == 0 and value for value in distinct):
-                yield where(f"is not a multiple of {divisor}", 2, lambda x, divisor=divisor: x % divisor)
-                yield where(f"is a multiple of {divisor}", 5, lambda x, divisor=divisor: x % divisor == 0)
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    cases: frozenset[int]
 
 
-def _thresholds(name: str, values: list[Any], failing: frozenset[int]) -> Iterator[Condition]:
-    if all(type(value) in (int, float) for value in values) and len(set(values)) > 2:
-        low, high = min(values[i] for i in failing), max(values[i] for i in failing)
-        yield Condition(name, f"{name} is at least {low}", frozenset(i for i, x in enumerate(values) if x >= low), 3)
-        yield Condition(name, f"{name} is at most {high}", frozenset(i for i, x in enumerate(values) if x <= high), 3)
+def shared_by_failures(
+    passing: Sequence[Params], failing: Sequence[Params], not_run: Sequence[Params] = ()
+) -> str | None:
+    """A sentence that is true of every failing case and of no passing one, or None.
 
-
-def shared_by_failures(passing: list[Params], failing: list[Params]) -> str | None:
-    """A sentence that is true of every failing case and of no passing one."""
-    cases = failing + passing
-    if not passing or not failing or (len(failing) == 1 and len(cases[0]) > 1):
+    `not_run` are the cases that gave no verdict. Where one of them might have failed elsewhere, the sentence says so.
+    """
+    if not passing or not failing:
         return None
-    target = frozenset(range(len(failing)))
+    # One failure among several names has too many descriptions, and one that stopped the rest may be the first of many.
+    if len(failing) == 1 and (len(failing[0]) > 1 or not_run):
+        return None
+    cases = [*failing, *passing, *not_run]
+    failed, ran = frozenset(range(len(failing))), frozenset(range(len(failing) + len(passing)))
     conditions: list[Condition] = []
-    for name in (name for name in cases[0] if all(name in case for case in cases)):
-        values = [case[name] for case in cases]
-        conditions += [*_conditions(name, values), *_thresholds(name, values, target)]
-    conditions.sort(key=lambda condition: condition.cost)
-    necessary = [condition for condition in conditions if target <= condition.cases][:40]
+    for name in failing[0]:
+        if all(name in case for case in cases):
+            conditions += _conditions(name, [case[name] for case in cases], len(failing), len(ran))
+    conditions.sort(key=lambda condition: condition.plainness)
+    for claim in itertools.chain(_conjunctions(conditions, failed), _alternatives(conditions, failed, ran)):
+        if claim.cases & ran == failed:
+            leaves_some_open = any(case not in claim.cases for case in range(len(ran), len(cases)))
+            limit = f", of the {counted(len(ran), 'case')} that ran" if leaves_some_open else ""
+            return f"fails only where {claim.text}{limit}"
+    return None
+
+
+def _conditions(name: str, values: list[Any], failed: int, ran: int) -> Iterator[Condition]:
+    """The first `failed` values are those of failures, and the first `ran` those of the cases that ran."""
+
+    def where(text: str, plainness: Plainness, holds: Callable[[Any], bool]) -> Condition:
+        return Condition(f"{name} {text}", plainness, frozenset(i for i, value in enumerate(values) if holds(value)))
+
+    def equal_or_not(one: Any) -> Iterator[Condition]:
+        yield where(f"is {one}", Plainness.EQUAL, lambda value: value == one)
+        if len(distinct) > 2:
+            yield where(f"is not {one}", Plainness.UNEQUAL, lambda value: value != one)
+
+    def multiple_or_not(divisor: int) -> Iterator[Condition]:
+        yield where(f"is not a multiple of {divisor}", Plainness.NOT_A_MULTIPLE, lambda value: value % divisor != 0)
+        yield where(f"is a multiple of {divisor}", Plainness.A_MULTIPLE, lambda value: value % divisor == 0)
+
+    distinct = list({repr(value): value for value in values[:ran]}.values())
+    for one in distinct[:MOST_VALUES]:
+        yield from equal_or_not(one)
+    if len(distinct) <= 2:
+        return  # of 32 and 33, "is 33" says all that "is odd" or "is above 32" could
+    if all(type(value) is int for value in values):
+        for divisor in DIVISORS:
+            if any(value and value % divisor == 0 for value in distinct):
+                yield from multiple_or_not(divisor)
+    if all(type(value) in (int, float) for value in values):
+        low, high = min(values[:failed]), max(values[:failed])
+        yield where(f"is at least {low}", Plainness.THRESHOLD, lambda value: value >= low)
+        yield where(f"is at most {high}", Plainness.THRESHOLD, lambda value: value <= high)
+
+
+def _conjunctions(conditions: list[Condition], failed: frozenset[int]) -> Iterator[Claim]:
+    """Up to three conditions that every failure meets, the fewest first."""
+    necessary = [condition for condition in conditions if failed <= condition.cases][:MOST_CONDITIONS]
     for count in (1, 2, 3):
         for group in itertools.combinations(necessary, count):
-            if frozenset.intersection(*(condition.cases for condition in group)) == target:
-                return "fails only where " + " and ".join(condition.text for condition in group)
-    sufficient = [condition for condition in conditions if condition.cases and condition.cases <= target][:40]
-    for one, other in itertools.combinations(sufficient, 2):
-        # Any two failures are "this or that"; it says something only where each covers several.
-        if one.cases | other.cases == target and min(len(one.cases), len(other.cases)) > 1:
-            return f"fails only where {one.text} or {other.text}"
-    return None
+            text = " and ".join(condition.text for condition in group)
+            yield Claim(text, frozenset.intersection(*(condition.cases for condition in group)))
+
+
+def _alternatives(conditions: list[Condition], failed: frozenset[int], ran: frozenset[int]) -> Iterator[Claim]:
+    """Two conditions that only failures meet. Any two failures are "this or that", so each must cover several."""
+    sufficient = [one for one in conditions if one.cases & ran <= failed and len(one.cases & ran) > 1]
+    for one, other in itertools.combinations(sufficient[:MOST_CONDITIONS], 2):
+        yield Claim(f"{one.text} or {other.text}", one.cases | other.cases)

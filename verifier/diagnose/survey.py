@@ -20,7 +20,10 @@ DECADES = (1e1, 1e2, 1e3, 1e4, 1e5, 1e6)
 
 @dataclass
 class Extent:
-    """The mismatches' coordinates along one axis: all are `low + k * period`, up to `high`."""
+    """The mismatches' coordinates along one axis: all are `low + k * period`, up to `high`.
+
+    Columns 3, 11 and 27 give a period of 8. A single column has a period of 0.
+    """
 
     length: int
     stride: int
@@ -100,6 +103,7 @@ class Survey:
     flat: Extent
     axes: list[Extent]
     heat: HeatGrid
+    tiles: list[slice]  # every mismatch is in one of these
     count: int = 0
     first: list[np.ndarray] = field(default_factory=list)  # the elements to list
     drawn: list[np.ndarray] = field(default_factory=list)  # a seeded sample of all mismatches
@@ -137,11 +141,11 @@ def survey(pair: Pair, rule: Rule, scan: Scan, keep: int | None) -> Survey:
     """`keep` is how many of the first mismatches to list; None lists all."""
     shape = pair.shape
     axes = [Extent(length, math.prod(shape[axis + 1 :]), axis == 0) for axis, length in enumerate(shape)]
-    found = Survey(Extent(math.prod(shape), 1, True), axes, HeatGrid(shape))
+    tiles = [tile for block in scan.failing for tile in ranges(block.start, block.stop, 2 * TILE)]
+    found = Survey(Extent(math.prod(shape), 1, True), axes, HeatGrid(shape), tiles)
     total = min(scan.summary.mismatches, pair.size)
     # Chosen by rank among the mismatches, so that the blocks do not matter.
     ranks = np.arange(total) if total <= SAMPLE else np.unique(np.random.default_rng(0).integers(total, size=SAMPLE))
-    tiles = [tile for block in scan.failing for tile in ranges(block.start, block.stop, 2 * TILE)]
     severity = (-1.0, -1.0)
     for tile in in_order(lambda at: _look(pair, rule, found.heat, at), tiles):
         if tile is None:
