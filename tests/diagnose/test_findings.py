@@ -10,6 +10,7 @@ from verifier.arrays import dtypes
 E = np.random.default_rng(0).standard_normal((4, 6, 33, 130)).astype(np.float32)
 M = np.random.default_rng(1).standard_normal((40, 96)).astype(np.float32)
 ROW_FACTORS = np.linspace(0.5, 0.9, 40, dtype=np.float32)[:, None]
+ONE_HOT = M.max(-1, keepdims=True) == M
 AXES = ["batch", "head", "token", "channel"]
 
 
@@ -107,7 +108,7 @@ def test_the_cause_is_named_with_its_numbers(actual, kind, words):
         pytest.param(M + np.triu(M[::-1], 1), M, id="a triangle"),
         pytest.param(spoilt(np.s_[[2, 9, 15, 27, 33]], of=M), M, id="five slices"),
         pytest.param(M + ROW_FACTORS, M, id="a constant for each row"),
-        pytest.param(np.eye(40) * ROW_FACTORS, np.eye(40), id="one value in each row"),
+        pytest.param(ONE_HOT * ROW_FACTORS, ONE_HOT, id="one value in each row"),
         pytest.param(M * (1 + 1e-5 * M[::-1]), M, id="errors that atol hides in small values"),
         pytest.param(np.array([0, 1, 1, 0, 1, 0, 0, 1]), np.array([0, 0, 1, 0, 1, 0, 1, 1]), id="two flipped bits"),
     ],
@@ -176,7 +177,7 @@ def test_two_swapped_rows_are_permuted_and_placed():
 
 
 def test_a_few_indices_in_another_order():
-    assert list(causes(np.array([4, 9, 2]), np.array([9, 2, 4]))) == ["permuted"]
+    assert list(causes(np.array([2, 9, 4, 7]), np.array([9, 2, 7, 4]))) == ["permuted"]
 
 
 def test_a_shuffle_of_more_values_than_are_sorted():

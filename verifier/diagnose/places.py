@@ -90,7 +90,7 @@ def fades_out(evidence: Evidence, span: Span) -> bool:
     indices, rim = evidence.drawn_indices[span.axis], max(span.width // 10, 1)
     due = len(indices) * rim / span.width
     in_rims = np.count_nonzero(indices < span.low + rim), np.count_nonzero(indices > span.high - rim)
-    return min(in_rims) < due / 3
+    return bool(min(in_rims) < due / 3)
 
 
 def is_chance_margin(length: int, width: int, count: int) -> bool:

@@ -1,10 +1,24 @@
 """Advice for a failure whose errors are no larger than rounding can make them."""
 
 from verifier.diagnose.evidence import Evidence
+from verifier.model.findings import Finding, Kind
 
 # A float32 sum of a million terms can be off by a few hundred steps of its largest result, which is 3e-5.
 # As many steps of a half-precision type would be most of the value, so 3% is the limit there.
 MOST_STEPS, LARGEST_ERROR = 256, 0.03
+# A correct kernel rounds each row's sum, and errs most where terms cancel, so these do not rule rounding out.
+COMPATIBLE = (Kind.NORMALISATION, Kind.BY_VALUE)
+
+
+def advice(evidence: Evidence, causes: list[Finding], is_auto: bool) -> str | None:
+    """For a tolerance that does not measure rounding itself, as `baseline_factor` and the preset `rounding` do."""
+    if any(cause.kind not in COMPATIBLE for cause in causes) or not is_rounding_level(evidence):
+        return None
+    level = f"the errors are at the level of {evidence.rule.precision} rounding."
+    baseline = "a `baseline`, a trusted implementation at the same precision"
+    if is_auto and evidence.inputs:
+        return f"{level} To tell rounding from a bug, use `tolerance: rounding`, or add {baseline}"
+    return f"{level} Add {baseline}, to tell rounding from a bug"
 
 
 def is_rounding_level(evidence: Evidence) -> bool:

@@ -65,7 +65,7 @@ def _agree(a: np.ndarray, e: np.ndarray, sample: Points) -> bool:
 
 def _is_beyond_chance(a: np.ndarray, e: np.ndarray, evidence: Evidence) -> bool:
     if np.array_equal(a, e) and len(np.unique(e)) >= 3:
-        return True  # [4, 9, 2] for [9, 2, 4]. Two flipped bits, one each way, are no permutation
+        return True  # [2, 9, 4, 7] for [9, 2, 7, 4]. Two flipped bits, one each way, are no permutation
 
     def distance(values: np.ndarray) -> float:
         return rms(np.array([run.mean() for run in np.array_split(np.sort(values) - e, min(RUNS, len(e)))]))
