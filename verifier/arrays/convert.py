@@ -2,14 +2,15 @@
 
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from verifier.arrays import sparse, tensors
+from verifier.arrays import frames, sparse, tensors
 from verifier.arrays.text_numbers import from_nested
-from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value, stored_values
+from verifier.arrays.traits import Remainder
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value, stored_values, with_traits
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import clipped
 
@@ -26,41 +27,71 @@ def is_array(item: object) -> bool:
     return isinstance(item, np.ndarray) or is_tensor(item) or is_scipy_sparse(item)
 
 
-def _holds_arrays(item: object) -> bool:
-    """Whether its items are entries: a mapping, or a list of arrays or mappings."""
+def _is_nested_tensor(item: Any) -> bool:
+    return is_tensor(item) and bool(item.is_nested)
+
+
+def _holds_arrays(item: Any) -> bool:
+    """Whether its items are entries: a mapping, a jagged tensor, or lists with arrays or mappings at any depth."""
     if isinstance(item, list | tuple):
-        return any(is_array(x) or isinstance(x, Mapping) for x in item)
-    return isinstance(item, Mapping) and not is_scipy_sparse(item)
+        if set(map(type, item)) <= {int, float}:  # the quick answer for a long list of numbers
+            return False
+        return any(is_array(x) or frames.is_pandas(x) or _holds_arrays(x) for x in item)
+    return (isinstance(item, Mapping) and not is_scipy_sparse(item)) or _is_nested_tensor(item)
 
 
-def leaves(item: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(item: Any, prefix: str = "", with_none: bool = False) -> Iterator[tuple[str, Any]]:
     """The leaves of nested mappings and of lists of arrays, their keys joined with dots."""
     if _holds_arrays(item):
-        for key, child in item.items() if isinstance(item, Mapping) else enumerate(item):
-            yield from leaves(child, f"{prefix}.{key}" if prefix else str(key))
-    elif item is not None:
+        children = item.unbind() if _is_nested_tensor(item) else item
+        for key, child in children.items() if isinstance(children, Mapping) else enumerate(children):
+            yield from leaves(child, f"{prefix}.{key}" if prefix else str(key), with_none)
+    elif item is not None or with_none:
         yield prefix, item
 
 
-def named_leaves(item: Any) -> dict[str, Any]:
+def named_leaves(item: Any, with_none: bool = False) -> dict[str, Any]:
     named: dict[str, Any] = {}
-    for name, leaf in leaves(item):
+    for name, leaf in leaves(item, with_none=with_none):
         if name in named:
             raise VerifierError(f"two entries are both called `{name}` once nested keys are joined with dots.")
         named[name] = leaf
     return named
 
 
-def to_value(item: Any) -> Value:
+def none_items(named: Mapping[str, Any]) -> Remainder:
+    why = "`{0}` is None, so it was not compared. If it should be None, put `!{0}` in `keys`."
+    return Remainder({name: why.format(name) for name, leaf in named.items() if leaf is None})
+
+
+def _converted(item: Any, entry_for: Callable[[Any], Entry]) -> Value:
     if isinstance(item, Bundle):
         return item
     if isinstance(item, np.ndarray) and item.dtype.names:
         item = {name: item[name] for name in item.dtype.names}
-    if isinstance(item, list) and item and all(is_array(x) and x.shape == () for x in item):
+    if isinstance(item, list) and item and all(is_array(x) and x.ndim == 0 for x in item):
         return InMemory(np.stack([stored_values(to_entry(x)).whole() for x in item]))  # such as each step's loss
-    if _holds_arrays(item):
-        return Bundle.of({name: to_entry(leaf) for name, leaf in named_leaves(item).items()})
-    return to_entry(item)
+    if not _holds_arrays(item):
+        return _as_typed(item)
+    named = named_leaves(item, with_none=True)
+    entries = {name: entry_for(leaf) for name, leaf in named.items() if leaf is not None}
+    return Bundle.of(entries, remainder=none_items(named))
+
+
+def to_value(item: Any) -> Value:
+    """What a computation gave. A result that collapsed to one number does not stand for an array."""
+    return _converted(item, to_entry)
+
+
+def to_expected(item: Any) -> Value:
+    """What a caller wrote as the reference, where a plain number stands for every element."""
+    return _converted(item, _as_typed)
+
+
+def _as_typed(item: Any) -> Entry:
+    entry = to_entry(item)
+    is_plain_number = isinstance(item, int | float) and not isinstance(item, np.generic)
+    return with_traits(entry, fills=True) if is_plain_number else entry
 
 
 def to_entry(item: Any) -> Entry:
@@ -70,6 +101,8 @@ def to_entry(item: Any) -> Entry:
         return tensors.from_torch(item)
     if is_scipy_sparse(item):
         return sparse.from_scipy(item)
+    if frames.is_pandas(item):
+        return frames.from_pandas(item)
     if "numpy.ma" in sys.modules and isinstance(item, np.ma.MaskedArray):
         raise VerifierError("a masked array is ambiguous. Use `.filled(...)`, or its data with a `where` tolerance.")
     if hasattr(item, "__array__") or isinstance(item, complex):

@@ -24,10 +24,13 @@ FLOATS = {
     "bfloat16": FloatFormat(8, -126, 3.3895313892515355e38),
     "float8_e4m3fn": FloatFormat(4, -6, 448.0),
     "float8_e5m2": FloatFormat(3, -14, 57344.0),
+    "float8_e4m3fnuz": FloatFormat(4, -7, 240.0),
+    "float8_e5m2fnuz": FloatFormat(3, -15, 57344.0),
+    "float8_e8m0fnu": FloatFormat(1, -127, 2.0**127),  # a block's scale: a power of two, with no sign and no zero
 }
 COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+NOT_IN_NUMPY = tuple(name for name in FLOATS if name == "bfloat16" or name.startswith("float8"))
 NAMES = (*FLOATS, *INTEGERS, "bool", *COMPLEX_PARTS)
 
 

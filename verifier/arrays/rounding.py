@@ -42,6 +42,8 @@ def store(values: np.ndarray, dtype: str) -> np.ndarray:
     else:
         rounded = round_to(widen(values), dtype)
         beyond = np.isfinite(rounded) & (np.abs(rounded) > dtypes.FLOATS[dtypes.real_part(dtype)].largest)
+        if dtype == "float8_e8m0fnu":
+            beyond |= rounded <= 0
     if beyond.any():
         raise VerifierError(f"{values[beyond].flat[0]} does not fit in {dtype}. Use a wider `dtype`.")
     return np.asarray(rounded).astype(target)

@@ -7,6 +7,7 @@ import numpy as np
 from verifier.arrays import dtypes, sparse
 from verifier.arrays.values import Dense, InMemory, Sparse, flat_pieces
 from verifier.model.errors import VerifierError, import_extra
+from verifier.model.wording import clipped
 
 
 def import_torch() -> Any:
@@ -68,9 +69,29 @@ class OnDevice(Dense):
 
 
 def from_torch(tensor: Any) -> Dense | Sparse:
-    layout = str(tensor.layout).removeprefix("torch.").removeprefix("sparse_")
     if tensor.is_meta:
         raise VerifierError("a tensor on the meta device holds no values.")
+    if tensor.is_nested:
+        raise VerifierError(
+            "a nested tensor is several arrays, and one is needed here.", hint="Call `.unbind()` on it."
+        )
+    if tensor.is_quantized:
+        tensor = tensor.dequantize()
+    if tensor.is_mkldnn:
+        tensor = tensor.to_dense()
+    try:
+        return _from_layout(tensor)
+    except (RuntimeError, TypeError) as error:
+        if isinstance(error, import_torch().AcceleratorError):
+            raise  # a kernel's fault, which shows only now
+        reason = clipped(str(error).partition("\n")[0], 160)
+        raise VerifierError(
+            f"the values of this {type(tensor).__name__} cannot be read ({reason}).", hint="Give a plain tensor."
+        ) from None
+
+
+def _from_layout(tensor: Any) -> Dense | Sparse:
+    layout = str(tensor.layout).removeprefix("torch.").removeprefix("sparse_")
     if layout == "strided":
         return InMemory(to_numpy(tensor)) if tensor.device.type == "cpu" else OnDevice(tensor)
     shape = tuple(tensor.shape)

@@ -2,7 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,14 @@ def parse(tokens: np.ndarray) -> np.ndarray:
 def from_tokens(tokens: Sequence[str] | np.ndarray, shape: Shape | None = None) -> Dense:
     """An array of canonical tokens."""
     packed = np.asarray(tokens, np.bytes_)
-    values = InMemory(parse(packed).reshape(packed.shape if shape is None else shape), text=True)
-    half_units = Computed(values.shape, "float64", lambda at: np.array([_half_unit(t) for t in packed[at]]))
-    return values.with_traits(half_units=half_units)
+    return as_printed(parse(packed).reshape(packed.shape if shape is None else shape), lambda: packed)
+
+
+def as_printed(numbers: np.ndarray, tokens: Callable[[], Sequence[str] | np.ndarray]) -> Dense:
+    """Numbers that were read from text. Their tokens are fetched only if a tolerance asks how they were printed."""
+    packed = cache(lambda: np.asarray(tokens(), np.bytes_))
+    half_units = Computed(numbers.shape, "float64", lambda at: np.array([_half_unit(t) for t in packed()[at]]))
+    return InMemory(numbers, text=True).with_traits(half_units=half_units)
 
 
 def token_of(item: object) -> str | None:
@@ -82,5 +88,4 @@ def from_nested(data: Any) -> Dense:
         tokens.append(token)
     if len(shape) > 32:
         raise VerifierError(f"the lists are nested {len(shape)} deep, which is more axes than an array can have.")
-    values = from_tokens(tokens, tuple(shape))
-    return values.with_traits(fills=not shape)
+    return from_tokens(tokens, tuple(shape))

@@ -52,7 +52,6 @@ class Rows:
     places: np.ndarray  # each value's row, counted from 0
     has_gaps: bool = False  # some blanks were passed over
     texts: Mapping[str, np.ndarray] = field(default_factory=dict)  # the table's columns of text
-    labels: np.ndarray | None = None  # the column that `labels` names
     units: np.ndarray | None = None  # a column such as `time_unit`
 
     def pick(self, positions: np.ndarray) -> "Rows":
@@ -80,6 +79,7 @@ class Traits:
     missing: "Dense | None" = None  # true where the format says that there is no value; NaN is read there
     unit: str | None = None  # of all the values, as it was printed
     ending: Ending | None = None
+    labels: tuple[np.ndarray, ...] | None = None  # along each axis, to join by: from pandas, or the key `labels`
     rows: Rows | None = None
     remainder: Remainder = NOTHING
 

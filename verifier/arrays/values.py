@@ -61,7 +61,7 @@ class Dense(ABC):
     def described_as(self, origin: "Dense") -> Self:
         """These values, which were made from `origin`, with those of its traits that do not go by position."""
         changed = copy.copy(self)
-        changed._traits = replace(origin.traits, fills=False, half_units=None, missing=None, rows=None)
+        changed._traits = replace(origin.traits, fills=False, half_units=None, missing=None, labels=None, rows=None)
         return changed
 
     @abstractmethod
@@ -94,17 +94,18 @@ class Dense(ABC):
         return array.reshape(self.shape)
 
     def pick(self, positions: np.ndarray) -> "Dense":
-        """The values at these positions, as a vector that remembers how they were written."""
-        picked = InMemory(self.take(positions), self.dtype).described_as(self)
-        if self.traits.rows is not None:
-            picked = picked.with_traits(rows=self.traits.rows.pick(positions))
-        if self.traits.missing is not None:
-            picked = picked.with_traits(missing=InMemory(self.traits.missing.take(positions)))
-        if (half_units := self.traits.half_units) is None:
-            return picked
-        return picked.with_traits(
-            half_units=Computed(picked.shape, "float64", lambda at: half_units.take(positions[at]))
-        )
+        """The values at these flat positions, in the positions' shape. They remember how they were written."""
+        flat, traits = positions.reshape(-1), self.traits
+        picked = InMemory(self.take(flat).reshape(positions.shape), self.dtype).described_as(self)
+        if traits.rows is not None:
+            picked = picked.with_traits(rows=traits.rows.pick(flat))
+        if traits.missing is not None:
+            picked = picked.with_traits(missing=InMemory(traits.missing.take(flat).reshape(picked.shape)))
+        if (half_units := traits.half_units) is not None:
+            picked = picked.with_traits(
+                half_units=Computed(picked.shape, "float64", lambda at: half_units.take(flat[at]))
+            )
+        return picked
 
 
 class InMemory(Dense):

@@ -48,12 +48,12 @@ def read(request: ReadRequest) -> Value:
         reason = clipped(str(error).partition("\n")[0], 160)
         raise VerifierError(f"torch cannot read it: it is cut short or not a checkpoint ({reason})") from None
     try:
-        leaves = convert.named_leaves(_by_position(saved))
+        leaves = convert.named_leaves(_by_position(saved), with_none=True)
     except RecursionError:
         raise VerifierError("its entries are nested too deeply, or hold themselves. Save a flat mapping.") from None
     if "" in leaves:
         return convert.to_entry(saved)
-    request.note_left_out(
-        "entries that hold no numbers", [name for name, leaf in leaves.items() if not _is_numeric(leaf)]
-    )
-    return Bundle({name: partial(convert.to_entry, leaf) for name, leaf in leaves.items() if _is_numeric(leaf)})
+    texts = [name for name, leaf in leaves.items() if leaf is not None and not _is_numeric(leaf)]
+    request.note_left_out("entries that hold no numbers", texts)
+    loaders = {name: partial(convert.to_entry, leaf) for name, leaf in leaves.items() if _is_numeric(leaf)}
+    return Bundle(loaders, remainder=convert.none_items(leaves))

@@ -88,12 +88,13 @@ def _transform(entry: Entry, code: expr.Code, context: Context) -> Entry:
             fills=values.traits.fills and not result.shape,
             curve=values.traits.curve and len(result.shape) == 1,
             half_units=None,
-            missing=values.traits.missing if result.shape == values.shape else None,
             remainder=values.traits.remainder,
-            rows=rows.without_units() if (rows := values.traits.rows) and result.shape == values.shape else None,
         )
-        if isinstance(entry, Series) and result.shape == values.shape:
-            return Series(entry.steps, result)
+        if result.shape == values.shape:
+            rows = values.traits.rows and values.traits.rows.without_units()
+            result = result.with_traits(missing=values.traits.missing, labels=values.traits.labels, rows=rows)
+            if isinstance(entry, Series):
+                return Series(entry.steps, result)
     return result
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from verifier.arrays.rounding import widen
+from verifier.arrays.steps import snapped
 from verifier.arrays.values import InMemory, Series
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
@@ -39,12 +40,12 @@ def merge_duplicates(series: Series, how: str | None, notes: list[str]) -> Serie
 
 def in_range(series: Series, first: float | None, last: float | None) -> Series:
     steps = series.steps
-    if last is not None and (not steps.size or steps.max() < last):
+    low = -np.inf if first is None else snapped(first, steps)
+    high = np.inf if last is None else snapped(last, steps)
+    if last is not None and (not steps.size or steps.max() < high):
         end = f"ends at step {steps.max()}" if steps.size else "is empty"
         raise VerifierError(f"the series {end}, before step {last} of `step_range`. Did the run stop early?")
-    kept = np.flatnonzero(
-        (steps >= (-np.inf if first is None else first)) & (steps <= (np.inf if last is None else last))
-    )
+    kept = np.flatnonzero((steps >= low) & (steps <= high))
     if not kept.size:
         raise VerifierError(f"no step lies in `step_range` [{first}, {last}].")
     return Series(steps[kept], series.values.pick(kept))

@@ -18,6 +18,7 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
     values = from_nested(
         list(data.values()) if isinstance(data, dict) else data.tolist() if isinstance(data, np.ndarray) else data
     )
+    values = values.with_traits(fills=not values.shape)
     if not isinstance(options["values"], Typed):
         values = values.with_traits(half_units=None)  # a computed 1.5 may have been typed as 1.500
     if "dtype" in options:
