@@ -20,12 +20,16 @@ def from_coordinates(
         flat = np.ravel_multi_index(tuple(np.asarray(axis, np.int64) for axis in coordinates), shape)
     except ValueError:
         raise VerifierError(f"the sparse array has indices outside its shape {list(shape)}.") from None
-    order = np.argsort(flat, kind="stable")
-    flat, values = flat[order], data[order]
-    starts = np.flatnonzero(np.diff(flat, prepend=-1))
-    if len(starts) < len(flat):
-        summands = values if values.dtype.kind in "iub" else widen(values)
-        flat, values = flat[starts], np.add.reduceat(summands, starts).astype(data.dtype)
+    if len(flat) != len(data):
+        raise VerifierError(f"the sparse array is damaged: it has {len(flat):,} positions and {len(data):,} values.")
+    values = data.copy()
+    if not (flat[1:] > flat[:-1]).all():  # a CSR matrix is usually in order already
+        order = np.argsort(flat, kind="stable")
+        flat, values = flat[order], data[order]
+        starts = np.flatnonzero(np.diff(flat, prepend=-1))
+        if len(starts) < len(flat):
+            summands = values if values.dtype.kind in "iub" else widen(values)
+            flat, values = flat[starts], np.add.reduceat(summands, starts).astype(data.dtype)
     # A coordinate list has no meaningful order, so its structure is its set of positions.
     return Sparse(tuple(shape), format, flat, InMemory(values), structure or (flat,))
 

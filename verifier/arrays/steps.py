@@ -28,10 +28,11 @@ def find(wanted: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return np.where(ascending[above] == wanted, order[above], -1)
     below = (above - 1).clip(min=0)
     nearest = np.where(np.abs(ascending[below] - wanted) < np.abs(ascending[above] - wanted), below, above)
-    own_order, own_slack = np.argsort(wanted), np.empty(len(wanted))
-    own_slack[own_order] = _slack(wanted[own_order])
-    slacks = _slack(ascending)[nearest], own_slack
-    slack = slacks[0] if len(wanted) < 2 else slacks[1] if len(steps) < 2 else np.minimum(*slacks)
+    slack = _slack(ascending)[nearest]
+    if len(wanted) > 1:  # a lone step has no spacing to go by
+        own_order, own_slack = np.argsort(wanted), np.empty(len(wanted))
+        own_slack[own_order] = _slack(wanted[own_order])
+        slack = np.minimum(slack, own_slack) if len(steps) > 1 else own_slack
     return np.where(np.abs(ascending[nearest] - wanted) <= slack, order[nearest], -1)
 
 
@@ -39,3 +40,7 @@ def snapped(step: float, steps: np.ndarray) -> float:
     """The one of `steps` that differs from `step` only by rounding, else `step` itself."""
     (at,) = find(np.array([step]), steps)
     return step if at < 0 else steps[at].item()
+
+
+def slack_at_end(steps: np.ndarray) -> float:
+    return float(_slack(np.sort(steps))[-1]) if steps.dtype.kind == "f" else 0

@@ -68,6 +68,7 @@ class Ending:
     step: float | None  # None for a log's values without steps
     count: int
     stated: bool  # by `step_range` or `count`
+    slack: float = 0  # what rounding may have taken off the step, as in 0.9999999999 for 1.0
 
 
 @dataclass(frozen=True)

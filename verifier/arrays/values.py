@@ -167,12 +167,12 @@ class Sparse:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def at(self, positions: np.ndarray, stored: Dense | None = None) -> np.ndarray:
-        """The matrix's values (or `stored`, which runs beside them) at these positions, zero where none is stored."""
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """The matrix's values at these positions, zero where none is stored."""
         slots = np.searchsorted(self.positions, positions)
         hit = slots < len(self.positions)
         hit[hit] = self.positions[slots[hit]] == positions[hit]
-        found = (self.values if stored is None else stored).take(slots[hit])
+        found = self.values.take(slots[hit])
         result = np.zeros(len(positions), found.dtype)
         result[hit] = found
         return result

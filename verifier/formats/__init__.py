@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from verifier.arrays import convert
+from verifier.arrays.globs import natural_order
 from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats import detect
 from verifier.formats.registry import FORMAT_KEYS, FORMATS
@@ -70,4 +71,8 @@ def read(request: ReadRequest) -> Value:
 
         return load_checked
 
-    return replace(value, loaders={key: checked(load) for key, load in value.loaders.items()})
+    names = list(value.loaders)
+    if names == sorted(names):  # `h.1, h.10, h.2` is a writer's sorting, not the order in which the layers ran
+        names.sort(key=natural_order)
+        value = replace(value, ordered=False)
+    return replace(value, loaders={name: checked(value.loaders[name]) for name in names})

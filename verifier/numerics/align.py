@@ -1,17 +1,15 @@
 """Lining two values up: bundles by name, series by step, sparse arrays by position."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from verifier.arrays import units
-from verifier.arrays.rounding import widen
-from verifier.arrays.traits import Ending
+from verifier.arrays import row_units
 from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series, Shape, Sparse, Value, stored_values
 from verifier.model.errors import VerifierError
-from verifier.model.result import Sample
 from verifier.model.wording import counted, listing
+from verifier.numerics import align_rows, align_steps
 from verifier.numerics.pair import Pair
 
 
@@ -67,7 +65,7 @@ def broadcast(values: Dense, shape: Shape) -> Dense:
     return spread
 
 
-def _differences(actual: Entry, expected: Entry, same: list[str]) -> Iterator[str]:
+def _differences(actual: Entry, expected: Entry, same: Collection[str]) -> Iterator[str]:
     a, e = stored_values(actual), stored_values(expected)
     if "dtype" in same:
         if a.traits.text or e.traits.text:
@@ -91,55 +89,48 @@ def _differences(actual: Entry, expected: Entry, same: list[str]) -> Iterator[st
                 yield "the structures differ: the same positions are stored in another order, or more than once"
 
 
-def align(actual: Entry, expected: Entry, same: list[str], stored_only: bool) -> Pair:
+def align(actual: Entry, expected: Entry, same: Collection[str], stored_only: bool, interpolate: bool = False) -> Pair:
     if stored_only and not (isinstance(actual, Sparse) or isinstance(expected, Sparse)):
         raise VerifierError("`where: stored` needs a sparse array on one side, and both are dense. Remove it.")
+    for side, other in ((actual, expected), (expected, actual)):
+        if interpolate and not isinstance(side, Series):
+            raise VerifierError(
+                f"`align: interpolate` needs two series, and {'actual' if side is actual else 'expected'} has no steps.",
+                hint="Name its column of steps with `step`.",
+            )
+        if interpolate or _is_typed_number(other):
+            row_units.refuse_mixed(stored_values(side))
     if isinstance(actual, Series) and isinstance(expected, Series):
-        pair = _by_step(actual, expected)
+        pair = align_steps.interpolated(actual, expected) if interpolate else align_steps.by_step(actual, expected)
+    elif isinstance(actual, Dense) and isinstance(expected, Dense) and align_rows.can_join(actual, expected):
+        pair = align_rows.by_label(actual, expected)
     else:
-        a, e = (side.values if isinstance(side, Series) else side for side in (actual, expected))
-        shape = e.shape if _is_typed_number(a) else a.shape
-        if not _is_typed_number(e) and e.shape != shape:
-            raise Unaligned(_shape_problem(shape, e.shape))
-        if isinstance(a, Dense) and isinstance(e, Dense):
-            pair = Pair(broadcast(a, shape), broadcast(e, shape), shape)
-        else:
-            pair = _by_position(a, e, shape, stored_only)
-        pair.steps = next((side.steps for side in (actual, expected) if isinstance(side, Series)), None)
-    _refuse_other_units(pair.actual, pair.expected)
-    _refuse_early_end(pair.actual.traits.ending, pair.expected.traits.ending)
+        pair = _in_place(actual, expected, stored_only)
+    align_rows.refuse_other_units(pair.actual, pair.expected)
+    align_steps.refuse_early_end(pair.actual.traits.ending, pair.expected.traits.ending)
     pair.is_empty = not math.prod(pair.shape) and not any(
-        isinstance(s, Series) and s.values.size for s in (actual, expected)
+        stored_values(side).size for side in (actual, expected) if not _is_typed_number(side)
     )
     pair.problems += _differences(actual, expected, same)
     return pair
 
 
-def _refuse_other_units(actual: Dense, expected: Dense) -> None:
-    a, e = actual.traits.unit, expected.traits.unit
-    if a and e and not units.same(a, e):
-        raise VerifierError(
-            f"actual is in {a} and expected is in {e}.",
-            hint=f"Give both sides `unit: {e}`, or convert one with `transform`.",
-            key="unit",
-        )
-
-
-def _refuse_early_end(actual: Ending | None, expected: Ending | None) -> None:
-    """The last or the mean value of a run that crashed says nothing of the whole run."""
-    if actual is None or expected is None or actual.stated:
-        return
-    if actual.step is not None and expected.step is not None:
-        if actual.step < expected.step:
-            raise VerifierError(
-                f"before `reduce`, actual ends at step {actual.step} and expected at step {expected.step}.",
-                hint=f"Did the run stop early? If it should, give actual `step_range: [null, {actual.step}]`.",
-            )
-    elif actual.step is None and expected.step is None and actual.count < expected.count:
-        raise VerifierError(
-            f"before `reduce`, actual has {counted(actual.count, 'value')} and expected has {expected.count:,}.",
-            hint=f"Did the run stop early? If it should, give actual `count: {actual.count}`.",
-        )
+def _in_place(actual: Entry, expected: Entry, stored_only: bool) -> Pair:
+    """Each element against the one at the same index."""
+    a, e = (side.values if isinstance(side, Series) else side for side in (actual, expected))
+    shape = e.shape if _is_typed_number(a) else a.shape
+    if not _is_typed_number(e) and e.shape != shape:
+        raise Unaligned(_shape_problem(shape, e.shape))
+    if isinstance(a, Dense) and isinstance(e, Dense):
+        if a.traits.rows and e.traits.rows:
+            if problem := align_rows.slid_rows(a.traits.rows, e.traits.rows):
+                raise Unaligned(problem)
+            align_rows.refuse_other_order(a.traits.rows, e.traits.rows)
+        pair = Pair(broadcast(a, shape), broadcast(e, shape), shape)
+    else:
+        pair = _by_position(a, e, shape, stored_only)
+    pair.steps = next((side.steps for side in (actual, expected) if isinstance(side, Series)), None)
+    return pair
 
 
 def _shape_problem(actual: Shape, expected: Shape) -> str:
@@ -148,47 +139,23 @@ def _shape_problem(actual: Shape, expected: Shape) -> str:
     return f"the shapes differ: actual is {list(actual)}, expected is {list(expected)}. Nothing is broadcast"
 
 
-def _by_step(actual: Series, expected: Series) -> Pair:
-    _, in_actual, in_expected = np.intersect1d(actual.steps, expected.steps, assume_unique=True, return_indices=True)
-    order = np.argsort(in_expected)
-    in_actual, in_expected = in_actual[order], in_expected[order]
-    pair = Pair(actual.values.pick(in_actual), expected.values.pick(in_expected), (len(order),))
-    pair.steps = expected.steps[in_expected]
-    missing = np.setdiff1d(np.arange(len(expected.steps)), in_expected, assume_unique=True)
-    extra = np.setdiff1d(np.arange(len(actual.steps)), in_actual, assume_unique=True)
-    broken = extra[~np.isfinite(widen(actual.values.take(extra)))]
-    if missing.size:
-        span = (
-            f"its steps run from {actual.steps.min()} to {actual.steps.max()}" if actual.steps.size else "it is empty"
-        )
-        pair.problems.append(
-            f"actual lacks {counted(missing.size, 'expected step')}: {listing(expected.steps[missing], 8)} ({span})"
-        )
-    if broken.size:
-        pair.problems.append(f"actual is NaN or infinite at step {listing(actual.steps[broken], 8)}")
-    if extra.size > broken.size:
-        pair.notes.append(f"ignored {counted(extra.size - broken.size, 'step')} that only actual has")
-    for series, strays in ((expected, missing), (actual, broken)):
-        points = zip(strays.tolist(), series.steps[strays].tolist(), series.values.take(strays).tolist(), strict=True)
-        for i, step, value in points:
-            sides = (None, value) if series is expected else (value, None)
-            pair.strays.append(Sample([i], *sides, step=step))  # type: ignore[misc]
-    return pair
-
-
 def _at(side: Dense | Sparse, shape: Shape, positions: np.ndarray | None) -> Dense:
-    """One side at some positions of the matrix, or at all of them, a block at a time."""
+    """One side at some ascending positions of the matrix, or at all of them, a block at a time."""
     if isinstance(side, Dense):
         if positions is None:
             return side
         return broadcast(side, positions.shape) if side.traits.fills else side.pick(positions)
+    if positions is None:
+        return Computed(shape, side.values.dtype, side.at).described_as(side.values)
+    return InMemory(side.at(positions), side.values.dtype).described_as(side.values)
 
-    def spread(stored: Dense) -> Dense:
-        if positions is None:
-            return Computed(shape, stored.dtype, lambda at: side.at(at, stored))
-        return InMemory(side.at(positions, stored), stored.dtype)
 
-    return spread(side.values).with_traits(text=side.values.traits.text)
+def _union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of two ascending arrays. A stable sort only has to merge them, where `np.union1d` starts afresh."""
+    if np.array_equal(first, second):
+        return first
+    merged = np.sort(np.concatenate([first, second]), kind="stable")
+    return merged[np.diff(merged, prepend=-1) > 0]
 
 
 def _by_position(actual: Dense | Sparse, expected: Dense | Sparse, shape: Shape, stored_only: bool) -> Pair:
@@ -197,11 +164,10 @@ def _by_position(actual: Dense | Sparse, expected: Dense | Sparse, shape: Shape,
     if stored_only:
         positions = sparse[-1].positions
     elif len(sparse) == 2 or _is_typed_number(actual) or _is_typed_number(expected):
-        positions = np.union1d(sparse[0].positions, sparse[-1].positions)
+        positions = _union(sparse[0].positions, sparse[-1].positions)
         if absent := sparse[0].size - len(positions):
             # All unstored positions compare alike, so the first of them stands for the rest.
-            gaps = np.flatnonzero(positions != np.arange(len(positions)))
-            first = int(gaps[0]) if gaps.size else len(positions)
+            first = int(np.count_nonzero(positions == np.arange(len(positions))))
             positions, unstored = np.insert(positions, first, first), (first, absent)
     a, e = _at(actual, shape, positions), _at(expected, shape, positions)
     return Pair(a, e, shape, positions=positions, unstored=unstored)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verifier.arrays import dtypes
+from verifier.arrays import dtypes, row_units
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import READ_BLOCK, Dense, Entry, InMemory, Sparse, ranges, stored_values
 from verifier.model.errors import VerifierError
@@ -70,6 +70,7 @@ def reduce(entry: Entry, how: str) -> Dense:
         ensure_fits(values.size * 16, "an array whose median is taken")
     if how == "count":
         return InMemory(np.array(size)).with_traits(remainder=values.traits.remainder)
+    row_units.refuse_mixed(values)
     with np.errstate(all="ignore"):
         result = np.array(_reduced(entry, how, size))
     if result.dtype == object or not dtypes.is_whole(values.dtype):

@@ -9,6 +9,7 @@ import numpy as np
 from verifier import expr
 from verifier.arrays import convert, globs
 from verifier.arrays.rounding import widen
+from verifier.arrays.steps import slack_at_end
 from verifier.arrays.traits import Ending
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
 from verifier.model.errors import VerifierError
@@ -118,7 +119,7 @@ def _ending(entry: Entry, options: dict[str, Any]) -> Ending | None:
         return None
     stated = "count" in options or options.get("step_range", (None, None))[1] is not None
     if isinstance(entry, Series):
-        return Ending(entry.steps.max().item(), values.size, stated)
+        return Ending(entry.steps.max().item(), values.size, stated, slack_at_end(entry.steps))
     return Ending(None, values.size, stated) if values.traits.curve else None
 
 
