@@ -15,7 +15,7 @@ from verifier.arrays.rounding import round_to
 from verifier.diagnose import survey
 from verifier.numerics import scan
 from verifier.numerics.engines import TYPES, reference
-from verifier.numerics.rule import AUTO
+from verifier.numerics.presets import AUTO
 
 seeds = st.integers(0, 2**32)
 

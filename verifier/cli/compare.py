@@ -7,17 +7,25 @@ from pathlib import Path
 
 from verifier.cli import file_options
 from verifier.judging.status import Demands, conclude
-from verifier.model import tolerance as tolerances
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
 from verifier.model.settings import Settings
+from verifier.numerics import keys
 from verifier.report import record as records
 from verifier.report import terminal, text
 from verifier.sources.context import Context
-from verifier.spec.schema import spec_schema
 from verifier.worker.case import run_case
 
-FLAGS = [key for key in tolerances.KEYS if key not in ("per_key", "baseline_factor")]
+NEED_A_SPEC = ("per_key", "baseline_factor", "confidence")
+FLAGS = {key: entry for key, entry in keys.described().items() if key not in NEED_A_SPEC}
+
+
+def _type_of(key: str) -> type:
+    if key == "along":  # files have no names for their axes
+        return int
+    if keys.is_numeric(key):
+        return float if "number" in FLAGS[key]["type"] else int
+    return str
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,14 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch")
     parser.add_argument("--strict", action="store_true", help="every warning fails the comparison")
     file_options.add(parser)
-    group, described = parser.add_argument_group("tolerance"), spec_schema()["definitions"]["tolerance"]["properties"]
-    for key in FLAGS:
+    group = parser.add_argument_group("tolerance")
+    for key, entry in FLAGS.items():
         group.add_argument(
             f"--{key.replace('_', '-')}",
-            type=float if key in (*tolerances.CLOSENESS_RULES, "eps") else str,
-            action="append" if key == "same" else "store",
-            metavar="|".join(tolerances.CHOICES.get(key, ())) or "X",
-            help=described[key]["description"].replace("%", "%%"),
+            type=_type_of(key),
+            action="append" if "array" in entry["type"] else "store",
+            metavar="|".join(entry.get("enum", ())) or "X",
+            help=entry["description"].replace("%", "%%"),
         )
 
 
@@ -46,9 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
         (folder := ReportFolder(arguments.out)).write(records.incomplete("compare"))
     if os.path.realpath(arguments.actual) == os.path.realpath(arguments.expected):
         raise UsageError("A and B are the same file, so the comparison could never fail.")
-    tolerance = tolerances.flatten({key: value for key in FLAGS if (value := getattr(arguments, key)) is not None}, {})
-    tolerances.check_values(tolerance)
-    tolerances.check_effects(tolerance, has_baseline=False)
+    tolerance = keys.read({key: value for key in FLAGS if (value := getattr(arguments, key)) is not None}).written()
     name = f"{arguments.actual} against {arguments.expected}"
     sides = {side: file_options.source_for(getattr(arguments, side), arguments) for side in ("actual", "expected")}
     case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance)

@@ -1,5 +1,6 @@
 """One failed entry, explained: its samples, causes, plots and the tolerance that would pass."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,14 +13,15 @@ from verifier.diagnose.causes import find_causes
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import survey
 from verifier.model.findings import Finding
+from verifier.model.plots import Plot
 from verifier.model.result import Sample
-from verifier.model.tolerance import Tolerance
-from verifier.model.wording import counted, flow_yaml
+from verifier.model.wording import counted
 from verifier.numerics.assess import assess
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
+from verifier.numerics.rules.band import Band
 from verifier.numerics.scan import scan
-from verifier.numerics.verdict import Verdict, pointing_rule
+from verifier.numerics.verdict import Verdict
 
 FEWEST_TO_PLOT = 16
 
@@ -30,7 +32,7 @@ class Explanation:
     samples: list[Sample] = field(default_factory=list)
     worst: Sample | None = None
     findings: list[Finding] = field(default_factory=list)
-    plots: list[dict[str, Any]] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     would_pass: str = ""
 
@@ -41,9 +43,9 @@ def _python_numbers(values: np.ndarray) -> list[Any]:
     return [str(value) if isinstance(value, complex) else value for value in widen(values).tolist()]
 
 
-def samples_at(pair: Pair, rule: Rule, elements: np.ndarray) -> list[Sample]:
-    judged = assess(pair, rule, elements)
-    no_allowance = np.full(len(elements), bool(rule.bounds)) | (
+def samples_at(pair: Pair, criteria: Criteria, elements: np.ndarray) -> list[Sample]:
+    judged = assess(pair, criteria, elements)
+    no_allowance = np.full(len(elements), bool(criteria.bounds)) | (
         False if judged.non_finite is None else judged.non_finite
     )
     allowed = [None if none else x for none, x in zip(no_allowance, judged.allowance().tolist(), strict=True)]
@@ -54,34 +56,40 @@ def samples_at(pair: Pair, rule: Rule, elements: np.ndarray) -> list[Sample]:
     return [Sample(index, a, e, limit, pair.key, step=step) for index, a, e, limit, step in rows]
 
 
-def explain(verdict: Verdict, tolerance: Tolerance, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
+def _pointing_rule(verdict: Verdict) -> Band:
+    """An element rule that marks where a broken norm's error lies: beyond what an even spread would allow."""
+    summary = verdict.summary
+    even = min(rule.even_error(summary.tallies[rule], summary.compared) for rule in verdict.broken_array_rules)
+    return Band(min(even, math.nextafter(summary.max_error, 0)))
+
+
+def explain(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
     """`keep` limits the samples. Causes and plots are worked out only if `fully`."""
-    pair, rule, found, told = verdict.pair, verdict.rule, verdict.scan, Explanation()
-    if verdict.broken_norms and verdict.elements_hold:
-        rule = pointing_rule(verdict)
-        found = scan(pair, rule)
+    pair, criteria, found, told = verdict.pair, verdict.criteria, verdict.scan, Explanation()
+    if verdict.broken_array_rules and verdict.elements_hold:
+        pointing = _pointing_rule(verdict)
+        criteria = criteria.with_rules(pointing)
+        found = scan(pair, criteria)
         told.notes.append(
             f"a norm judges no single value, so the mismatches are the {counted(found.summary.mismatches, 'value')} "
-            f"whose error is above {rule.atol:.3g}"
+            f"whose error is above {pointing.atol:.3g}"
         )
     told.mismatches = found.summary.mismatches
-    if fully and (looser := would_pass.loosened(verdict, tolerance)):
-        told.would_pass = flow_yaml(would_pass.printable(looser))
-        if would_pass.would_be_weak(verdict, looser):
-            told.would_pass += ", but that is weak: zero would pass too"
+    if fully:
+        told.would_pass = would_pass.suggestion(verdict)
     if not told.mismatches or not (fully or keep is None or keep > 0):
         return told
-    surveyed = survey(pair, rule, found, keep)
+    surveyed = survey(pair, criteria, found, keep)
     listed = np.concatenate([*surveyed.first, [surveyed.worst]])
-    *told.samples, told.worst = samples_at(pair, rule, listed)
+    *told.samples, told.worst = samples_at(pair, criteria, listed)
     if fully:
-        evidence = Evidence(pair, rule, found.summary, surveyed, axes)
+        evidence = Evidence(pair, criteria, found.summary, surveyed, axes)
         told.findings = find_causes(evidence)
         if not pair.is_curve and pair.size >= FEWEST_TO_PLOT:
-            told.plots = [plots.heat_map(evidence)] + ([] if rule.bounds else [plots.histogram(evidence)])
-        if not told.findings and rule.baseline_factor is None and precision.is_rounding_level(evidence):
+            told.plots = [plots.heat_map(evidence)] + ([] if criteria.bounds else [plots.histogram(evidence)])
+        if not told.findings and criteria.baseline is None and precision.is_rounding_level(evidence):
             told.notes.append(
-                f"the errors are at the level of {rule.precision} rounding. Add a `baseline`, a trusted "
+                f"the errors are at the level of {criteria.precision} rounding. Add a `baseline`, a trusted "
                 "implementation at the same precision, to tell rounding from a bug"
             )
     return told

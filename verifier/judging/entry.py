@@ -10,16 +10,11 @@ from verifier.arrays.values import Dense
 from verifier.diagnose import plots
 from verifier.judging.judgement import Judgement
 from verifier.judging.labels import unchecked_in_entries
-from verifier.model.findings import Finding, Kind, Level
-from verifier.numerics import rule as rules
 from verifier.numerics.align import Unaligned
+from verifier.numerics.caveats import warnings_of
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
 from verifier.numerics.verdict import Verdict, decide
-
-WEAK = (
-    "zero would also have passed for most of the non-zero expected values. Tighten the tolerance, or scale the inputs."
-)
 
 
 @dataclass(frozen=True)
@@ -46,26 +41,15 @@ def only_value(pair: Pair) -> Any:
     return (values if dtypes.is_whole(pair.actual.dtype) else widen(values)).item()
 
 
-def _warnings(verdict: Verdict, preset: str | None) -> list[Finding]:
-    pair = verdict.pair
-    found = unchecked_in_entries(pair.actual, pair.expected)
-    if verdict.passed and verdict.is_weak:
-        found.append(Finding(Kind.WEAK, WEAK, Level.WARNING))
-    own = dtypes.real_part(rules.own_dtype(pair.actual, pair.expected))
-    if preset == "auto" and not verdict.rule.bounds and own in dtypes.FLOATS and own != verdict.rule.precision:
-        text = f"expected is {pair.expected.dtype}, less precise than actual's {own}, so `auto` uses its looser limits."
-        found.append(Finding(Kind.COARSE_EXPECTED, text, Level.WARNING))
-    return found
-
-
 def _measured(verdict: Verdict) -> Judgement:
     pair, summary = verdict.pair, verdict.summary
     judgement = Judgement(
         compared=summary.compared,
         mismatches=summary.mismatches,
-        rule=verdict.rule.formula(),
+        rule=verdict.criteria.formula(),
         engine=verdict.scan.engine,
         tolerance_used=verdict.used,
+        direction=verdict.criteria.direction,
         value=only_value(pair),
         notes=pair.notes,
         is_empty=pair.is_empty,
@@ -74,25 +58,25 @@ def _measured(verdict: Verdict) -> Judgement:
         judgement.max_abs_error, judgement.max_rel_error = summary.max_error, summary.max_relative
         judgement.mean_abs_error = summary.sum_error / summary.compared
     if pair.is_curve and pair.size > 1:
-        judgement.plots.append(plots.curve(pair, verdict.rule))
+        judgement.plots.append(plots.curve(pair, verdict.criteria))
     if not verdict.passed:
         judgement.objection, judgement.lines_up = "; ".join(verdict.reasons()), not pair.problems
-        judgement.disagrees = True
+        judgement.disagrees = verdict.disagrees_where_finite()
     return judgement
 
 
 def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Judgement:
     try:
-        pair, rule = comparison.prepare(key)
+        pair, criteria = comparison.prepare(key)
     except Unaligned as problem:
         return unaligned(comparison, key, problem)
-    verdict, tolerance = decide(pair, rule), comparison.tolerance_for(key)
+    verdict = decide(pair, criteria)
     judgement = _measured(verdict)
-    judgement.findings = _warnings(verdict, tolerance.get("preset"))
+    judgement.findings = unchecked_in_entries(pair.actual, pair.expected) + warnings_of(verdict)
     if verdict.summary.mismatches or not verdict.passed:
         from verifier.diagnose.explain import explain
 
-        told = explain(verdict, tolerance, telling.axes, telling.samples, telling.causes and not verdict.passed)
+        told = explain(verdict, telling.axes, telling.samples, telling.causes and not verdict.passed)
         for stray in pair.strays:
             stray.key = key
         judgement.compared += len(pair.strays)

@@ -1,16 +1,82 @@
-"""A tolerance as the user wrote it: its keys, and the checks that need no data."""
+"""A tolerance that has been checked. `numerics/keys.py` makes one from what the user wrote."""
 
 import math
 import numbers
 import re
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from verifier.model.errors import VerifierError
-from verifier.model.wording import did_you_mean
+from verifier.model.wording import as_list, did_you_mean
 
-Tolerance = dict[str, Any]
+Written = dict[str, Any]  # a tolerance's keys and values, as in a spec
+Direction = Literal["at_most", "at_least"]
+Expression = Any  # code, a number or an array: anything that `expr.computed` takes
 
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Each field is a key of docs/tolerances.md, and is None or empty where the key was not given."""
+
+    preset: str | None = None  # a built-in one
+    limits: Mapping[str, float] = field(default_factory=dict)  # the keys of the rules, such as `atol` and `cosine`
+    eps: float | None = None
+    beta: Expression | None = None
+    combine: Literal["sum", "max"] | None = None
+    relative_to: Expression | None = None
+    along: int | str | None = None
+    direction: Direction | None = None
+    allow: int | str | None = None
+    where: Expression | None = None
+    nan: Literal["fail", "equal"] | None = None
+    inf: Literal["equal", "saturate", "fail"] | None = None
+    same: tuple[str, ...] = ()
+    align: Literal["interpolate"] | None = None
+    ignore: tuple[str, ...] = ()
+    confidence: float | None = None
+    per_key: Mapping[str, "Tolerance"] = field(default_factory=dict)
+    pending: Mapping[str, Any] = field(default_factory=dict)  # keys whose values only the running case can compute
+
+    @classmethod
+    def of(cls, written: Mapping[str, Any]) -> "Tolerance":
+        """From keys that are known to be sound."""
+        given = {key: value for key, value in written.items() if key in _FIELDS}
+        given |= {key: tuple(as_list(given[key])) for key in ("same", "ignore") if key in given}
+        given["per_key"] = {glob: cls.of(entry) for glob, entry in given.get("per_key", {}).items()}
+        return cls(limits={key: value for key, value in written.items() if key not in _FIELDS}, **given)
+
+    def written(self) -> Written:
+        """The keys that were given: the preset, the rules, and then the modifiers."""
+        keys: Written = {"preset": self.preset, **self.limits} | {name: getattr(self, name) for name in _FIELDS}
+        keys |= {"same": list(self.same) or None, "ignore": list(self.ignore) or None}
+        keys["per_key"] = {glob: entry.written() for glob, entry in self.per_key.items()} or None
+        return {key: value for key, value in keys.items() if value is not None} | dict(self.pending)
+
+    def uses_preset(self, name: str) -> bool:
+        return self.preset == name or any(entry.uses_preset(name) for entry in self.per_key.values())
+
+    @property
+    def stored_only(self) -> bool:
+        return isinstance(self.where, str) and self.where == "stored"
+
+
+_FIELDS = [item.name for item in fields(Tolerance) if item.name not in ("limits", "pending")]
+
+
+def allowance(allow: object, population: int) -> int:
+    """How many of `population` elements `allow` excuses."""
+    if re.fullmatch(r"[0-9]+", str(allow)):
+        return int(str(allow))
+    share = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?) ?%", str(allow))
+    if not share or float(share[1]) >= 100:
+        raise VerifierError(f"`allow` is a count such as 3 or a share below 100% such as 0.1%, not {allow!r}.")
+    from fractions import Fraction
+
+    return math.floor(Fraction(share[1]) * population / 100)
+
+
+# What follows is replaced by numerics/keys.py.
 PRESET_KEYS = {
     "auto": {"atol", "rtol"},
     "exact": {"atol"},
@@ -35,7 +101,7 @@ SAME = ("dtype", "layout", "structure")
 KEYS = (*CLOSENESS_RULES, *CHOICES, "relative_to", "allow", "where", "same", "per_key", "preset", "eps", "beta")
 
 
-def flatten(policy: Any, named: Mapping[str, Any], trail: tuple[str, ...] = ()) -> Tolerance:
+def flatten(policy: Any, named: Mapping[str, Any], trail: tuple[str, ...] = ()) -> Written:
     """One mapping whose `preset`, if any, is a built-in one."""
     if isinstance(policy, str):
         policy = {"preset": policy}
@@ -61,13 +127,13 @@ def flatten(policy: Any, named: Mapping[str, Any], trail: tuple[str, ...] = ()) 
     return {key: value for key, value in base.items() if key not in replaced} | own
 
 
-def with_default_rule(tolerance: Tolerance, has_baseline: bool) -> Tolerance:
+def with_default_rule(tolerance: Written, has_baseline: bool) -> Written:
     if "preset" in tolerance or any(key in tolerance for key in CLOSENESS_RULES):
         return tolerance
     return ({"baseline_factor": 2} if has_baseline else {"preset": "auto"}) | tolerance
 
 
-def check_effects(tolerance: Tolerance, has_baseline: bool) -> None:
+def check_effects(tolerance: Written, has_baseline: bool) -> None:
     """Refuse a key that would change nothing: its author believes that it does."""
     own = with_default_rule(tolerance, has_baseline)
     from_preset = PRESET_KEYS.get(own.get("preset", ""), set())
@@ -83,14 +149,14 @@ def check_effects(tolerance: Tolerance, has_baseline: bool) -> None:
     }
     for key, (met, need) in needs.items():
         if key in own and not met:
-            raise VerifierError(f"`{key}` has no effect here: it needs {need}. Add that, or remove `{key}`.")
+            raise VerifierError(f"`{key}` has no effect here: it needs {need}. Add that, or remove `{key}`.", key=key)
     for entry in own.get("per_key", {}).values():
         if "per_key" in entry:
             raise VerifierError("`per_key` has no effect inside `per_key`. List all the globs in the outer one.")
         check_effects(entry, has_baseline)
 
 
-def check_values(tolerance: Tolerance) -> None:
+def check_values(tolerance: Written) -> None:
     """What the schema checks in a spec, for tolerances that come from Python, flags or variables."""
     for key, value in tolerance.items():
         if key not in KEYS:
@@ -112,20 +178,3 @@ def check_values(tolerance: Tolerance) -> None:
         raise VerifierError("`per_key` maps globs to tolerances, as in {'*.grad': {atol: 1e-3}}.")
     for entry in entries.values():
         check_values(entry)
-
-
-def allowance(allow: object, population: int) -> int:
-    """How many of `population` elements `allow` excuses."""
-    if re.fullmatch(r"[0-9]+", str(allow)):
-        return int(str(allow))
-    share = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?) ?%", str(allow))
-    if not share or float(share[1]) >= 100:
-        raise VerifierError(f"`allow` is a count such as 3 or a share below 100% such as 0.1%, not {allow!r}.")
-    from fractions import Fraction
-
-    return math.floor(Fraction(share[1]) * population / 100)
-
-
-def as_list(value: Any) -> list[Any]:
-    """Keys that take a list also take its only item."""
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]

@@ -1,22 +1,25 @@
-"""Two values and a tolerance, as one aligned pair and one rule for each entry."""
+"""Two values and a tolerance, as one aligned pair and its criteria for each entry."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from verifier.arrays import globs
-from verifier.arrays.rounding import step_exponent
 from verifier.arrays.values import Entry, InMemory, Value
 from verifier.expr import Scope
 from verifier.model.errors import VerifierError
-from verifier.model.tolerance import Tolerance, as_list, with_default_rule
+from verifier.model.tolerance import Tolerance
 from verifier.model.wording import listing
-from verifier.numerics import modifiers, rule
+from verifier.numerics import criteria, modifiers
 from verifier.numerics.align import Unaligned, align, entry_of, join_names
+from verifier.numerics.criteria import Criteria
+from verifier.numerics.keys import with_default_rule
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
+from verifier.numerics.rules.band import Band
+from verifier.numerics.rules.base import Trusted
 from verifier.numerics.scan import scan
 
 
@@ -24,10 +27,17 @@ from verifier.numerics.scan import scan
 class Comparison:
     actual: Value
     expected: Value | None = None
-    tolerance: Tolerance = field(default_factory=dict)
+    tolerance: Tolerance = field(default_factory=Tolerance)
     baseline: Value | None = None
     bounds: dict[str, Any] | None = None
     scope: Scope = field(default_factory=dict)  # what `where`, `relative_to` and `beta` see
+    axes: Sequence[str] = ()  # the names that `along` may use
+    sensitivity: Value | None = None  # for `rounding`, with expected's names and shapes
+    inputs: Mapping[str, Value] = field(default_factory=dict)  # what a failure may be traced to
+
+    def __post_init__(self) -> None:
+        if isinstance(self.tolerance, dict):
+            self.tolerance = Tolerance.of(self.tolerance)
 
     def _reference(self) -> Value:
         if self.expected is not None:
@@ -38,7 +48,7 @@ class Comparison:
     def keys(self) -> tuple[list[str | None], list[str]]:
         keys, problems = join_names(self.actual, self._reference())
         names = [key for key in keys if key is not None]
-        for glob in self.tolerance.get("per_key", {}):
+        for glob in self.tolerance.per_key:
             if not problems and not any(globs.matches(name, glob) for name in names):
                 have = f"The entries are {listing(names)}." if names else "Neither side is a bundle."
                 raise VerifierError(f"the `per_key` glob `{glob}` matches nothing. {have}")
@@ -48,43 +58,38 @@ class Comparison:
         return entry_of(self.actual, key), entry_of(self._reference(), key)
 
     def tolerance_for(self, key: str | None) -> Tolerance:
-        entries = self.tolerance.get("per_key", {}).items()
+        entries = self.tolerance.per_key.items()
         chosen = next((own for glob, own in entries if key is not None and globs.matches(key, glob)), self.tolerance)
         return with_default_rule(chosen, self.baseline is not None)
 
-    def prepare(self, key: str | None) -> tuple[Pair, Rule]:
+    def prepare(self, key: str | None) -> tuple[Pair, Criteria]:
         """Raises `Unaligned` where the shapes differ."""
         actual, expected = self.entries(key)
-        if self.bounds is not None:
-            pair = align(actual, expected, [], stored_only=False)
-            pair.key = key
-            return pair, rule.for_bounds(self.bounds, pair.actual)
-        tolerance = self.tolerance_for(key)
+        tolerance = self.tolerance_for(key) if self.bounds is None else Tolerance()
         pair = self._aligned(actual, expected, tolerance)
-        pair.key = key
-        resolved = rule.resolve(tolerance, pair.actual, pair.expected)
-        if resolved.baseline_factor is not None:
-            assert self.baseline is not None
-            resolved = self._with_baseline(entry_of(self.baseline, key), expected, tolerance, pair, resolved)
-        return pair, resolved
+        pair.key, pair.axes, pair.inputs = key, self.axes, self.inputs
+        if self.bounds is not None:
+            return pair, criteria.for_bounds(self.bounds, pair)
+        if self.sensitivity is not None and tolerance.preset == "rounding":
+            pair.sensitivity = self._aligned(actual, entry_of(self.sensitivity, key), Tolerance()).expected
+        trusted = self._trusted(expected, tolerance, pair) if "baseline_factor" in tolerance.limits else None
+        return pair, criteria.resolve(tolerance, pair, trusted)
 
     def _aligned(self, actual: Entry, expected: Entry, tolerance: Tolerance) -> Pair:
-        where = tolerance.get("where")
-        pair = align(actual, expected, as_list(tolerance.get("same")), isinstance(where, str) and where == "stored")
+        pair = align(actual, expected, list(tolerance.same), tolerance.stored_only)
         modifiers.attach(pair, tolerance, self.scope)
         return pair
 
-    def _with_baseline(self, baseline: Entry, expected: Entry, tolerance: Tolerance, pair: Pair, own: Rule) -> Rule:
+    def _trusted(self, expected: Entry, tolerance: Tolerance, pair: Pair) -> Trusted:
+        assert self.baseline is not None
+        lining_up = Tolerance(where=tolerance.where, align=tolerance.align)
         try:
-            trusted = self._aligned(baseline, expected, {"where": tolerance.get("where")})
+            trusted = self._aligned(entry_of(self.baseline, pair.key), expected, lining_up)
         except Unaligned as problem:
             raise VerifierError(f"the baseline, in actual's place, does not line up: {problem}.") from None
-        measuring = Rule(own.precision, atol=math.inf, nan=own.nan, inf=own.inf)
-        summary = scan(trusted, measuring).summary
+        own = criteria.without_rules(tolerance, pair)
+        summary = scan(trusted, Criteria((Band(math.inf),), own.precision, nan=own.nan, inf=own.inf)).summary
         if trusted.problems or summary.non_finite or not math.isfinite(summary.max_error):
             why = f"in actual's place, {trusted.problems[0]}" if trusted.problems else "it or expected is not finite"
             raise VerifierError(f"the baseline sets no limit: {why}. Mend it, or use `nan`, `inf` or `where`.")
-        dtype = rule.less_precise(rule.own_dtype(pair.actual, pair.expected))
-        ulp = 2.0 ** int(step_exponent(np.array(summary.max_expected), dtype)) if dtype else 0.0
-        limit = (own.baseline_factor or 0) * summary.max_error + ulp
-        return replace(own, baseline_limit=limit, baseline_error=summary.max_error)
+        return Trusted(trusted, summary.max_error, summary.max_expected)

@@ -11,13 +11,18 @@ from verifier.arrays.values import Dense, InMemory
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import is_expression
 from verifier.system.machine import ensure_fits
+
+SCALES = ("expected", "actual", "larger")
+
+
+def is_expression(relative_to: object) -> bool:
+    return relative_to is not None and str(relative_to) not in SCALES
 
 
 def attach(pair: Pair, tolerance: Tolerance, scope: expr.Scope) -> None:
-    where, relative_to, beta = (tolerance.get(key) for key in ("where", "relative_to", "beta"))
-    masks = where is not None and not (isinstance(where, str) and where == "stored")
+    where, relative_to, beta = tolerance.where, tolerance.relative_to, tolerance.beta
+    masks = where is not None and not tolerance.stored_only
     if not (masks or is_expression(relative_to) or beta is not None):
         return
     # Whole, because `expected.std()` of one block would be silently wrong.

@@ -1,10 +1,11 @@
 """Two arrays of one shape, element against element, and where each element came from."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from verifier.arrays.values import Dense, Shape
+from verifier.arrays.values import Dense, Shape, Value
 from verifier.model.result import Sample
 
 
@@ -14,12 +15,15 @@ class Pair:
     expected: Dense
     shape: Shape  # as the user sees it; a sparse pair holds fewer elements
     key: str | None = None
+    axes: Sequence[str] = ()  # the check's names for them
+    inputs: Mapping[str, Value] = field(default_factory=dict)  # the check's
     steps: np.ndarray | None = None
     positions: np.ndarray | None = None  # sparse: each element's flat position in `shape`
     unstored: tuple[int, int] | None = None  # sparse: the element that stands for the unstored ones, and their count
     mask: Dense | None = None  # `where`
     scale: Dense | None = None  # `relative_to` as an expression
     beta: Dense | None = None
+    sensitivity: Dense | None = None  # for `rounding`: how far each expected value moves with its inputs
     is_empty: bool = False  # both sides are
     problems: list[str] = field(default_factory=list)  # what fails whatever the values are
     strays: list[Sample] = field(default_factory=list)  # points on one side only that fail

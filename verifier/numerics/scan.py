@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import ranges
 from verifier.model.errors import VerifierError
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines import limits_for, native, reference
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
+from verifier.numerics.rules.base import Peak
 from verifier.numerics.summary import Summary
 from verifier.numerics.threads import in_order
 
@@ -22,11 +23,11 @@ class Scan:
     failing: list[slice] = field(default_factory=list)  # the blocks with mismatches
 
 
-def scan(pair: Pair, rule: Rule) -> Scan:
+def scan(pair: Pair, criteria: Criteria) -> Scan:
     choice = os.environ.get("VERIFIER_ENGINE") or "auto"
     if choice not in ("auto", "numpy", "portable"):
         raise VerifierError(f"VERIFIER_ENGINE is `{choice}`. Set it to auto, numpy or portable.")
-    limits = None if choice == "numpy" else limits_for(pair, rule)
+    limits = None if choice == "numpy" else limits_for(pair, criteria)
     blocks = list(ranges(0, pair.size, BLOCK))
     result, found = Scan("numpy"), None
     if limits and isinstance(pair.actual, OnDevice) and isinstance(pair.expected, OnDevice):
@@ -39,12 +40,14 @@ def scan(pair: Pair, rule: Rule) -> Scan:
         summaries = in_order(lambda at: engine.summarise(pair.actual[at], pair.expected[at], limits), blocks)
         found = zip(blocks, summaries, strict=True)
     if found is None:
-        found = zip(blocks, in_order(lambda at: reference.summarise(pair, rule, at), blocks), strict=True)
+        found = zip(blocks, in_order(lambda at: reference.summarise(pair, criteria, at), blocks), strict=True)
     for block, summary in found:
         result.summary.add(summary)
         if summary.mismatches:
             result.failing.append(block)
+    if result.engine != "numpy":
+        result.summary.tallies[criteria.rules[0]] = Peak(result.summary.max_error, result.summary.max_used)
     if pair.unstored:
         element, count = pair.unstored
-        result.summary.add(reference.summarise(pair, rule, slice(element, element + 1)), count - 1)
+        result.summary.add(reference.summarise(pair, criteria, slice(element, element + 1)).repeated(count - 1))
     return result

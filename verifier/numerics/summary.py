@@ -1,13 +1,14 @@
 """What one pass over a pair finds. Summaries of blocks merge into the summary of the whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from verifier.numerics.norms import NormSums
+from verifier.numerics.rules.base import Rule
 
 
 @dataclass
 class Summary:
-    """The C and GPU engines return the fields up to `max_expected`, in this order."""
+    """The C and GPU engines return the numbers in this order."""
 
     compared: int = 0
     mismatches: int = 0
@@ -17,22 +18,31 @@ class Summary:
     sum_error: float = 0.0
     max_error: float = 0.0
     max_relative: float = 0.0  # over the expected values that are not zero
-    max_used: float = 0.0  # error over allowance, ulps aside
+    max_used: float = 0.0  # the largest share of an element rule's limit
     max_expected: float = 0.0
-    max_ulps: float = 0.0
-    norms: NormSums | None = None
+    tallies: dict[Rule, Any] = field(default_factory=dict)
 
-    def add(self, other: "Summary", times: int = 1) -> None:
-        self.compared += other.compared * times
-        self.mismatches += other.mismatches * times
-        self.non_finite += other.non_finite * times
-        self.nonzero += other.nonzero * times
-        self.zero_passes += other.zero_passes * times
-        self.sum_error += other.sum_error * times
+    def add(self, other: "Summary") -> None:
+        self.compared += other.compared
+        self.mismatches += other.mismatches
+        self.non_finite += other.non_finite
+        self.nonzero += other.nonzero
+        self.zero_passes += other.zero_passes
+        self.sum_error += other.sum_error
         self.max_error = max(self.max_error, other.max_error)
         self.max_relative = max(self.max_relative, other.max_relative)
         self.max_used = max(self.max_used, other.max_used)
         self.max_expected = max(self.max_expected, other.max_expected)
-        self.max_ulps = max(self.max_ulps, other.max_ulps)
-        if other.norms:
-            self.norms = (self.norms or NormSums()).plus(other.norms, times)
+        self.tallies = self.tallies | {
+            rule: self.tallies[rule].merged(tally) if rule in self.tallies else tally
+            for rule, tally in other.tallies.items()
+        }
+
+    def repeated(self, times: int) -> "Summary":
+        """The summary of so many copies. They are merged by doubling, so that a tally needs only to merge."""
+        total = Summary()
+        for bit in f"{times:b}":
+            total.add(replace(total))
+            if bit == "1":
+                total.add(self)
+        return total

@@ -8,8 +8,9 @@ from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import Audit
 from verifier.model.wording import listing
 from verifier.numerics.comparison import Comparison
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
+from verifier.numerics.rules.band import Band
 from verifier.numerics.verdict import decide
 from verifier.trust import faults
 
@@ -25,20 +26,22 @@ DESCRIPTIONS = {
 SCALE_ERRORS = [float(f"{digit}e{exponent}") for exponent in range(-16, 0) for digit in (1, 2, 5)] + [1.0]
 
 
-def _passes(pair: Pair, rule: Rule, actual: Dense) -> bool:
-    return decide(replace(pair, actual=actual), rule).passed
+def _passes(pair: Pair, criteria: Criteria, actual: Dense) -> bool:
+    return decide(replace(pair, actual=actual), criteria).passed
 
 
-def _changes_something(pair: Pair, actual: Dense) -> bool:
-    return not _passes(replace(pair, expected=pair.actual), Rule("float64", atol=0.0, nan="equal"), actual)
+def _is_fault(pair: Pair, criteria: Criteria, actual: Dense) -> bool:
+    """Whether it moves any value to a side that is checked. Under `at_most`, a time of zero is no fault."""
+    unmoved = Criteria((Band(0.0),), "float64", direction=criteria.direction, nan="equal")
+    return not _passes(replace(pair, expected=pair.actual), unmoved, actual)
 
 
-def _smallest_scale_error(pair: Pair, rule: Rule) -> float | None:
+def _smallest_scale_error(pair: Pair, criteria: Criteria) -> float | None:
     """The smallest that is caught both upwards and downwards; for a one-sided rule, on its side."""
-    one_sided = rule.direction or (rule.bounds and None in rule.bounds)
+    one_sided = criteria.direction or (criteria.bounds and None in criteria.bounds)
 
     def caught(error: float) -> bool:
-        failing = (not _passes(pair, rule, faults.scaled(pair.actual, 1 + sign * error)) for sign in (1, -1))
+        failing = (not _passes(pair, criteria, faults.scaled(pair.actual, 1 + sign * error)) for sign in (1, -1))
         return any(failing) if one_sided else all(failing)
 
     found = bisect.bisect_left(SCALE_ERRORS, True, key=caught)
@@ -47,27 +50,29 @@ def _smallest_scale_error(pair: Pair, rule: Rule) -> float | None:
 
 def audit(comparison: Comparison, accepted: list[str]) -> tuple[Audit, list[Finding]]:
     """Plant each fault in each entry on its own, so that one strict entry cannot cover for a lax one."""
-    tried: set[str] = set()
+    caught: set[str] = set()
     survivors: dict[str, list[str | None]] = {}
     scale_errors = []
     for key in comparison.keys()[0]:
-        pair, rule = comparison.prepare(key)
-        for fault, actual in faults.planted(pair, rule.direction) if pair.size else ():
-            if not _passes(pair, rule, actual):
-                tried.add(fault)
-            elif _changes_something(pair, actual):
+        pair, criteria = comparison.prepare(key)
+        if not pair.size:
+            continue
+        for fault, actual in faults.planted(pair, criteria.direction):
+            if not _passes(pair, criteria, actual):
+                caught.add(fault)
+            elif _is_fault(pair, criteria, actual):
                 survivors.setdefault(fault, []).append(key)
-        if pair.size and _changes_something(pair, faults.scaled(pair.actual, 2)):
-            scale_errors.append(_smallest_scale_error(pair, rule))
+        if any(_is_fault(pair, criteria, faults.scaled(pair.actual, factor)) for factor in (2, 0)):
+            scale_errors.append(_smallest_scale_error(pair, criteria))
     record = Audit(
-        caught=[fault for fault in DESCRIPTIONS if fault in tried - survivors.keys()],
+        caught=[fault for fault in DESCRIPTIONS if fault in caught and fault not in survivors],
         accepted=[fault for fault in survivors if fault in accepted],
         survived=[fault for fault in survivors if fault not in accepted],
-        smallest_scale_error=None if None in scale_errors else max(scale_errors, default=None),  # type: ignore[type-var]
+        smallest_scale_error=None if None in scale_errors else max(filter(None, scale_errors), default=None),
     )
-    findings = []
-    for fault in record.survived:
-        place = "" if survivors[fault] == [None] else f" in {listing(survivors[fault], 5)}"
-        text = f"`{fault}` survives: {DESCRIPTIONS[fault]}{place} would pass."
-        findings.append(Finding(Kind.SURVIVOR, text, Level.FAILURE))
-    return record, findings
+    return record, [_survivor(fault, survivors[fault]) for fault in record.survived]
+
+
+def _survivor(fault: str, keys: list[str | None]) -> Finding:
+    place = "" if keys == [None] else f" in {listing(keys, 5)}"
+    return Finding(Kind.SURVIVOR, f"`{fault}` survives: {DESCRIPTIONS[fault]}{place} would pass.", Level.FAILURE)

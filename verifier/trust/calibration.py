@@ -8,15 +8,15 @@ import numpy as np
 from verifier.arrays.values import ranges
 from verifier.diagnose.evidence import spread_sample
 from verifier.model.errors import VerifierError
-from verifier.model.tolerance import Tolerance
+from verifier.model.tolerance import Written
 from verifier.model.wording import rounded_up
 from verifier.numerics.assess import assess
 from verifier.numerics.comparison import Comparison
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines.reference import TILE
-from verifier.numerics.rule import Rule
 
 RTOLS = [0.0] + [float(f"{digit}e{exponent}") for exponent in range(-16, 0) for digit in (1, 1.5, 2, 3, 5, 7)]
-KEPT_MODIFIERS = ("direction", "where", "same")
+KEPT_MODIFIERS = ("direction", "where", "same", "align", "ignore")
 Measurement = dict[str, Any]
 
 
@@ -27,7 +27,7 @@ def measure(comparison: Comparison) -> list[Measurement]:
     for key in keys:
         pair, own = comparison.prepare(key)
         problems += pair.problems
-        rule = Rule(own.precision, atol=0.0, direction=own.direction, nan=own.nan, inf=own.inf)
+        rule = Criteria((), own.precision, direction=own.direction, nan=own.nan, inf=own.inf)
         needs = np.zeros(len(RTOLS))
         for tile in ranges(0, pair.size, TILE):
             judged = assess(pair, rule, tile)
@@ -42,9 +42,10 @@ def measure(comparison: Comparison) -> list[Measurement]:
                 if not keep.all():
                     error, magnitude = error[keep], magnitude[keep]
         magnitudes = np.abs(assess(pair, rule, spread_sample(pair.size)).e) if pair.size else np.zeros(0)
-        tolerance = comparison.tolerance_for(key)
+        tolerance = comparison.tolerance_for(key).written()
         modifiers = {name: tolerance[name] for name in KEPT_MODIFIERS if name in tolerance}
-        modifiers |= {name: getattr(own, name) for name in ("nan", "inf") if getattr(own, name) != getattr(Rule, name)}
+        treatment = {"nan": own.nan, "inf": own.inf}
+        modifiers |= {name: value for name, value in treatment.items() if value != getattr(Criteria, name)}
         typical = float(np.median(magnitudes[magnitudes > 0])) if magnitudes.any() else 1.0
         found.append(
             {"key": key, "dtype": own.precision, "needs": needs.tolist(), "typical": typical, "modifiers": modifiers}
@@ -54,7 +55,7 @@ def measure(comparison: Comparison) -> list[Measurement]:
     return found
 
 
-def tightest(measurements: list[Measurement], margin: float) -> Tolerance:
+def tightest(measurements: list[Measurement], margin: float) -> Written:
     """Of the (atol, rtol) pairs that pass everything, the one that allows a typical value the least."""
     needs = np.max([measurement["needs"] for measurement in measurements], axis=0)
     modifiers = measurements[0]["modifiers"]
@@ -69,7 +70,7 @@ def tightest(measurements: list[Measurement], margin: float) -> Tolerance:
     } | modifiers
 
 
-def suggest(measurements: list[list[Measurement]], margin: float) -> Tolerance:
+def suggest(measurements: list[list[Measurement]], margin: float) -> Written:
     """From each case's measurements. The entries of a bundle get their own limits where all cases have the same."""
     everything = [measurement for case in measurements for measurement in case]
     keys = {tuple(measurement["key"] for measurement in case) for case in measurements}

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from verifier.arrays import dtypes
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
+from verifier.numerics.rules.band import Band
+from verifier.numerics.rules.base import Rule
+from verifier.numerics.rules.baseline import Baseline
 
 # The positions in these tuples are the codes that scan.h and gpu_kernel.py use.
 TYPES = ("float64", "float32", "float16", "bfloat16")
@@ -24,21 +27,28 @@ class Limits(NamedTuple):
     infinity: int
 
 
-def limits_for(pair: Pair, rule: Rule) -> Limits | None:
-    """The rule as the common scan takes it, or None where it needs more."""
-    needs_more = rule.norms or rule.bounds or rule.printed or rule.ulps is not None or pair.mask is not None
-    rounds = {rule.round_actual, rule.round_expected} - {None, "float64"}
-    if needs_more or rounds or rule.scale not in SCALES or (rule.atol is None) == (rule.baseline_limit is None):
+def as_band(rule: Rule) -> Band | None:
+    """The rules that the common scan declares. A subclass may change anything, so it is not one of them."""
+    if type(rule) is Baseline:
+        return Band(rule.limit)
+    return rule if type(rule) is Band else None
+
+
+def limits_for(pair: Pair, criteria: Criteria) -> Limits | None:
+    """The criteria as the common scan takes them, or None where they need more."""
+    band = as_band(criteria.rules[0]) if len(criteria.rules) == 1 else None
+    rounds = {criteria.round_actual, criteria.round_expected} - {None, "float64"}
+    if band is None or band.scale not in SCALES or rounds or pair.mask is not None:
         return None
     if pair.actual.dtype not in TYPES or pair.expected.dtype not in TYPES:
         return None
     return Limits(
-        rule.atol or rule.baseline_limit or 0.0,
-        rule.rtol,
-        dtypes.FLOATS[rule.precision or "float64"].largest,
-        int(rule.combine == "max"),
-        SCALES.index(rule.scale),
-        DIRECTIONS.index(rule.direction),
-        int(rule.nan == "equal"),
-        INFINITIES.index(rule.inf),
+        band.atol,
+        band.rtol,
+        dtypes.FLOATS[criteria.precision or "float64"].largest,
+        int(band.take_max),
+        SCALES.index(band.scale),
+        DIRECTIONS.index(criteria.direction),
+        int(criteria.nan == "equal"),
+        INFINITIES.index(criteria.inf),
     )

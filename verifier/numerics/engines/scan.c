@@ -68,7 +68,7 @@ static void scan_portable(Operand actual, Operand expected, size_t start, size_t
         s.max_used = larger(error / allowed, s.max_used);
         if (magnitude > 0) {
             s.nonzero++;
-            s.zero_passes += error_of(-e, limits) <= allowed_for(0, magnitude, limits);
+            s.zero_passes += magnitude <= allowed_for(0, magnitude, limits);
             s.max_relative = larger(error / magnitude, s.max_relative);
             s.max_expected = larger(magnitude, s.max_expected);
         }
@@ -123,8 +123,7 @@ INLINE int scan_tile(Operand actual, Operand expected, size_t start, Limits limi
         __m256d a = load4(actual.bytes, actual.type, i), e = load4(expected.bytes, expected.type, i);
         __m256d magnitude = abs4(e), error = error4(a - e, limits.direction);
         __m256d allowed = allowed4(abs4(a), magnitude, limits), is_nonzero = _mm256_cmp_pd(magnitude, zero, _CMP_GT_OQ);
-        __m256d passes = _mm256_cmp_pd(limits.direction == BOTH_SIDES ? magnitude : error4(-e, limits.direction),
-                                       allowed4(zero, magnitude, limits), _CMP_LE_OQ);
+        __m256d passes = _mm256_cmp_pd(magnitude, allowed4(zero, magnitude, limits), _CMP_LE_OQ);
         /* A one-sided error hides a NaN or an infinity; times zero, the difference brings it into the sum. */
         sum += limits.direction == BOTH_SIDES ? error : _mm256_add_pd(error, (a - e) * 0.0);
         mismatches = count4(mismatches, _mm256_cmp_pd(error, allowed, _CMP_GT_OQ));

@@ -1,0 +1,38 @@
+"""What each preset stands for, once the dtypes are known."""
+
+from verifier.arrays import dtypes
+from verifier.model.errors import VerifierError
+from verifier.model.tolerance import Tolerance, Written
+
+# (rtol, atol), as documented for torch.testing.assert_close.
+AUTO = {"float64": (1e-7, 1e-7), "float32": (1.3e-6, 1e-5), "float16": (1e-3, 1e-5), "bfloat16": (1.6e-2, 1e-5)}
+
+
+def filled_in(tolerance: Tolerance, actual_dtype: str, precision: str | None) -> Tolerance:
+    """With its preset's keys, except those that it gives itself."""
+    if tolerance.preset is None:
+        return tolerance
+    return Tolerance.of(_keys(tolerance.preset, tolerance.eps, actual_dtype, precision) | tolerance.written())
+
+
+def _keys(name: str, eps: float | None, actual: str, precision: str | None) -> Written:
+    if name == "auto" and precision and not dtypes.is_whole(actual):
+        return dict(zip(("rtol", "atol"), AUTO[precision], strict=True)) if precision in AUTO else {"ulps": 1}
+    if name in ("auto", "exact"):
+        return {"atol": 0.0}
+    if name == "gtest":
+        return {"ulps": 4}
+    if name in ("printed", "rounding"):  # rules of their own, which take no number
+        return {name: True}
+    if name == "paddle":
+        eps = (1e-10 if precision == "float64" else 1e-3) if eps is None else eps
+        return {"atol": eps, "rtol": eps / 10, "combine": "max"}
+    if name == "xla":
+        eps = 0.1 if eps is None else eps
+        inf = "saturate" if precision == "float16" else "equal"
+        return {"atol": eps, "rtol": eps, "relative_to": "larger", "nan": "equal", "inf": inf}
+    if eps is None:
+        if actual not in ("float32", "float16", "bfloat16"):
+            raise VerifierError(f"`{name}` has no constant for {actual}. Give one: {{preset: {name}, eps: 1e-6}}.")
+        eps = 5e-7 * 2.0 ** (24 - dtypes.FLOATS[actual].bits)
+    return ({"rtol": eps} if name == "benchdnn" else {"l1": eps, "l2": eps, "linf": eps}) | {"inf": "fail"}
