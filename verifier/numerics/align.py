@@ -92,10 +92,10 @@ def _differences(actual: Entry, expected: Entry, same: Collection[str]) -> Itera
 def align(actual: Entry, expected: Entry, same: Collection[str], stored_only: bool, interpolate: bool = False) -> Pair:
     if stored_only and not (isinstance(actual, Sparse) or isinstance(expected, Sparse)):
         raise VerifierError("`where: stored` needs a sparse array on one side, and both are dense. Remove it.")
-    for side, other in ((actual, expected), (expected, actual)):
+    for name, side, other in (("actual", actual, expected), ("expected", expected, actual)):
         if interpolate and not isinstance(side, Series):
             raise VerifierError(
-                f"`align: interpolate` needs two series, and {'actual' if side is actual else 'expected'} has no steps.",
+                f"`align: interpolate` needs two series, and {name} has no steps.",
                 hint="Name its column of steps with `step`.",
             )
         if interpolate or _is_typed_number(other):
@@ -108,9 +108,8 @@ def align(actual: Entry, expected: Entry, same: Collection[str], stored_only: bo
         pair = _in_place(actual, expected, stored_only)
     align_rows.refuse_other_units(pair.actual, pair.expected)
     align_steps.refuse_early_end(pair.actual.traits.ending, pair.expected.traits.ending)
-    pair.is_empty = not math.prod(pair.shape) and not any(
-        stored_values(side).size for side in (actual, expected) if not _is_typed_number(side)
-    )
+    sizes = [stored_values(side).size for side in (actual, expected) if not _is_typed_number(side)]
+    pair.is_empty = not math.prod(pair.shape) and not any(sizes)
     pair.problems += _differences(actual, expected, same)
     return pair
 
