@@ -26,6 +26,8 @@ def refuse_mixed(values: Dense) -> None:
 
 def converted(values: Dense, printed: np.ndarray, wanted: str) -> tuple[Dense, np.ndarray]:
     """The values and each one's unit, with those that can be converted in `wanted`."""
+    if not units.known(wanted):  # which is an error unless the values are in it already
+        return units.converted(values, printed, wanted), printed
     fitting = [unit for unit in set(printed.tolist()) if measure_of(unit) and measure_of(unit) == measure_of(wanted)]
     fits = np.isin(printed.astype(str), fitting)
     return units.converted(values, np.where(fits, printed, ""), wanted), np.where(fits, wanted, printed)

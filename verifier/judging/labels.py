@@ -66,3 +66,11 @@ def unchecked_in_bundles(actual: Value, expected: Value | None) -> list[Finding]
 def unchecked_in_entries(actual: Dense, expected: Dense) -> list[Finding]:
     """For the two arrays of an aligned pair."""
     return _findings(actual.traits.remainder, expected.traits.remainder)
+
+
+def name_of(values: Dense, index: Sequence[int]) -> str:
+    """An element by its labels, such as `mass`. Empty where it has none."""
+    axes = values.traits.labels
+    if axes is None or len(axes) != len(index):
+        return ""
+    return ", ".join(f"`{clipped(str(labels[i]), 60)}`" for labels, i in zip(axes, index, strict=True))

@@ -6,10 +6,18 @@ import gzip
 import io
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from verifier.model.errors import VerifierError
+from verifier.model.wording import byte_size
+from verifier.system.machine import ensure_fits
+
 GZIP_MAGIC = b"\x1f\x8b"
+LONGEST_LINE = 1 << 25  # characters
+# Text shrinks 3 to 30 times under gzip. Only a file made to fill memory, or one of zeros, nears the limit of 1,032.
+MOST_EXPANSION, ALWAYS_EXPANDED = 200, 1 << 26
 
 
 def open_bytes(path: str | Path) -> Any:
@@ -23,6 +31,35 @@ def open_text(path: str | Path) -> IO[str]:
     file = open_bytes(path)
     utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return io.TextIOWrapper(file, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+
+
+def whole_lines(file: IO[str], size: int) -> Iterator[str]:
+    """Pieces of about `size` characters that end with a newline. A line that would fill memory is refused."""
+    while text := file.read(size):
+        if not text.endswith("\n"):
+            rest = file.readline(LONGEST_LINE)
+            if len(rest) == LONGEST_LINE:
+                raise VerifierError(f"a line is longer than {LONGEST_LINE:,} characters.", hint="Is this file text?")
+            text += rest.removesuffix("\n") + "\n"
+        yield text
+
+
+def read_text(path: Path, what: str, bytes_per_character: int, by_lines: bool = True) -> str:
+    """A whole file whose reader then needs `bytes_per_character` of memory. It stops as soon as that is too much."""
+    ensure_fits(path.stat().st_size * bytes_per_character, what)
+    pieces, length = [], 0
+    with open_text(path) as file:
+        packed = getattr(file.buffer, "fileobj", None)  # type: ignore[attr-defined]
+        for piece in whole_lines(file, 1 << 22) if by_lines else iter(partial(file.read, 1 << 22), ""):
+            pieces.append(piece)
+            length += len(piece)
+            ensure_fits(length * bytes_per_character, what)
+            if packed and length > max(ALWAYS_EXPANDED, MOST_EXPANSION * packed.tell()):
+                raise VerifierError(
+                    f"the gzip file expands more than {MOST_EXPANSION} times, to over {byte_size(length)}.",
+                    hint="If that is right, unpack it first.",
+                )
+    return "".join(pieces)
 
 
 def tail_of(path: str | Path, lines: int = 20) -> str:
