@@ -158,6 +158,8 @@ def check_effects(tolerance: Written, has_baseline: bool) -> None:
 
 def check_values(tolerance: Written) -> None:
     """What the schema checks in a spec, for tolerances that come from Python, flags or variables."""
+    if isinstance(tolerance, Tolerance):
+        return
     for key, value in tolerance.items():
         if key not in KEYS:
             raise VerifierError(f"unknown tolerance key `{key}`.{did_you_mean(key, KEYS)}")

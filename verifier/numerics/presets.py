@@ -16,7 +16,8 @@ def filled_in(tolerance: Tolerance, actual_dtype: str, precision: str | None) ->
 
 
 def _keys(name: str, eps: float | None, actual: str, precision: str | None) -> Written:
-    if name == "auto" and precision and not dtypes.is_whole(actual):
+    # float8_e8m0fnu holds only powers of two, so a single step is a factor of two.
+    if name == "auto" and precision not in (None, "float8_e8m0fnu") and not dtypes.is_whole(actual):
         return dict(zip(("rtol", "atol"), AUTO[precision], strict=True)) if precision in AUTO else {"ulps": 1}
     if name in ("auto", "exact"):
         return {"atol": 0.0}
