@@ -16,7 +16,7 @@ from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.model.wording import flow_yaml, listing
 from verifier.report.placeholder import withdraw_if_green
-from verifier.runner.plan import Plan, Selection, make_plan
+from verifier.runner.plan import Plan, Selection, for_mode, make_plan
 from verifier.runner.processes import Forkserver
 from verifier.worker.requirements import refuse_unknown
 
@@ -181,8 +181,7 @@ def _plan(request: RunRequest) -> Plan:
         )
         plan = make_plan(request.paths, replace(request.selection, previous=None))
     refuse_unknown(request.settings.require, plan.everything)
-    if request.adapt:
-        request.adapt(plan, request.settings)
+    for_mode(plan, request.settings)
     return plan
 
 

@@ -35,6 +35,7 @@ def can_isolate():
 def test_two_nodes_one_killed_in_mid_run(project):
     script = Path(__file__).with_name("two_nodes.py")
     env = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    env.pop("OMP_NUM_THREADS", None)
     done = subprocess.run([*ISOLATED, sys.executable, script], env=env, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -7,6 +7,12 @@ import time
 from pathlib import Path
 
 SWEEP = "checks: [{name: sweep, matrix: {n: range(20)}, actual: {random: normal, shape: n + 1}, bounds: {max: 1.5}}]"
+# The first case fails if Ray limited its threads, and the second if it could see the node's GPUs.
+SURROUNDINGS = """
+checks:
+  - {name: threads, actual: {run: 'echo n ${OMP_NUM_THREADS-0}', log: output, metric: n}, expected: [0]}
+  - {name: gpus, actual: {run: 'echo n ${CUDA_VISIBLE_DEVICES-8}0', log: output, metric: n}, expected: [0]}
+"""
 WAITS = """
 checks:
   - name: waits
@@ -32,6 +38,8 @@ def main():
     cluster.wait_for_nodes()
     codes = {"serial": start("sweep.yaml", "serial").wait()}
     codes["cluster"] = start("sweep.yaml", "cluster", "--cluster", cluster.address).wait()
+    Path("surroundings.yaml").write_text(SURROUNDINGS)
+    assert start("surroundings.yaml", "surroundings", "--cluster", cluster.address).wait() == 0
     run = start("waits.yaml", "lost", "--cluster", cluster.address)
     while len(list(Path().glob("started-*"))) < 2:  # one on each node
         assert run.poll() is None

@@ -8,8 +8,8 @@ from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import DECADES
 from verifier.model.plots import Curve, HeatMap, Histogram, Stray
 from verifier.numerics.assess import assess
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
 
 CURVE_POINTS = 160
 PASSING_EDGES = (1e-3, 1e-2, 1e-1, 1.0)
@@ -27,7 +27,7 @@ def _strays(pair: Pair) -> list[Stray]:
     return [Stray(stray.step, real(stray.actual), real(stray.expected)) for stray in spread if stray.step is not None]
 
 
-def curve(pair: Pair, rule: Rule) -> Curve:
+def curve(pair: Pair, rule: Criteria) -> Curve:
     elements = np.arange(pair.size)
     if pair.size > CURVE_POINTS:
         stretches = ranges(0, pair.size, -(-pair.size // CURVE_POINTS))

@@ -140,13 +140,13 @@ class Details:
     audit: Audit | None = None
 
 
-@dataclass(kw_only=True, repr=False)
+@dataclass(repr=False)
 class CaseResult(Details):
     """A case's outcome, and which case it is."""
 
     spec: str = ""
     name: str = ""
-    status: Status = Status.PASSED
+    status: Status = Status.ERROR  # nothing passes by default
     message: str = ""
     line: int = 0
     check: str = ""
@@ -157,11 +157,7 @@ class CaseResult(Details):
     rerun: str = ""
     not_run: bool = False
     invalid_spec: bool = False
-    # These travel between processes, and are not part of the record.
-    calibration: list[dict[str, Any]] = field(default_factory=list)
-    disagrees: bool = False  # the values are wrong, whatever the guard found
-    is_empty: bool = False
-    empty_entries: list[str] = field(default_factory=list)
+    calibration: list[Any] = field(default_factory=list)  # for `calibrate`; not part of the record
 
     @property
     def passed(self) -> bool:
@@ -169,7 +165,7 @@ class CaseResult(Details):
 
     @property
     def is_bad(self) -> bool:
-        return Status(self.status).is_bad
+        return self.status.is_bad
 
     @property
     def warnings(self) -> list[Finding]:
@@ -194,10 +190,9 @@ class CaseResult(Details):
         return {name: plain(v) for name, v in values if v or name in _ALWAYS or _is_measured(name, v)}
 
 
-_TRAVELLING = ("calibration", "disagrees", "is_empty", "empty_entries")
 _DETAILS = [item.name for item in fields(Details)]
 # Identity first, so that a line of results.json begins with the case's name and status.
-_FIELDS = [item.name for item in fields(CaseResult) if item.name not in (*_DETAILS, *_TRAVELLING)] + _DETAILS
+_FIELDS = [item.name for item in fields(CaseResult) if item.name not in (*_DETAILS, "calibration")] + _DETAILS
 _ALWAYS = frozenset(
     "spec name status message line check position compared mismatches max_abs_error samples findings".split()  # noqa: SIM905
 )

@@ -118,7 +118,8 @@ def _patterns(cases: list[CaseResult]) -> Iterator[Pattern]:
     for group in _by_check(cases):
         passing = [case.params for case in group if case.passed]
         failing = [case.params for case in group if case.is_bad and not case.not_run]
-        if text := shared_by_failures(passing, failing):
+        not_run = [case.params for case in group if case.not_run or case.status == Status.SKIPPED]
+        if text := shared_by_failures(passing, failing, not_run):
             yield Pattern(group[0].spec, group[0].check, text)
 
 

@@ -16,11 +16,13 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-from verifier.model.errors import VerifierError
+from verifier.model.errors import UsageError, VerifierError
 from verifier.system.files import tail_of
 
 GRACE_SECONDS = 2.0
 LONGEST_WAIT = 3600.0
+NEARLY_FULL = 1 << 16  # bytes
+MAKE_ROOM = "Make room there, or set TMPDIR to another folder."
 BOOTSTRAP = (
     "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]); "
     "from verifier.runner.forkserver import main; main(int(sys.argv[2]))"
@@ -48,6 +50,11 @@ class Worker:
                 line += byte
         return int(line) if line else None
 
+    @property
+    def is_gone(self) -> bool:
+        """For an idle worker: it has died, or its fork server has."""
+        return self.connection.closed or bool(wait([self.report], 0))
+
     def send(self, *message: Any) -> None:
         self.stage = ""
         with contextlib.suppress(OSError):  # a dead worker shows when its reply is awaited
@@ -70,6 +77,7 @@ class Worker:
             self.signal(signal.SIGKILL)
         if wait([self.report], 30):  # a process stuck in a driver may not die
             self.exit_code = self._read_report()
+        self.signal(signal.SIGKILL)  # with no exit code, the fork server is gone and cannot have ended it
         self.connection.close()
         self.report.close()
 
@@ -107,8 +115,10 @@ def next_reply(workers: list[Worker], deadline: float) -> tuple[Worker, Any]:
 
 
 def describe_exit(code: int | None) -> str:
-    if code is None or code >= 0:
-        return "ended" if code is None else f"exited with status {code}"
+    if code is None:
+        return "was lost (did something kill verifier's fork server?)"
+    if code >= 0:
+        return f"exited with status {code}"
     name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
     hint = {"SIGSEGV": " (a segmentation fault)", "SIGKILL": " (out of memory?)", "SIGABRT": " (an abort)"}
     return f"was killed by {name}{hint.get(name, '')}"
@@ -118,13 +128,20 @@ class Forkserver:
     """Start it early: it imports NumPy while the parent reads the specs."""
 
     def __init__(self) -> None:
-        self.scratch = Path(tempfile.mkdtemp(prefix="verifier-"))
         self.preload: list[str] = []
         self.preload_env: dict[str, str] = {}
-        self.control, theirs = socket.socketpair()
         self._lock, self._numbers = threading.Lock(), itertools.count()
         self._workers: list[Worker] = []
         self.closed = False
+        try:
+            self.scratch = Path(tempfile.mkdtemp(prefix="verifier-"))
+            (self.scratch / "forkserver").touch()
+        except OSError as error:
+            raise UsageError(f"cannot make a temporary folder: {error}.", hint=MAKE_ROOM) from None
+        self._start()
+
+    def _start(self) -> None:
+        self.control, theirs = socket.socketpair()
         paths = json.dumps([os.path.abspath(path) for path in sys.path])
         with theirs, open(self.scratch / "forkserver", "wb") as log:
             # In its own session, so that Ctrl-C reaches the parent alone, which then stops the rest in order.
@@ -137,20 +154,43 @@ class Forkserver:
                 start_new_session=True,
             )
 
+    def _restart(self) -> None:
+        self.control.close()
+        self.process.kill()
+        self.process.wait()
+        self._start()
+
     def new_path(self, name: str) -> Path:
         return self.scratch / f"{name}-{next(self._numbers)}"
 
+    def lack_of_room(self) -> str:
+        """A sentence to put after a failure, where a full temporary disk may be its real cause."""
+        with contextlib.suppress(OSError):
+            disk = os.statvfs(self.scratch)
+            if disk.f_bavail * disk.f_frsize < NEARLY_FULL or (disk.f_files and not disk.f_favail):
+                return f". The temporary folder {self.scratch.parent} is full. {MAKE_ROOM.rstrip('.')}"
+        return ""
+
+    def _ask_for_worker(self, request: dict[str, Any], output: Path) -> Worker:
+        (ours, theirs), (report, their_report) = socket.socketpair(), socket.socketpair()
+        with theirs, their_report, contextlib.suppress(OSError):
+            if not self.closed:
+                socket.send_fds(self.control, [json.dumps(request).encode()], [theirs.fileno(), their_report.fileno()])
+        return Worker(Connection(ours.detach()), report, output)
+
     def fork(self, env: dict[str, str] | None = None, output: Path | None = None) -> Worker:
         output = output or self.new_path("output")
+        try:
+            output.touch(0o600)
+        except OSError as error:
+            raise VerifierError(f"cannot write in {self.scratch.parent}: {error.strerror}.", hint=MAKE_ROOM) from None
         request = {"preload": self.preload, "preload_env": self.preload_env, "env": env or {}, "output": str(output)}
-        (ours, theirs), (report, their_report) = socket.socketpair(), socket.socketpair()
         with self._lock:
-            with theirs, their_report, contextlib.suppress(OSError):
-                if not self.closed:
-                    socket.send_fds(
-                        self.control, [json.dumps(request).encode()], [theirs.fileno(), their_report.fileno()]
-                    )
-            worker = Worker(Connection(ours.detach()), report, output)
+            worker = self._ask_for_worker(request, output)
+            if worker.pid is None and not self.closed:  # something killed the server
+                worker.stop()
+                self._restart()
+                worker = self._ask_for_worker(request, output)
             self._workers = [other for other in self._workers if not other.connection.closed] + [worker]
         if worker.pid is None:
             worker.stop()

@@ -1,58 +1,159 @@
-"""Telling a file that a command wrote from one that was already there."""
+"""Telling the files that a command wrote from those that were already there."""
 
 import contextlib
+import fnmatch
 import hashlib
+import mmap
 import os
 import time
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
-from verifier.system.files import signature
+from verifier.formats import folder_paths
 
-APPENDABLE = (".csv", ".tsv", ".jsonl", ".txt")
 EDGE = 1 << 16  # bytes at each end of the old content that are compared
 TICK, COARSE_TICK = 0.02, 2.0  # seconds between the times that a file system can store
+MOST_TRIPWIRES = 100  # each holds a descriptor
+# HDF5, netCDF and zip. Adding to one rewrites its header or index, so its old bytes do not stay as they were.
+CONTAINERS = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05", b"PK\x03\x04")
+# On these, a file that is held open outlives `rm` under a hidden name, and `rm -r` of its folder fails.
+REMOTE_FILE_SYSTEMS = ("nfs", "fuse", "cifs", "smb", "9p", "virtiofs")
 
 
-class Earlier:
-    """A path as it was before the command ran."""
+def files_of(path: Path) -> list[Path]:
+    """The file itself, or all those in a folder or matched by a glob."""
+    found: list[Path] = []
+    for top in folder_paths.matches(path) if folder_paths.is_glob(path) else [path]:
+        found += sorted(top.rglob("*")) if top.is_dir() else [top]
+    return [file for file in dict.fromkeys(found) if file.is_file()]
 
-    def __init__(self, path: str) -> None:
-        self.path = Path(path)
-        self.status = self.path.stat() if self.path.is_file() else None
-        self.edges = self._edges()
+
+def could_overwrite(written: Path, other: Path) -> bool:
+    """Whether writing the first file, folder or glob can change what the second holds, by any name."""
+    one, two = (Path(os.path.realpath(path)) for path in (written, other))
+    if one.is_relative_to(two) or two.is_relative_to(one):
+        return True
+    for pattern, path in ((one, two), (two, one)):
+        is_match = len(pattern.parts) == len(path.parts) and all(map(fnmatch.fnmatchcase, path.parts, pattern.parts))
+        if is_match and folder_paths.is_glob(pattern):
+            return True
+    ours, theirs = ({(s.st_dev, s.st_ino) for s in map(os.stat, files_of(path))} for path in (written, other))
+    return not ours.isdisjoint(theirs)
+
+
+@cache
+def _local_devices() -> frozenset[int]:
+    """Empty but on Linux."""
+    found = set()
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+            # 36 35 98:0 /mnt1 /mnt2 rw,noatime master:1 - ext3 /dev/root rw
+            if not line.partition(" - ")[2].startswith(REMOTE_FILE_SYSTEMS):
+                found.add(os.makedev(*map(int, line.split()[2].split(":"))))
+    return frozenset(found)
+
+
+class Tripwire:
+    """Notices that a file was emptied, as `>` does and `>>` does not, even if the same bytes were written again.
+
+    It changes one byte of a private mapping, which no other process sees. Linux drops such changes on truncation.
+    """
+
+    def __init__(self, path: Path) -> None:
+        with open(path, "rb") as file:
+            self._memory = mmap.mmap(file.fileno(), 1, access=mmap.ACCESS_COPY)
+        self._memory[0] = self._mark = self._memory[0] ^ 0xFF
+
+    def was_emptied(self) -> bool:
+        """Only for a file that is not empty now."""
+        return self._memory[0] != self._mark
+
+    def close(self) -> None:
+        self._memory.close()
+
+
+def _signature(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+class _EarlierFile:
+    def __init__(self, path: Path, with_tripwire: bool) -> None:
+        self.path, self.status = path, path.stat()
         # One microsecond back, so that a copy that keeps its time (`cp -p`) still shows as written.
-        self._set_time(-1000)
-        self.signature = signature(path)
-        # File times move in ticks. A file rewritten within the tick of its last change would look untouched.
-        latest = max((modified for modified, *_ in self.signature), default=0)
-        tick = TICK if latest % 10**9 else COARSE_TICK
-        time.sleep(min(max(latest / 1e9 + tick - time.time(), 0), tick))
+        self.set_time(-1000)
+        self.marked = path.stat()
+        self.edges: bytes | None = None
+        self.is_container = False
+        self.tripwire: Tripwire | None = None
+        with contextlib.suppress(OSError, ValueError):  # a file that cannot be read may still be replaced
+            if self.status.st_size:
+                with open(path, "rb") as file:
+                    self.is_container = file.read(4) in CONTAINERS
+                self.edges = self._edges()
+                if with_tripwire and self.marked.st_dev in _local_devices():
+                    self.tripwire = Tripwire(path)
 
-    def _set_time(self, shift: int) -> None:
-        if self.status:
-            with contextlib.suppress(OSError):
-                os.utime(self.path, ns=(self.status.st_atime_ns, self.status.st_mtime_ns + shift))
+    def set_time(self, shift: int) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self.path, ns=(self.status.st_atime_ns, self.status.st_mtime_ns + shift))
 
     def _edges(self) -> bytes:
-        if not self.status or not self.status.st_size:
-            return b""
         size = min(self.status.st_size, EDGE)
         with open(self.path, "rb") as file:
             return hashlib.sha256(file.read(size) + os.pread(file.fileno(), size, self.status.st_size - size)).digest()
 
-    def objection(self, is_log: bool) -> str | None:
-        """Why the file is not the command's own, with `{}` for its name."""
-        if not (now := signature(self.path)):
-            return "did not write {}"
-        if now == self.signature:
-            self._set_time(0)
-            return "did not write {}, and the one there is from before"
-        if self.edges and self.status and self.path.is_file() and (is_log or self.path.suffix in APPENDABLE):
-            status = self.path.stat()
-            if (
-                status.st_ino == self.status.st_ino
-                and status.st_size > self.status.st_size
-                and self._edges() == self.edges
-            ):
-                return "seems to have appended to {}, which still starts with an earlier run's lines. Remove it first"
-        return None
+    def is_untouched(self) -> bool:
+        return self.path.is_file() and _signature(self.path.stat()) == _signature(self.marked)
+
+    def was_appended_to(self) -> bool:
+        """Without a tripwire, a longer file that starts as the old one did is taken for an append."""
+        now = self.path.stat()
+        if self.edges is None or now.st_ino != self.marked.st_ino or now.st_size <= self.status.st_size:
+            return False
+        if self.tripwire is None:
+            return self._edges() == self.edges
+        return not self.tripwire.was_emptied() and (self.is_container or self._edges() == self.edges)
+
+
+@dataclass
+class Changes:
+    """What a command did to the files of one path."""
+
+    written: list[Path] = field(default_factory=list)
+    appended: list[Path] = field(default_factory=list)
+    untouched: list[Path] = field(default_factory=list)
+
+
+class Earlier:
+    """The files of these paths as they were before a command ran. Hold it in a `with` while the command runs."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        files = dict.fromkeys(file for path in paths for file in files_of(path))
+        self._files = {file: _EarlierFile(file, number < MOST_TRIPWIRES) for number, file in enumerate(files)}
+        # File times move in ticks. A file rewritten within the tick of its last change would look untouched.
+        latest = max((file.marked.st_mtime_ns for file in self._files.values()), default=0)
+        tick = TICK if latest % 10**9 else COARSE_TICK
+        time.sleep(min(max(latest / 1e9 + tick - time.time(), 0), tick))
+
+    def changes(self, path: Path) -> Changes:
+        found = Changes()
+        for file in files_of(path):
+            earlier = self._files.get(file)
+            if earlier and earlier.is_untouched():
+                found.untouched.append(file)
+            elif earlier and earlier.was_appended_to():
+                found.appended.append(file)
+            else:
+                found.written.append(file)
+        return found
+
+    def __enter__(self) -> "Earlier":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files.values():
+            if file.tripwire:
+                file.tripwire.close()
+            if file.is_untouched():
+                file.set_time(0)

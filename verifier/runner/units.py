@@ -42,7 +42,8 @@ def units_of(cases: list[Case]) -> list[Unit]:
         for tie, orders in _ties(case, written):
             low, high = sorted((leader(i), leader(first_with.setdefault(tie, i))))
             leaders[high] = low
-            ordered |= {i} if orders else set()
+            if orders:
+                ordered.add(i)
     units: dict[int, Unit] = {}
     for i, case in enumerate(cases):
         unit = units.setdefault(leader(i), Unit())

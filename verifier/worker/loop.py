@@ -1,5 +1,6 @@
 """The loop inside a worker process: one request, one reply."""
 
+import contextlib
 import math
 import os
 import select
@@ -21,21 +22,24 @@ STRAGGLER_SECONDS = 0.5  # for output from processes that outlive the command, s
 
 
 def _run_command(argv: list[str], folder: str, env: dict[str, str]) -> int | str:
-    """The exit status, or why it could not start. Its output goes where this worker's does."""
+    """The exit status, or what else became of it. Its output goes where this worker's does."""
     signal.signal(signal.SIGTERM, lambda *_: None)  # the command gets the signal too, and may take a moment to stop
     try:
         # Through a pipe: `> /dev/stderr` would reopen a file, and erase what it holds.
         process = subprocess.Popen(argv, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except (OSError, ValueError) as error:
-        return str(error)
+        return f"could not start ({error})"
     assert process.stdout
     deadline = math.inf
     while time.monotonic() < deadline:
         if select.select([process.stdout], [], [], 0.05)[0]:
             if not (data := os.read(process.stdout.fileno(), 1 << 20)):
                 break
-            while data:
-                data = data[os.write(1, data) :]
+            try:
+                while data:
+                    data = data[os.write(1, data) :]
+            except OSError as error:
+                return f"printed more than could be kept ({error.strerror})"
         if deadline == math.inf and process.poll() is not None:
             deadline = time.monotonic() + STRAGGLER_SECONDS
     return process.wait()
@@ -62,7 +66,11 @@ def serve(descriptor: int, output: str) -> None:
         if kind == "settings":
             (settings,) = arguments
             continue
-        reply = _run_command(*arguments) if kind == "command" else _run_case(connection, settings, *arguments)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        connection.send(("done", reply))
+        if kind == "command":
+            connection.send(("done", _run_command(*arguments)))
+            return  # so that a command which stops when asked to is not waited for any longer
+        judgement = _run_case(connection, settings, *arguments)
+        with contextlib.suppress(OSError, ValueError):  # a full disk, or user code that closed a stream
+            sys.stdout.flush()
+            sys.stderr.flush()
+        connection.send(("done", judgement))
