@@ -42,7 +42,7 @@ def run(
             out=None if out is None else Path(out),
         )
     )
-    if results.record["interrupted"]:
+    if results.typed.interrupted:
         raise KeyboardInterrupt
     return results
 
@@ -66,15 +66,13 @@ def compare(
     from verifier.arrays.values import Dense
     from verifier.judging.judge import judge
     from verifier.judging.status import Demands, conclude
-    from verifier.model import tolerance as tolerances
+    from verifier.numerics import keys
     from verifier.numerics.comparison import Comparison
 
-    policy = tolerances.flatten({key: value for key, value in tolerance.items() if value is not None}, {})
-    tolerances.check_values(policy)
-    tolerances.check_effects(policy, baseline is not None)
-    comparison = Comparison(
-        to_value(actual), to_value(expected), policy, None if baseline is None else to_value(baseline)
-    )
+    given = {key: value for key, value in tolerance.items() if value is not None}
+    policy = keys.read(given, has_baseline=baseline is not None)
+    trusted = None if baseline is None else to_value(baseline)
+    comparison = Comparison(to_value(actual), to_value(expected), policy, trusted, axes=axes)
     if isinstance(comparison.actual, Dense):
         # A result that collapsed to one number does not stand for an array.
         comparison.actual = comparison.actual.with_traits(fills=False)
@@ -92,4 +90,4 @@ def assert_close(actual: Any, expected: Any, **options: Any) -> None:
     if not result.passed:
         from verifier.report.text import explanation
 
-        raise AssertionError(explanation(result.to_json()))
+        raise AssertionError(explanation(result))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from verifier.execution import RunRequest
 from verifier.model.result import CaseResult
-from verifier.model.tolerance import Tolerance
+from verifier.model.tolerance import Written
 from verifier.trust import calibration
 
 Key = tuple[str, str]  # spec and check
@@ -15,7 +15,7 @@ Runner = Callable[[RunRequest], list[CaseResult]]
 @dataclass
 class Calibrated:
     results: list[CaseResult] = field(default_factory=list)
-    tolerance: Tolerance | None = None
+    tolerance: Written | None = None
     margin: float = 1.0
     survivors: list[str] = field(default_factory=list)
     obstacle: str | None = None

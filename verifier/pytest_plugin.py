@@ -64,7 +64,7 @@ class CaseItem(pytest.Item):
         if result.status == "skipped":
             pytest.skip(result.message)
         if not result.passed:
-            pytest.fail(explanation(result.to_json()), pytrace=False)
+            pytest.fail(explanation(result), pytrace=False)
         for finding in result.findings:
             if finding.level == Level.WARNING:
                 self.warn(UserWarning(f"{finding.kind}: {finding.text}"))

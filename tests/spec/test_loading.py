@@ -89,7 +89,7 @@ def test_includes_bring_their_own_folder(project):
             )
         ]
     )
-    assert (case.sides["expected"].path, case.tolerance) == (
+    assert (case.sides["expected"].path, case.tolerance.written()) == (
         str(project.root / "shared/e.npy"),
         {"rtol": 10, "atol": 1},
     )

@@ -9,7 +9,7 @@ from verifier.cli import options
 from verifier.diagnose.would_pass import printable
 from verifier.execution import RunRequest
 from verifier.model.result import CaseResult
-from verifier.model.tolerance import Tolerance
+from verifier.model.tolerance import Written
 from verifier.model.wording import counted, flow_yaml
 from verifier.trust import calibration
 
@@ -32,12 +32,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _run(request: RunRequest) -> list[CaseResult]:
     results = options.execute_with_progress(request)
-    if results.record["interrupted"]:
+    if results.typed.interrupted:
         raise KeyboardInterrupt
     return results.cases
 
 
-def _tolerance_lines(tolerance: Tolerance) -> list[str]:
+def _tolerance_lines(tolerance: Written) -> list[str]:
     if "per_key" not in tolerance:
         return [f"  tolerance: {flow_yaml(printable(tolerance))}"]
     entries = (f"      {flow_yaml(key)}: {flow_yaml(printable(own))}" for key, own in tolerance["per_key"].items())

@@ -159,6 +159,6 @@ def execute_and_report(request: RunRequest) -> int:
     from verifier.report import terminal
 
     terminal.show(
-        terminal.report(results.record, str(request.out) if request.out else None, request.settings.show_all_errors)
+        terminal.report(results.typed, str(request.out) if request.out else None, request.settings.show_all_errors)
     )
     return results.exit_code

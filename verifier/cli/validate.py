@@ -25,7 +25,7 @@ def main(arguments: argparse.Namespace) -> int:
         request = options.request_of(arguments, "compile")
         request.jobs = "auto"
         results = options.execute_with_progress(request)
-        if results.record["interrupted"]:
+        if results.typed.interrupted:
             raise KeyboardInterrupt
         problems += dict.fromkeys(result.message for result in results.cases if result.status != "passed")
         compiled = ", and their kernels compile"

@@ -23,6 +23,10 @@ def _urgency(part: Judgement) -> tuple[bool, bool]:
     return part.holds, not part.compared
 
 
+def _tightest(parts: list[Judgement]) -> Judgement:
+    return max(parts, key=lambda part: part.tolerance_used or 0)
+
+
 def combine(parts: list[Judgement], show_all: bool) -> Judgement:
     """The totals of all parts, with the story of the first that does not hold."""
     if not parts:
@@ -47,6 +51,7 @@ def combine(parts: list[Judgement], show_all: bool) -> Judgement:
         is_empty=all(part.is_empty for part in parts),
         empty_entries=_distinct(key for part in parts for key in part.empty_entries),
         calibration=[measurement for part in parts for measurement in part.calibration],
+        runs=by_urgency[0].runs if not by_urgency[0].holds else _tightest(parts).runs,
         value=by_urgency[0].value if compared == 1 else None,
     )
     if compared:

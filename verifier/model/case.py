@@ -110,7 +110,7 @@ class Case:
     sides: dict[str, SourceSpec] = field(default_factory=dict)  # actual, expected, baseline
     inputs: dict[str, SourceSpec] = field(default_factory=dict)
     bounds: dict[str, Any] | None = None
-    tolerance: Tolerance = field(default_factory=dict)
+    tolerance: Tolerance = field(default_factory=Tolerance)
     search: Search | None = None  # with `fuzz`. The sources above are then those of its first example
     decided: Decision | None = None
     description: str = ""

@@ -8,8 +8,8 @@ from typing import Any
 
 from verifier import expr
 from verifier.model.errors import Position
-from verifier.model.tolerance import PRESET_KEYS
 from verifier.model.wording import as_list, shown
+from verifier.numerics.keys import RESERVED_NAMES
 from verifier.spec import nodes, schema
 from verifier.spec.coerce import Mapping, coerce
 from verifier.spec.fields import with_fields
@@ -75,7 +75,7 @@ def load(path: Path, problems: Problems, overrides: dict[str, Any], trail: tuple
         if section in tree:
             document.sections[section] |= tree[section]
             document.positions |= {(section, key): position for key, position in tree[section].positions.items()}
-    for name in document.sections["tolerances"].keys() & PRESET_KEYS.keys():
+    for name in document.sections["tolerances"].keys() & RESERVED_NAMES:
         problems.add(document.positions["tolerances", name], f"`{name}` is a preset. Give this tolerance another name.")
     document.checks = [check for number, check in enumerate(tree.get("checks", [])) if number not in at_fault]
     return document

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from verifier import expr
-from verifier.model import tolerance as tolerances
 from verifier.model.case import SCRATCH, Case, Command, SourceSpec, Upstream
 from verifier.model.errors import VerifierError
 from verifier.model.findings import FAILING_KINDS, Kind
 from verifier.model.space import Params
+from verifier.model.tolerance import Tolerance
 from verifier.model.wording import as_list, did_you_mean
+from verifier.numerics import keys as tolerances
 from verifier.sources import kinds
 from verifier.spec import matrix, sense
 from verifier.spec.check import Check
@@ -32,7 +33,7 @@ class Maker:
     def __init__(self, check: Check, variables: dict[str, Any], device: str | None = None) -> None:
         self.check, self.variables = check, variables
         self.device = device  # --device
-        self.fixed_tolerance: tolerances.Tolerance | None = None  # where all of the check's cases share one
+        self.fixed_tolerance: Tolerance | None = None  # where all of the check's cases share one
 
     @property
     def check_name(self) -> str:
@@ -57,6 +58,9 @@ class Maker:
             case.sides.pop("baseline", None)
         else:
             case.tolerance = self.fixed_tolerance or self._tolerance(scope, later)
+            stated = [case.tolerance, *case.tolerance.per_key.values()]
+            if not case.is_noisy and any(one.confidence for one in stated):
+                raise self._refusal("tolerance", "`confidence` has no effect without `runs`. Add that, or remove it.")
             if _is_same(case.sides["actual"], case.sides["expected"]):
                 raise VerifierError(
                     "`actual` and `expected` are the same source, so the check could never fail. Change one."
@@ -118,14 +122,12 @@ class Maker:
         if case.device == "cuda" and "cuda" not in case.requires:
             case.requires.append("cuda")
 
-    def _tolerance(self, scope: dict[str, Any], later: Names) -> tolerances.Tolerance:
+    def _tolerance(self, scope: dict[str, Any], later: Names) -> Tolerance:
         check = self.check
         named = expr.LazyScope(check.document.sections["tolerances"], lambda one: expr.resolve(one, scope, later))
         own = check.keys.get("tolerance", {})
         try:
-            policy = tolerances.flatten(expr.resolve(own, scope, later), named)
-            tolerances.check_values(_known_now(policy))
-            tolerances.check_effects(policy, "baseline" in check.keys)
+            policy = tolerances.read(expr.resolve(own, scope, later), named, "baseline" in check.keys)
         except VerifierError as error:
             error.at(getattr(own, "positions", {}).get(error.key) or check.position("tolerance"))
             raise
@@ -168,13 +170,6 @@ def _side(written: Mapping, scope: dict[str, Any], later: Names) -> SourceSpec:
             position=position,
         )
     return replace(source, runs=runs)
-
-
-def _known_now(policy: tolerances.Tolerance) -> tolerances.Tolerance:
-    known = {key: value for key, value in policy.items() if not isinstance(value, expr.Field)}
-    if isinstance(known.get("per_key"), dict):
-        known["per_key"] = {glob: _known_now(entry) for glob, entry in known["per_key"].items()}
-    return known
 
 
 def _comparable(tree: Any) -> Any:

@@ -76,7 +76,7 @@ def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Object
 def _about_runs(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
     if not any("runs" in check.get(side, {}) for side in ("actual", "expected")):
         return
-    for key in ("baseline", "ranks", "benchmark"):
+    for key in ("baseline", "ranks", "benchmark", "gradients"):
         if check.get(key):
             yield Objection(
                 key, f"`{key}` does not work with `runs`, which judges the means of whole runs. Remove one."

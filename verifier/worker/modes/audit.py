@@ -20,12 +20,15 @@ def _objection(survived: list[str], has_tolerance: bool) -> str:
 
 class Auditing(Mode):
     def examine(self, context: "Context") -> Judgement:
+        from verifier.trust.audit import audit
+        from verifier.worker.noisy_trial import NoisyTrial
         from verifier.worker.trial import Trial
 
-        case, trial = context.case, Trial(context, self.settings)
+        case = context.case
+        trial = NoisyTrial(context, self.settings) if case.is_noisy else Trial(context, self.settings)
         judgement = trial.verify()
         if trial.comparison and judgement.holds and not (case.must_fail or case.xfail):
-            judgement.audit, survivors = trial.audit()
+            judgement.audit, survivors = audit(trial.comparison, case.accept_faults)
             judgement.findings += survivors
             judgement.objection = _objection(judgement.audit.survived, case.bounds is None)
         return judgement

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 def nothing_to_calibrate(case: Case) -> str | None:
     if case.bounds is not None or case.must_fail or case.xfail:
         return "it has `bounds`, `must_fail` or `xfail`, so there is nothing to calibrate"
+    if case.is_noisy:
+        return "with `runs`, the tolerance is the regression that you would accept, which no measurement can choose"
     return None
 
 

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 class Run(Mode):
     def examine(self, context: "Context") -> Judgement:
+        if context.case.is_noisy:
+            from verifier.worker.noisy_trial import NoisyTrial
+
+            return NoisyTrial(context, self.settings).verify()
         from verifier.worker.trial import Trial
 
         return Trial(context, self.settings).verify(timed=context.case.benchmark)

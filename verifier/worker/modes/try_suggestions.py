@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from verifier.model.case import Case
+from verifier.model.tolerance import Tolerance
 from verifier.worker.modes.audit import Auditing
 from verifier.worker.modes.calibrate import nothing_to_calibrate
 
@@ -16,7 +17,8 @@ class TryingSuggestions(Auditing):
         return nothing_to_calibrate(case)
 
     def adapt(self, case: Case) -> Case:
-        return replace(case, tolerance=self.settings.suggestions[case.spec, case.check], strict=False)
+        suggestion = Tolerance.of(self.settings.suggestions[case.spec, case.check])
+        return replace(case, tolerance=suggestion, strict=False)
 
 
 MODE = TryingSuggestions
