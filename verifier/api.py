@@ -11,7 +11,7 @@ from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.runner.plan import Selection
 
-__all__ = ["Results", "VerifierError", "assert_close", "compare", "run"]
+__all__ = ["CaseResult", "Results", "VerifierError", "assert_close", "compare", "run"]
 
 
 def run(
@@ -62,8 +62,7 @@ def compare(
     The result has `passed`, `mismatches`, `max_abs_error`, `findings` and the rest of a case's record.
     `VerifierError` is raised for a bad tolerance, and where there is nothing to compare.
     """
-    from verifier.arrays.convert import to_value
-    from verifier.arrays.values import Dense
+    from verifier.arrays.convert import to_expected, to_value
     from verifier.judging.judge import judge
     from verifier.judging.status import Demands, conclude
     from verifier.numerics import keys
@@ -72,10 +71,7 @@ def compare(
     given = {key: value for key, value in tolerance.items() if value is not None}
     policy = keys.read(given, has_baseline=baseline is not None)
     trusted = None if baseline is None else to_value(baseline)
-    comparison = Comparison(to_value(actual), to_value(expected), policy, trusted, axes=axes)
-    if isinstance(comparison.actual, Dense):
-        # A result that collapsed to one number does not stand for an array.
-        comparison.actual = comparison.actual.with_traits(fills=False)
+    comparison = Comparison(to_value(actual), to_expected(expected), policy, trusted, axes=axes)
     result = conclude(judge(comparison, axes), Demands(allow_empty, strict=strict))
     if result.status == "error":
         raise VerifierError(result.message)

@@ -1,13 +1,11 @@
 """The options that several commands share."""
 
 import argparse
-import contextlib
 import re
 from pathlib import Path
 from typing import Any
 
 from verifier.execution import Results, RunRequest, carry_out
-from verifier.model.errors import UsageError
 from verifier.model.settings import Settings
 from verifier.model.wording import did_you_mean
 from verifier.runner.plan import Selection, for_mode
@@ -108,19 +106,6 @@ def add_reporting_run(parser: argparse.ArgumentParser) -> None:
         "--last-failed", action="store_true", help="only the cases that did not pass in the results in --out"
     )
     parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch")
-
-
-def withdraw_green_report(words: list[str]) -> None:
-    """After bad usage. A red report stays, for --last-failed."""
-    from verifier.report import record
-    from verifier.report.folder import ReportFolder
-
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    add_output(parser)
-    with contextlib.suppress(argparse.ArgumentError, UsageError):
-        out = parser.parse_known_args(words)[0].out
-        if record.exit_code(record.read(out)) == 0:
-            ReportFolder(out).write(record.incomplete(words[0]))
 
 
 def selection_of(arguments: argparse.Namespace) -> Selection:
