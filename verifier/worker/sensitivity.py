@@ -1,0 +1,149 @@
+"""For the preset `rounding`: how far each element of expected moves when every floating input is off by a little.
+
+Each draw picks a direction, in which every input value has a relative change of its own, and takes a short step and
+then a long one along it. A smooth function has the same slope over both. A jump, such as a tie that breaks in an
+argmax, falls in one step and makes that slope enormous, so the smaller slope is the one that counts.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
+from verifier.model.errors import VerifierError
+from verifier.model.wording import listing
+from verifier.system.machine import ensure_fits
+
+Change = Callable[[np.ndarray], np.ndarray]
+# Evaluates expected in float64. Each floating input first goes through the change, always in the same order.
+Evaluate = Callable[[Change | None], Value | None]
+
+DRAWS = 8  # an estimate from eight is below a third of the truth once in 900 times
+SHORT_STEP = 2.0**-20  # 16 roundoffs of float32, so that it shows through a reference that calls `.float()`
+LONG_STEP = 2.0**-13  # too short to make two neighbouring float16 values change places
+REACH = 3**0.5  # uniform draws up to this size have a mean square of 1
+# A vector's typical sensitivity counts its largest tenth as no larger than the rest, so that one peak of a softmax,
+# or one division by nearly zero, does not excuse its neighbours.
+TYPICAL_UP_TO = 0.9
+ARRAYS_HELD = 8  # of float64, for each entry
+
+
+@dataclass(frozen=True)
+class Measured:
+    expected: Value  # in float64
+    sensitivity: Value  # with the same names and shapes
+    notes: list[str] = field(default_factory=list)
+
+
+class _Slopes:
+    """The slopes that the draws have found for one entry."""
+
+    def __init__(self, entry: Entry) -> None:
+        ensure_fits(stored_values(entry).size * 8 * ARRAYS_HELD, "the sensitivity that `rounding` measures")
+        self.entry, self.centre = entry, _numbers(entry)
+        # In units of the largest value, so that squares neither overflow nor vanish.
+        self.unit = float(np.abs(self.centre).max(initial=0, where=np.isfinite(self.centre))) or 1.0
+        self.squares, self.draws = np.zeros(self.centre.shape), np.zeros(self.centre.shape, np.uint8)
+
+    def add(self, near: np.ndarray | None, far: np.ndarray | None) -> None:
+        if near is None or far is None or not near.shape == far.shape == self.centre.shape:
+            return  # as when the step changes how many values a mask selects
+        slope = np.minimum(np.abs(near - self.centre) / SHORT_STEP, np.abs(far - near) / (LONG_STEP - SHORT_STEP))
+        counts = np.isfinite(slope)  # not where expected is infinite, or the step has left the function's domain
+        self.squares += np.where(counts, slope / self.unit, 0) ** 2
+        self.draws += counts
+
+    def sensitivity(self) -> Entry:
+        own = np.sqrt(self.squares / np.maximum(self.draws, 1))
+        values = InMemory(np.asarray(np.maximum(own, _typical(own)) * self.unit))
+        return values if isinstance(self.entry, Dense) else replace(self.entry, values=values)
+
+
+def measure(evaluate: Evaluate) -> Measured | None:
+    """None where expected is None. It is evaluated as often even then, because other ranks may wait for this one."""
+    expected = evaluate(None)
+    slopes = {name: _Slopes(entry) for name, entry in entries_of(expected)}
+    with np.errstate(all="ignore"):
+        _refuse_if_random(slopes, _by_name(evaluate(None)))
+        for draw in range(DRAWS):
+            try:
+                near, far = (_by_name(evaluate(_jiggle(draw, step))) for step in (SHORT_STEP, LONG_STEP))
+            except VerifierError as error:
+                raise error.within("with its inputs changed by about 0.01%, as `rounding` needs") from None
+            for name, found in slopes.items():
+                # Indices and counts are compared exactly. They can only jump.
+                if not dtypes.is_whole(stored_values(found.entry).dtype):
+                    found.add(near.get(name), far.get(name))
+    if expected is None:
+        return None
+    entries = {name: found.sensitivity() for name, found in slopes.items()}
+    return Measured(expected, Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], _notes(slopes))
+
+
+def _numbers(entry: Entry) -> np.ndarray:
+    return widen(stored_values(entry).whole())
+
+
+def _by_name(value: Value | None) -> dict[str, np.ndarray]:
+    return {name: _numbers(entry) for name, entry in entries_of(value)}
+
+
+def _jiggle(draw: int, step: float) -> Change:
+    generator = np.random.default_rng(draw)
+
+    def change(array: np.ndarray) -> np.ndarray:
+        parts = np.ascontiguousarray(array).view(np.float64)  # a complex number is two
+        direction, size = generator.uniform(-REACH, REACH, parts.shape), np.abs(parts)
+        # A mask of zeros and ones stays one, and a probability or a cosine does not pass 1.
+        direction[size == 1] = 0
+        just_below_one = (size < 1) & (size * (1 + REACH * LONG_STEP) > 1)
+        direction[just_below_one] = -np.abs(direction[just_below_one])
+        return (parts * (1 + step * direction)).view(array.dtype).reshape(array.shape)
+
+    return change
+
+
+def _typical(own: np.ndarray) -> np.ndarray:
+    """For each vector along the last long axis, the root mean square of the sensitivities that are not zero.
+
+    Rounding inside a computation reaches elements that its inputs hardly move: a ReLU's zero whose input is -0.001,
+    or GELU far below zero, where 1 + erf cancels. Their neighbours show how large such errors are.
+    """
+    long_axes = [axis for axis, length in enumerate(own.shape) if length > 1]
+    if not long_axes or not own.size:
+        return own
+    axis = long_axes[-1]
+    moving = np.count_nonzero(own, axis=axis, keepdims=True)
+    rank = own.shape[axis] - 1 - ((1 - TYPICAL_UP_TO) * moving).astype(int)
+    capped = np.minimum(own, np.take_along_axis(np.sort(own, axis), rank, axis))
+    return np.sqrt((capped**2).sum(axis, keepdims=True) / np.maximum(moving, 1))
+
+
+def _refuse_if_random(slopes: dict[str, _Slopes], again: dict[str, np.ndarray]) -> None:
+    """Noise would pass for sensitivity, and excuse anything. Another order of summation is far below this limit."""
+    for name, found in slopes.items():
+        second = again.get(name)
+        is_alike = second is not None and second.shape == found.centre.shape
+        if not is_alike or (np.abs(second - found.centre) > SHORT_STEP * found.unit).any():
+            raise VerifierError(
+                f"expected gives other values{f' for `{name}`' if name else ''} each time that it is evaluated, "
+                "so `rounding` cannot tell how it depends on its inputs.",
+                hint="Pass its random numbers or its state in as inputs.",
+            )
+
+
+def _notes(slopes: dict[str, _Slopes]) -> list[str]:
+    def is_coarse(entry: Entry) -> bool:
+        form = dtypes.FLOATS.get(stored_values(entry).dtype)
+        return form is not None and form.eps > SHORT_STEP
+
+    coarse = [name or "its result" for name, found in slopes.items() if is_coarse(found.entry)]
+    if not coarse:
+        return []
+    return [
+        f"expected narrows {listing(coarse, 5)} itself, which hides how sensitive it is, so `rounding` allows "
+        "too little there. Remove that cast"
+    ]
