@@ -103,7 +103,11 @@ def prefix_sum(m, fault, x):
 @operation(torch.matmul, normal(24, 2056), normal(2056, 24, std=0.02), faults=("tail dropped", "narrow operands"))
 def matmul(m, fault, a, b):
     if fault == "narrow operands":  # TF32 for float32, and float8 for the others
-        narrow = torch.float8_e4m3fn if torch.equal(a, a.half().float()) or torch.equal(a, a.bfloat16().float()) else torch.half
+        narrow = (
+            torch.float8_e4m3fn
+            if torch.equal(a, a.half().float()) or torch.equal(a, a.bfloat16().float())
+            else torch.half
+        )
         a = a.to(narrow).float()
     return m.dot(without_last(a, 8) if fault == "tail dropped" else a, b)
 

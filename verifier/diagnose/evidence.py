@@ -1,19 +1,18 @@
 """What the causes work from: the survey, and the values at a bounded sample of the elements."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import Value
 from verifier.diagnose.survey import SAMPLE, Survey
 from verifier.numerics.assess import Assessment, assess
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
 from verifier.numerics.summary import Summary
 
 LONGEST_VECTOR = 512  # of a longer one, this many values are sampled
@@ -69,21 +68,20 @@ class Points:
 @dataclass
 class Evidence:
     pair: Pair
-    rule: Rule
+    criteria: Criteria
     summary: Summary
     survey: Survey
     names: Sequence[str]  # the check's `axes`
-    inputs: Mapping[str, Value] = field(default_factory=dict)
 
     @property
     def is_bounded(self) -> bool:
         """Whether there are `bounds` in the place of expected values."""
-        return bool(self.rule.bounds)
+        return bool(self.criteria.bounds)
 
     @property
     def float_format(self) -> dtypes.FloatFormat | None:
         """The less precise side's. None for whole numbers, and for printed ones, whose rounding is decimal."""
-        return None if self.pair.actual.traits.text else dtypes.FLOATS.get(self.rule.precision or "")
+        return None if self.pair.actual.traits.text else dtypes.FLOATS.get(self.criteria.precision or "")
 
     @property
     def is_array(self) -> bool:
@@ -122,7 +120,7 @@ class Evidence:
 
     @cached_property
     def judged(self) -> Assessment:
-        return assess(self.pair, self.rule, self.elements)
+        return assess(self.pair, self.criteria, self.elements)
 
     @property
     def wrong(self) -> np.ndarray:
@@ -148,7 +146,7 @@ class Evidence:
             yield self.sample[self.sample.wrong]
             return
         for tile in self.survey.tiles:
-            points = self._points(np.arange(tile.start, tile.stop), assess(self.pair, self.rule, tile))
+            points = self._points(np.arange(tile.start, tile.stop), assess(self.pair, self.criteria, tile))
             yield points[points.wrong]
 
     def vectors(self, axis: int, most: int) -> Points:
@@ -162,7 +160,7 @@ class Evidence:
         elements = starts[:, None] + along * stride
         if length > LONGEST_VECTOR:
             elements[:, 0] = through[firsts]
-        points = self._points(elements.ravel(), assess(self.pair, self.rule, elements.ravel()))
+        points = self._points(elements.ravel(), assess(self.pair, self.criteria, elements.ravel()))
         return points[np.arange(elements.size).reshape(elements.shape)]
 
     def _points(self, elements: np.ndarray, judged: Assessment) -> Points:
@@ -171,7 +169,7 @@ class Evidence:
         # Where a value counts, it counts as it was judged: a preset may have rounded it.
         counts = np.isfinite(a) & np.isfinite(e) & compared
         a, e = np.where(counts, judged.a, a), np.where(counts, judged.e, e)
-        eps = dtypes.FLOATS[self.rule.precision].eps if self.rule.precision else 0.0
+        eps = dtypes.FLOATS[self.criteria.precision].eps if self.criteria.precision else 0.0
         # Twice, because a cause relates two values that may each be off by that much.
         noise = 2 * (np.nan_to_num(judged.allowance(), posinf=0.0) + eps * np.abs(judged.a))
         return Points(elements, a, e, noise, judged.wrong(), compared)

@@ -10,13 +10,16 @@ MOST_STEPS, LARGEST_ERROR = 256, 0.03
 COMPATIBLE = (Kind.NORMALISATION, Kind.BY_VALUE)
 
 
-def advice(evidence: Evidence, causes: list[Finding], is_auto: bool) -> str | None:
-    """For a tolerance that does not measure rounding itself, as `baseline_factor` and the preset `rounding` do."""
+def advice(evidence: Evidence, causes: list[Finding]) -> str | None:
+    criteria = evidence.criteria
+    preset = criteria.tolerance.preset if criteria.tolerance else None
+    if criteria.baseline or preset == "rounding":
+        return None  # these have measured what rounding can do
     if any(cause.kind not in COMPATIBLE for cause in causes) or not is_rounding_level(evidence):
         return None
-    level = f"the errors are at the level of {evidence.rule.precision} rounding."
+    level = f"the errors are at the level of {criteria.precision} rounding."
     baseline = "a `baseline`, a trusted implementation at the same precision"
-    if is_auto and evidence.inputs:
+    if preset == "auto" and evidence.pair.inputs:
         return f"{level} To tell rounding from a bug, use `tolerance: rounding`, or add {baseline}"
     return f"{level} Add {baseline}, to tell rounding from a bug"
 

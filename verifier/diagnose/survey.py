@@ -7,9 +7,9 @@ import numpy as np
 
 from verifier.arrays.values import Shape, ranges
 from verifier.numerics.assess import assess
+from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines.reference import TILE
 from verifier.numerics.pair import Pair
-from verifier.numerics.rule import Rule
 from verifier.numerics.scan import Scan
 from verifier.numerics.threads import in_order
 
@@ -120,8 +120,8 @@ class _Tile:
     beyond: list[int]
 
 
-def _look(pair: Pair, rule: Rule, heat: HeatGrid, tile: slice) -> _Tile | None:
-    judged = assess(pair, rule, tile)
+def _look(pair: Pair, criteria: Criteria, heat: HeatGrid, tile: slice) -> _Tile | None:
+    judged = assess(pair, criteria, tile)
     wrong = np.flatnonzero(judged.wrong())
     if not wrong.size:
         return None
@@ -137,7 +137,7 @@ def _look(pair: Pair, rule: Rule, heat: HeatGrid, tile: slice) -> _Tile | None:
     return _Tile(elements, (float(peak), float(error[worst])), int(elements[worst]), cells, beyond)
 
 
-def survey(pair: Pair, rule: Rule, scan: Scan, keep: int | None) -> Survey:
+def survey(pair: Pair, criteria: Criteria, scan: Scan, keep: int | None) -> Survey:
     """`keep` is how many of the first mismatches to list; None lists all."""
     shape = pair.shape
     axes = [Extent(length, math.prod(shape[axis + 1 :]), axis == 0) for axis, length in enumerate(shape)]
@@ -147,7 +147,7 @@ def survey(pair: Pair, rule: Rule, scan: Scan, keep: int | None) -> Survey:
     # Chosen by rank among the mismatches, so that the blocks do not matter.
     ranks = np.arange(total) if total <= SAMPLE else np.unique(np.random.default_rng(0).integers(total, size=SAMPLE))
     severity = (-1.0, -1.0)
-    for tile in in_order(lambda at: _look(pair, rule, found.heat, at), tiles):
+    for tile in in_order(lambda at: _look(pair, criteria, found.heat, at), tiles):
         if tile is None:
             continue
         elements, before = tile.elements, found.count

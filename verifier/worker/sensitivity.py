@@ -19,7 +19,7 @@ from verifier.system.machine import ensure_fits
 
 Change = Callable[[np.ndarray], np.ndarray]
 # Evaluates expected in float64. Each floating input first goes through the change, always in the same order.
-Evaluate = Callable[[Change | None], Value | None]
+Evaluate = Callable[[Change | None], Value]
 
 DRAWS = 8  # an estimate from eight is below a third of the truth once in 900 times
 SHORT_STEP = 2.0**-20  # 16 roundoffs of float32, so that it shows through a reference that calls `.float()`
@@ -62,8 +62,7 @@ class _Slopes:
         return values if isinstance(self.entry, Dense) else replace(self.entry, values=values)
 
 
-def measure(evaluate: Evaluate) -> Measured | None:
-    """None where expected is None. It is evaluated as often even then, because other ranks may wait for this one."""
+def measure(evaluate: Evaluate) -> Measured:
     expected = evaluate(None)
     slopes = {name: _Slopes(entry) for name, entry in entries_of(expected)}
     with np.errstate(all="ignore"):
@@ -77,8 +76,6 @@ def measure(evaluate: Evaluate) -> Measured | None:
                 # Indices and counts are compared exactly. They can only jump.
                 if not dtypes.is_whole(stored_values(found.entry).dtype):
                     found.add(near.get(name), far.get(name))
-    if expected is None:
-        return None
     entries = {name: found.sensitivity() for name, found in slopes.items()}
     return Measured(expected, Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], _notes(slopes))
 
@@ -87,7 +84,7 @@ def _numbers(entry: Entry) -> np.ndarray:
     return widen(stored_values(entry).whole())
 
 
-def _by_name(value: Value | None) -> dict[str, np.ndarray]:
+def _by_name(value: Value) -> dict[str, np.ndarray]:
     return {name: _numbers(entry) for name, entry in entries_of(value)}
 
 

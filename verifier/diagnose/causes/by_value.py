@@ -78,7 +78,7 @@ def _roundest(low: float, high: float) -> float:
 
 def _candidates(evidence: Evidence) -> Iterator[tuple[str, np.ndarray]]:
     """The inputs come first: "where x is negative" is closer to the code than "where expected is"."""
-    for name, value in evidence.inputs.items():
+    for name, value in evidence.pair.inputs.items():
         if isinstance(value, Dense) and value.shape == evidence.pair.shape:
             yield f"`{name}`", widen(value.take(evidence.sample.elements))
     if not evidence.is_bounded:
