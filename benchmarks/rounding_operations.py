@@ -20,6 +20,7 @@ class Arithmetic:
     order: str = "pairwise"
     stores: torch.dtype = torch.float32  # the intermediates
     accumulates: torch.dtype = torch.float32
+    too_narrow: torch.dtype = torch.float16  # for a fault that loses precision
 
     def keep(self, x):
         return x.to(self.stores).float()
@@ -100,15 +101,10 @@ def prefix_sum(m, fault, x):
     return m.dot(x, weights)
 
 
-@operation(torch.matmul, normal(24, 2056), normal(2056, 24, std=0.02), faults=("tail dropped", "narrow operands"))
+@operation(torch.matmul, normal(24, 2056), normal(2056, 24, std=0.02), faults=("tail dropped", "narrow operand"))
 def matmul(m, fault, a, b):
-    if fault == "narrow operands":  # TF32 for float32, and float8 for the others
-        narrow = (
-            torch.float8_e4m3fn
-            if torch.equal(a, a.half().float()) or torch.equal(a, a.bfloat16().float())
-            else torch.half
-        )
-        a = a.to(narrow).float()
+    if fault == "narrow operand":
+        a = a.to(m.too_narrow).float()
     return m.dot(without_last(a, 8) if fault == "tail dropped" else a, b)
 
 

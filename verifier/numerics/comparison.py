@@ -76,9 +76,7 @@ class Comparison:
         return pair, criteria.resolve(tolerance, pair, trusted)
 
     def _aligned(self, actual: Entry, expected: Entry, tolerance: Tolerance) -> Pair:
-        pair = align(
-            actual, expected, tolerance.same, tolerance.stored_only, interpolate=tolerance.align == "interpolate"
-        )
+        pair = align(actual, expected, tolerance.same, tolerance.stored_only, interpolate=tolerance.align == "interpolate")
         modifiers.attach(pair, tolerance, self.scope)
         return pair
 
