@@ -14,6 +14,10 @@ LOG = "".join(f"iter {i} | lr 0.1 | train loss: {9 / i:.4f}\n" for i in range(1,
     [
         (["run", "spec.yaml", "--tag", "fast"], 0, "1 passed"),
         (["run", "spec.yaml", "-k", "nothing"], 5, "nothing is verified"),
+        (["run", "spec.yaml", "-k", "c0", "-k", "nothing"], 2, "-k nothing matches no case"),
+        (["run", "spec.yaml", "--tag", "fast", "--tag", "fats"], 2, "--tag fats matches no case"),
+        (["run", "spec.yaml", "--case", "c0"], 0, "1 passed"),
+        (["run", "spec.yaml", "--device", "simulater"], 2, "Did you mean `simulator`"),
         (["run", "spec.yaml", "--require", "absent_package"], 1, "--require"),
         (["run", "spec.yaml", "--require", "gpu"], 2, "no check requires"),
         (["run", "spec.yml"], 2, "Did you mean `spec.yaml`"),
@@ -42,7 +46,8 @@ def test_inspect_prints_sources_that_work(project):
     project.write("train.txt", LOG)
     sources = yaml.safe_load(project.cli("inspect", "train.txt")[1])
     assert {"log": "train.txt", "metric": "train loss"} in sources
-    project.outcomes([(f"actual: {source}, bounds: {{}}", "passed", "59 values") for source in sources])
+    cases = project.run(*(f"actual: {source}, bounds: {{}}" for source in sources))
+    assert [(case.status, case.compared) for case in cases] == [("passed", 59)] * len(sources)
 
 
 def test_init_gets_from_a_log_to_a_check_that_passes_and_can_fail(project):

@@ -4,12 +4,14 @@ import subprocess
 
 import jsonschema
 import pytest
+import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from project import ROOT
 
-from verifier.model.errors import UsageError
+from verifier.model.errors import DEBUG_VARIABLE, UsageError
 from verifier.sources import kinds
+from verifier.spec import matrix
 from verifier.spec.load import load
 from verifier.spec.schema import schema_text, source_kinds, spec_schema
 from verifier.system import shell
@@ -134,6 +136,54 @@ def test_a_damaged_spec_gives_cases_or_a_placed_message(project, path, random):
     junk = random.choice(["", "[", "{}", ": ", "null", "${{", "${{ {} }}", "-1", "\n", "*a", "'", "[[]]"])
     for case in load([project.write("spec.yaml", text[:at] + junk + text[at + random.randrange(12) :])]):
         assert not case.is_invalid_spec or case.decided[1].startswith("spec.yaml:")
+
+
+COMPUTED = ["None", "-1", "1.5", "'text'", "[]", "[[1]]", "[None]", "dict(a=1)", "dict(min=None)", "nan", "env"]
+SOURCES = {
+    "values": "values: [1]",
+    "file": "file: a.npy",
+    "log": "log: a, metric: m",
+    "random": "random: normal, shape: 1",
+    "ramp": "ramp: 0, shape: 1",
+    "python": "python: 'a.py:f'",
+    "c": "c: a.c, function: f, outputs: {y: {shape: 1}}",
+    "cuda": "cuda: a.cu, kernel: k, grid: 1, block: 1, outputs: {y: {shape: 1}}",
+}
+
+
+def computed_keys():
+    definitions = spec_schema()["definitions"]
+    check = {"name": "c", "actual": [1], "expected": [2]}
+    for key in definitions["check"]["properties"]:
+        yield lambda value, key=key: check | {key: value}
+    for key in definitions["tolerance"]["properties"]:
+        yield lambda value, key=key: check | {"tolerance": {key: value}}
+    for kind, text in SOURCES.items():
+        for key in definitions["source"]["dependencies"][kind]["propertyNames"]["enum"]:
+            source = yaml.safe_load(f"{{{text}}}")
+            yield lambda value, key=key, source=source: check | {"actual": source | {key: value}}
+
+
+@pytest.mark.parametrize("value", COMPUTED)
+def test_no_computed_value_of_any_key_trips_the_loader(project, value):
+    for make in computed_keys():
+        check = make(f"${{{{ {value} }}}}")
+        for case in load([project.write("spec.yaml", json.dumps({"checks": [check]}))]):
+            assert not case.is_invalid_spec or case.decided.message.startswith("spec.yaml:"), (check, case.decided)
+
+
+def test_a_bug_of_ours_is_not_blamed_on_the_spec(project, monkeypatch):
+    monkeypatch.setattr(matrix, "case_name", lambda *_: {}["oops"])
+    (case,) = load([project.spec(OK)])
+    assert "bug in verifier" in case.decided.message and "Traceback" not in case.decided.message
+    monkeypatch.setenv(DEBUG_VARIABLE, "1")
+    assert "Traceback" in load(["spec.yaml"])[0].decided.message
+
+
+def test_a_files_name_does_not_change_its_error(project):
+    project.write("Didier.yaml", "")
+    with pytest.raises(UsageError, match=r"no such file or folder\.$"):
+        load(["other"])
 
 
 @settings(max_examples=40)

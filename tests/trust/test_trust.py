@@ -11,28 +11,46 @@ X = "inputs: {x: {random: normal, shape: [40, 40]}}"
 SAME = f"{X}, actual: {{numpy: x}}, expected: {{numpy: x}}"
 
 
-def test_audit(project):
-    table = {
-        f"{SAME}, tolerance: {{rtol: 0.015}}": [],
-        f"{SAME}, tolerance: {{cosine: 0.9999}}": ["doubled"],
-        f"{SAME}, tolerance: {{cosine: 0.9999}}, accept_faults: doubled": [],
-        f"{SAME}, tolerance: {{atol: 0, allow: 1}}": ["one_element"],
-        f"{SAME}, tolerance: {{atol: 0, where: x > 1}}": [],
-        f"{X}, actual: {{numpy: {{a: x, b: x / 1e9}}}}, expected: {{numpy: {{a: x, b: x / 1e9}}}}": [
-            *("zeros", "doubled", "negated", "shifted", "last_row", "one_element")
-        ],
-        "actual: {numpy: 'np.uint8([200, 3, 255])'}, expected: [200, 3, 255]": [],
-        "actual: {values: {1: 5, 2: 4, 3: 3}}, expected: {values: {1: 5, 2: 4}}": [],
-        "actual: [5, 5], expected: 5": [],
-    }
-    assert project.cli("audit", project.spec(*table))[0] == 1
-    cases = project.results()["cases"]
-    assert [case["audit"]["survived"] for case in cases] == list(table.values())
-    assert cases[0]["audit"]["smallest_scale_error"] == 0.02 and "shifted" not in cases[-1]["audit"]["caught"]
-    assert all(
-        "`doubled` survives" in (project.root / "verifier-report" / name).read_text()
-        for name in ("junit.xml", "report.html")
-    )
+TINY_ENTRY = "{numpy: {a: x, b: x / 1e9}}"
+AUDITS = {
+    "a tight tolerance": (f"{SAME}, tolerance: {{rtol: 0.015}}", []),
+    "cosine is blind to scale": (f"{SAME}, tolerance: {{cosine: 0.9999}}", ["doubled"]),
+    "an accepted fault": (f"{SAME}, tolerance: {{cosine: 0.9999}}, accept_faults: doubled", []),
+    "allow excuses one element": (f"{SAME}, tolerance: {{atol: 0, allow: 1}}", ["one_element"]),
+    "faults are planted inside where": (f"{SAME}, tolerance: {{atol: 0, where: x > 1}}", []),
+    "each entry on its own": (
+        f"{X}, actual: {TINY_ENTRY}, expected: {TINY_ENTRY}",
+        ["zeros", "doubled", "negated", "shifted", "last_row", "one_element"],
+    ),
+    "unsigned integers": ("actual: {numpy: 'np.uint8([200, 3, 255])'}, expected: [200, 3, 255]", []),
+    "a series with extra steps": ("actual: {values: {1: 5, 2: 4, 3: 3}}, expected: {values: {1: 5, 2: 4}}", []),
+    "a constant": ("actual: [5, 5], expected: 5", []),
+}
+
+
+def audited(project, name):
+    check, survivors = AUDITS[name]
+    assert project.cli("audit", project.spec(check))[0] == (1 if survivors else 0)
+    return project.results()["cases"][0]["audit"]
+
+
+@pytest.mark.parametrize("name", AUDITS)
+def test_audit(project, name):
+    assert audited(project, name)["survived"] == AUDITS[name][1]
+
+
+def test_an_audit_finds_the_smallest_scale_error(project):
+    assert audited(project, "a tight tolerance")["smallest_scale_error"] == 0.02
+
+
+def test_a_fault_that_changes_nothing_is_not_counted_as_caught(project):
+    assert "shifted" not in audited(project, "a constant")["caught"]
+
+
+@pytest.mark.parametrize("report", ["junit.xml", "report.html"])
+def test_a_survivor_is_reported(project, report):
+    audited(project, "cosine is blind to scale")
+    assert "`doubled` survives" in (project.root / "verifier-report" / report).read_text()
 
 
 def test_a_calibrated_tolerance_is_ready_to_paste_and_tight(project):

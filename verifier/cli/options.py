@@ -8,7 +8,7 @@ from typing import Any
 from verifier.execution import Results, RunRequest, carry_out
 from verifier.model.settings import Settings
 from verifier.model.wording import did_you_mean
-from verifier.runner.plan import Selection, for_mode
+from verifier.runner.plan import Selection
 
 
 def whole_from(lowest: int) -> Any:
@@ -129,7 +129,7 @@ def request_of(arguments: argparse.Namespace, mode: str) -> RunRequest:
     others = {
         name: given[name] for name in ("jobs", "cluster", "out", "junit_locations", "last_failed") if name in given
     }
-    return RunRequest(arguments.paths, selection_of(arguments), settings, adapt=for_mode, **others)
+    return RunRequest(arguments.paths, selection_of(arguments), settings, **others)
 
 
 def execute_with_progress(request: RunRequest) -> Results:

@@ -86,5 +86,5 @@ def across_ranks(parts: list[Judgement], show_all: bool) -> Judgement:
         others = f" (rank {listing(objecting[1:])} too)" if objecting[1:] else ""
         whole.objection = f"rank {objecting[0]}{others}: {parts[objecting[0]].objection}"
     if timed := [part.benchmark for part in parts if part.benchmark]:
-        whole.benchmark = max(timed, key=lambda timing: timing["p50"])  # a collective is as slow as its slowest rank
+        whole.benchmark = max(timed, key=lambda timing: timing.p50)  # a collective is as slow as its slowest rank
     return whole

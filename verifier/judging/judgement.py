@@ -1,6 +1,7 @@
 """What running a case showed. It has no status: `status.conclude` alone gives one."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from verifier.model.errors import Unavailable
@@ -45,6 +46,12 @@ class Judgement(Details):
     def holds(self) -> bool:
         """Nothing speaks against it so far. It may still have compared nothing."""
         return not (self.obstacle or self.objection or self.failures)
+
+    def reword(self, change: Callable[[str], str]) -> None:
+        if self.obstacle:
+            self.obstacle = replace(self.obstacle, reason=change(self.obstacle.reason))
+        self.objection, self.notes = change(self.objection), [change(note) for note in self.notes]
+        self.findings = [replace(finding, text=change(finding.text)) for finding in self.findings]
 
     def object_to(self, *reasons: str) -> None:
         self.objection = "; ".join(filter(None, (*reasons, self.objection)))

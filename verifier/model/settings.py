@@ -13,5 +13,6 @@ class Settings:
     require: tuple[str, ...] = ()
     update: bool = False  # record: rewrite failing goldens too
     shared_paths: frozenset[str] = frozenset()  # record: files that several sources name
+    own_entries: frozenset[tuple[str, str]] = frozenset()  # record: each file and `key` that only one source reads
     suggestions: dict[tuple[str, str], Any] = field(default_factory=dict)  # calibrate: tolerances by spec and check
     log_queries: dict[str, list[dict[str, Any]]] = field(default_factory=dict)

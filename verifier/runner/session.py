@@ -70,8 +70,9 @@ class Session:
                 raise VerifierError(f"timed out: its command took {spent:.3g} s, and `timeout` is {case.timeout:g}.")
             judgement = slot.run(ready, gpus if self.jobs > 1 else (), case.timeout - spent)
         judgement.seconds += spent
-        if ready is not case and (obstacle := judgement.obstacle):
-            judgement.obstacle = replace(obstacle, reason=self.commands.in_users_terms(case, obstacle.reason))
+        if ready is not case:
+            judgement.findings += self.commands.findings_for(case)
+            judgement.reword(partial(self.commands.in_users_terms, case))
         return judgement
 
     def _judge(self, case: Case, slot: Slot) -> Judgement:

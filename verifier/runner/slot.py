@@ -51,7 +51,7 @@ class Slot:
         if case.ranks and modes.of(self.settings).executes:
             return self._run_ranks(case, gpus, seconds)
         owner = ((case.spec, case.check, case.device) if case.is_live else None, gpus)
-        if owner != self.owner:
+        if owner != self.owner or (self.worker and self.worker.is_gone):
             self.retire()
         self.worker, self.owner = self.worker or self._fork(gpus), owner
         start = time.monotonic()

@@ -11,7 +11,7 @@ from verifier.spec.coerce import Mapping, Schema, Text, types_of
 
 def _wanted(schema: Schema) -> Wanted:
     role, types = schema.get("x-role"), types_of(schema)
-    if role in ("condition", "path or numbers"):
+    if role in ("condition", "path or numbers", "code"):
         return Wanted()
     if role == "dtype":
         return Wanted(("string",), choices=tuple(schema["examples"]))

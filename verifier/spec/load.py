@@ -13,6 +13,7 @@ from verifier.model.wording import did_you_mean, shown, suggestion
 from verifier.spec import document, names
 from verifier.spec.check import Check, Overrides
 from verifier.spec.expand import Expansion
+from verifier.spec.fields import fields_in
 from verifier.spec.problems import Problems
 
 
@@ -43,7 +44,7 @@ def _refuse_unreadable(error: OSError) -> None:
 def _variables(loaded: document.Document, overrides: Overrides, problems: Problems) -> dict[str, Any]:
     """Each variable sees the others, in any order, as long as there is no cycle."""
     scope, waiting = dict(overrides.variables), dict(loaded.sections["vars"])
-    if "glob" not in waiting:
+    if "glob" not in waiting and any("glob" in field.text for field in fields_in([loaded.sections, loaded.checks])):
         scope.setdefault("glob", expr.Glob(loaded.folder))
     overrides.used |= waiting.keys()
     needs = {name: names.check_tree(item, {*waiting, *scope}, problems) for name, item in waiting.items()}
