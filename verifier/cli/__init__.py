@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+import textwrap
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +27,20 @@ COMMANDS = {
     "audit": "Plant faults in each passing case, and fail it if one survives.",
     "calibrate": "Suggest the tightest tolerance that passes over several seeds.",
     "merge": "Join the reports of shards.",
+    "diff": "Show what changed between two reports. Exits 1 if a case newly fails, is newly skipped or is gone.",
+}
+EXAMPLES = {
+    "run": ["specs/", "specs/softmax.yaml -k 'cols=33' --set dtype=float16", "specs/ --jobs auto --strict"],
+    "validate": ["specs/", "specs/ --compile"],
+    "list": ["specs/ --tag quick"],
+    "compare": ["new.npy old.npy --rtol 1e-5", "new.log old.log --metric loss --percent 1"],
+    "inspect": ["train.log", "model.safetensors"],
+    "init": ["specs --log train.log"],
+    "record": ["specs/", "specs/loss.yaml --update"],
+    "audit": ["specs/"],
+    "calibrate": ["specs/matmul.yaml --seeds 10"],
+    "merge": ["shards/1 shards/2 --out verifier-report"],
+    "diff": ["main-report verifier-report --markdown"],
 }
 # The commands that write reports, and where they do without --out.
 DEFAULT_OUT = {"run": "verifier-report", "audit": "verifier-report", "merge": "verifier-report", "compare": None}
@@ -45,7 +60,14 @@ def parser_for(command: str | None) -> argparse.ArgumentParser:
     _add_debug(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        subparser = commands.add_parser(
+            name,
+            help=summary,
+            description=textwrap.fill(summary, 78),
+            epilog="for example:" + "".join(f"\n  verifier {name} {words}" for words in EXAMPLES[name]),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
         if name == command:
             module = import_module(f"verifier.cli.{name}")
             module.configure(subparser)

@@ -37,7 +37,7 @@ def _fitting(pieces: Iterable[str], room: int) -> list[str]:
 
 def _more(count: int, noun: str) -> Iterator[str]:
     if count:
-        yield f"{counted(count, f'more {noun}')}: see report.html."
+        yield f"{counted(count, f'more {noun}')} not shown."
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], room: int, noun: str) -> Iterator[str]:
