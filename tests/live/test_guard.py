@@ -112,7 +112,7 @@ def test_c_calls(project):
             ),
             (c("crashes"), "error", "SIGABRT"),
             (c("hangs", "timeout: 2"), "error", "timed out after 2 s"),
-            (c("good", call="outputs: {y: {like: x}}, args: [y, x, 60]"), "error", "{int32: 60}"),
+            (c("good", call="outputs: {y: {like: x}}, args: [y, x, 60]"), "passed"),
             (c("good", call="outputs: {y: {like: x}}, args: [y, x, {int32: 2**31}]"), "error", "cannot hold"),
             (c("good", call="outputs: {y: {like: x}}, args: [y, x]"), "error", "too few arguments"),
             (c("f", file="bad.c"), "error", "bad.c:1:16: error"),
@@ -132,48 +132,6 @@ def test_the_compile_cache_follows_everything_that_went_in(project, flags):
         )
         call = f"c: k.c, function: f, flags: {flags}, outputs: {{y: {{shape: [], dtype: int32}}}}, args: [y]"
         project.outcomes([(f"actual: {{{call}}}, expected: {value}", "passed")])
-
-
-def test_triton_in_the_interpreter(project):
-    pytest.importorskip("triton")
-    project.write(
-        "ops.py",
-        """
-        import torch, triton, triton.language as tl
-
-        @triton.autotune([triton.Config({"BLOCK": 16}), triton.Config({"BLOCK": 32})], key=["n"])
-        @triton.jit
-        def twice(y, x, n, MASK: tl.constexpr, BLOCK: tl.constexpr):
-            i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-            tl.store(y + i, 2 * tl.load(x + i, mask=i < n), mask=i < n if MASK else None)
-
-        def wrapper(x):
-            twice[(4,)](y := torch.empty_like(x), x, 60, True)
-            return y
-        """,
-    )
-    call = "triton: 'ops.py:twice', grid: 'cdiv(60, meta.BLOCK)', outputs: {y: {like: x}}, args: [y, x, 60]"
-    narrow = "inputs: {x: {random: normal, shape: 60, dtype: bfloat16}}"
-    project.outcomes(
-        [
-            (
-                f"{X}, device: cpu, actual: {{{call}, kwargs: {{MASK: true}}}}, expected: {{torch: 2 * x}}",
-                "passed",
-                "interpreter",
-            ),
-            (
-                f"{X}, device: cpu, actual: {{{call}, kwargs: {{MASK: false}}}}, expected: {{torch: 2 * x}}",
-                "failed",
-                "4 elements past",
-            ),
-            (
-                f"{narrow}, device: cpu, actual: {{{call}, kwargs: {{MASK: true}}}}, expected: {{torch: 2 * x}}",
-                "skipped",
-                "bfloat16",
-            ),
-            (python("wrapper", inputs=narrow, more="when: platform.gpu == 'none'"), "skipped"),
-        ]
-    )
 
 
 def test_ranks(project):

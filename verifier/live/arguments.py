@@ -1,7 +1,8 @@
 """Turning inputs and `args` into what a call receives."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,18 @@ from verifier import expr
 from verifier.arrays import convert, dtypes, tensors
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Bundle, Dense, Sparse, Value, stored_values
-from verifier.live.devices import Host
+from verifier.devices.device import Device
 from verifier.model.errors import VerifierError
 
 MOST_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Built:
+    """An argument that a Python function makes from the inputs, where a spec has an expression."""
+
+    names: frozenset[str]
+    value: Callable[[expr.Scope], Any]
 
 
 def upcast_dtype(dtype: str, upcast: str | None) -> str:
@@ -37,21 +46,21 @@ def is_number(value: Value) -> bool:
     return isinstance(value, Dense) and value.traits.text and not value.shape
 
 
-def own_copy(value: Value, upcast: str | None, device: Host, as_torch: bool) -> Any:
+def own_copy(value: Value, upcast: str | None, device: Device, as_torch: bool) -> Any:
     if isinstance(value, Bundle):
         return {name: own_copy(entry, upcast, device, as_torch) for name, entry in value.items()}
     if is_number(value):
         return convert.to_python(value)
     array = array_of(stored_values(value), upcast).copy()
     if not isinstance(value, Sparse):
-        return tensors.to_torch(array).to(device.name) if as_torch else array
+        return tensors.to_torch(array).to(device.torch_device) if as_torch else array
     if not as_torch:
         return convert.to_python(value).astype(array.dtype)
     indices = tensors.to_torch(np.stack(np.unravel_index(value.positions, value.shape)))
     with warnings.catch_warnings(action="ignore"):
         listed = tensors.import_torch().sparse_coo_tensor(indices, tensors.to_torch(array), value.shape).coalesce()
         return (getattr(listed, f"to_sparse_{value.format}")() if value.format in ("csr", "csc") else listed).to(
-            device.name
+            device.torch_device
         )
 
 
@@ -70,11 +79,11 @@ def evaluated(item: Any, scope: expr.Scope) -> Any:
         return [evaluated(part, scope) for part in item]
     if isinstance(item, dict):
         return {key: evaluated(part, scope) for key, part in item.items()}
-    return item.value(scope) if isinstance(item, expr.Code) else item
+    return item.value(scope) if isinstance(item, expr.Code | Built) else item
 
 
-def codes_in(tree: Any) -> Iterator[expr.Code]:
-    if isinstance(tree, expr.Code):
+def codes_in(tree: Any) -> Iterator[expr.Code | Built]:
+    if isinstance(tree, expr.Code | Built):
         yield tree
     elif isinstance(tree, list | dict):
         for item in tree.values() if isinstance(tree, dict) else tree:

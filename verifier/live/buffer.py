@@ -1,105 +1,162 @@
-"""An array in a layout, between guard bands. Its bytes are prepared and inspected on the host, wherever it lives."""
+"""An array in a layout, between guard bands. It is inspected where it lives, and only damage is fetched."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from verifier.arrays import convert, dtypes, tensors
-from verifier.arrays.values import Shape
-from verifier.live import poison
-from verifier.live.devices import ALIGNMENT, Host
+from verifier.arrays.values import Dense, InMemory, Shape, ranges
+from verifier.devices.device import ALIGNMENT, Device, Extent
+from verifier.live import bits, poison
+from verifier.live.layouts import Layout
 from verifier.model.errors import VerifierError
-from verifier.model.wording import counted
 from verifier.system.machine import ensure_fits
 
 SMALLEST_BAND, LARGEST_BAND = 1 << 16, 1 << 22  # bytes on each side
-COPIES = 4  # the memory, its image before the call, its image after, and the values
+LONGEST_PATTERN = 1 << 22  # bytes; one value fills a larger buffer in pieces of this size
+COPIES = 2  # the memory, and what it is filled from or copied to
 
 
-def strides_for(shape: Shape, layout: str) -> Shape:
-    """In elements."""
-    order = list(range(len(shape)))
-    if layout == "transposed":
-        order[-2:] = reversed(order[-2:])
-    strides, step = [0] * len(shape), 2 if layout == "strided" else 1
-    for axis in reversed(order):
-        strides[axis], step = step, step * max(shape[axis], 1)
-    return tuple(strides)
+def _nowhere() -> np.ndarray:
+    return np.zeros(0, np.int64)
+
+
+@dataclass
+class Damage:
+    """What a call changed that it should not have, in elements."""
+
+    before: np.ndarray  # offsets from the array's start, so negative
+    after: np.ndarray  # offsets from the array's start
+    gaps: int = 0  # between strided elements
+    inside: np.ndarray = field(default_factory=_nowhere)  # an input's flat positions
+
+
+class Stretch:
+    """Some of a buffer's bytes, and the pattern that they hold when a call begins. A short pattern repeats."""
+
+    def __init__(self, device: Device, memory: Any, pattern: np.ndarray) -> None:
+        self.device, self.memory, self.pattern = device, memory, pattern
+        self.staged = device.stage(pattern)
+
+    def _pieces(self) -> Iterator[tuple[Any, Any]]:
+        for piece in ranges(0, len(self.memory), max(len(self.pattern), 1)):
+            yield self.memory[piece], self.staged[: piece.stop - piece.start]
+
+    def fill(self) -> None:
+        for memory, staged in self._pieces():
+            self.device.fill(memory, staged)
+
+    def is_intact(self) -> bool:
+        return all(bits.same_bytes(memory, staged) for memory, staged in self._pieces())
+
+    def changed(self, width: int) -> np.ndarray:
+        """For each element of `width` bytes, whether it differs from the pattern."""
+        differs = self.device.fetch(self.memory) != np.resize(self.pattern, len(self.memory))
+        return np.asarray(differs.reshape(-1, width).any(axis=1))
 
 
 @dataclass
 class Buffer:
     name: str
-    shape: Shape
+    layout: Layout
     dtype: str
-    device: Host
-    layout: str = "contiguous"
-    initial: np.ndarray | None = None  # None is poison
+    device: Device
+    initial: np.ndarray | None = None  # all the values or one for all; None is poison
     writable: bool = False
     number: int = 0  # makes its bands differ from those of the other buffers
 
     def __post_init__(self) -> None:
         self.storage = dtypes.to_numpy(self.dtype)
-        self.width, self.strides = self.storage.itemsize, strides_for(self.shape, self.layout)
-        self.nbytes = math.prod(self.shape) * self.width
-        self.span = self.nbytes * (2 if self.layout == "strided" else 1)
-        ensure_fits(self.span * COPIES, f"the buffer `{self.name}`, with its copies,")
+        self.width = self.storage.itemsize
+        self.nbytes, span = self.layout.size * self.width, self.layout.span * self.width
+        ensure_fits(span * COPIES, f"the buffer `{self.name}`, with its copy,")
         margin = min(max(self.nbytes, SMALLEST_BAND), LARGEST_BAND) // ALIGNMENT * ALIGNMENT
-        self.start = margin + (self.width if self.layout == "unaligned" else 0)
-        self.memory = self.device.allocate(self.start + self.span + margin)
+        self.start = margin + (self.width if self.layout.unaligned else 0)
+        self.end = self.start + span
+        self.memory = self.device.allocate(self.end + margin)
 
-    def values_in(self, image: np.ndarray) -> np.ndarray:
-        return np.ndarray(self.shape, self.storage, image.data, self.start, [s * self.width for s in self.strides])
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
 
-    def image_for(self, call: int) -> np.ndarray:
-        period = poison.band(self.dtype, self.number, call, self.writable)
-        image = np.tile(period, -(-len(self.memory) // len(period)))[: len(self.memory)]
-        fresh = poison.poison(self.dtype, call).view(self.storage)[0] if self.initial is None else self.initial
-        self.values_in(image)[...] = fresh
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.name, self.memory, self.start, self.end - self.start)
+
+    def prepare(self, call: int) -> None:
+        """Choose what `fill` writes for this call."""
+        band = poison.band(self.dtype, self.number, call, self.writable)
+        self.front = Stretch(self.device, self.memory[: self.start], np.resize(band, self.start))
+        self.body = Stretch(self.device, self.memory[self.start : self.end], self._body_for(call, band))
+        self.back = Stretch(self.device, self.memory[self.end :], np.resize(band, len(self.memory) - self.end))
+
+    def _body_for(self, call: int, band: np.ndarray) -> np.ndarray:
+        size = self.end - self.start
+        if self.initial is None:
+            return np.tile(poison.poison(self.dtype, call), min(size, LONGEST_PATTERN) // self.width)
+        if not self.initial.ndim:
+            return np.tile(self.initial.reshape(1).view(np.uint8), min(size, LONGEST_PATTERN) // self.width)
+        if self.layout.is_row_major:
+            return np.ascontiguousarray(self.initial).reshape(-1).view(np.uint8)
+        image = np.resize(band, size)  # which stays in the gaps
+        self._elements(image, self.storage)[...] = self.initial
         return image
+
+    def fill(self) -> None:
+        for stretch in (self.front, self.body, self.back):
+            stretch.fill()
+
+    def _elements(self, span: np.ndarray, dtype: np.dtype, skip: int = 0) -> np.ndarray:
+        """The array's own elements, in anything that has one item of `dtype` for each element of the span."""
+        strides = [stride * dtype.itemsize for stride in self.layout.strides]
+        return np.ndarray(self.shape, dtype, span.data, skip + self.layout.origin * dtype.itemsize, strides)
 
     def argument(self, as_torch: bool) -> Any:
         if not as_torch:
-            return self.values_in(self.memory)
-        flat = self.device.tensor(self.memory)[self.start :].view(getattr(tensors.import_torch(), self.dtype))
-        return flat.as_strided(self.shape, self.strides).detach()
-
-    def damage(self, before: np.ndarray, after: np.ndarray) -> tuple[str | None, np.ndarray | None]:
-        """What changed outside the array, and the flat positions that changed inside an input."""
-        if not self.writable and np.array_equal(before, after):
-            return None, None
-        end = self.start + self.span
-        places = []
-        for offsets, wording in (
-            (self._changed(before[: self.start], after[: self.start]) - self.start // self.width, "before its start"),
-            (self._changed(before[end:], after[end:]) + self.span // self.width, "past its end"),
-        ):
-            if offsets.size:
-                places.append(
-                    f"{counted(offsets.size, 'element')} {wording} (offsets {offsets[0]:,} to {offsets[-1]:,})"
-                )
-        if self.layout == "strided":
-            gaps = np.count_nonzero(self._changed(before[self.start : end], after[self.start : end]) % 2)
-            places += [f"{counted(int(gaps), 'element')} in the gaps between its strided elements"] * bool(gaps)
-        inside = None
-        if not self.writable:
-            old, new = (
-                np.ascontiguousarray(self.values_in(image)).reshape(-1).view(np.uint8) for image in (before, after)
+            return self._elements(self.memory, self.storage, self.start)
+        if self.layout.origin:
+            raise VerifierError(
+                f"`{self.name}` has a negative stride, which a tensor cannot have.", hint="Remove `layout: keep`."
             )
-            inside = self._changed(old, new)
-        return " and ".join(places) or None, inside
+        flat = self.device.tensor(self.memory)[self.start :].view(getattr(tensors.import_torch(), self.dtype))
+        return flat.as_strided(self.shape, self.layout.strides).detach()
 
-    def _changed(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return np.unique(np.flatnonzero(before != after) // self.width)
+    def values(self) -> Dense:
+        """A view of what it holds now."""
+        if isinstance(self.memory, np.ndarray):
+            return InMemory(self.argument(as_torch=False))
+        return tensors.OnDevice(self.argument(as_torch=True))
+
+    def take_back(self, tensor: Any) -> None:
+        """`share_memory_()` moved an argument's storage, bands and all. Bring its bytes back to be inspected."""
+        torch = tensors.import_torch()
+        self.memory[...] = torch.zeros(0, dtype=torch.uint8).set_(tensor.untyped_storage()).numpy()
+
+    def damage(self) -> Damage:
+        before, after = (
+            _nowhere() if band.is_intact() else np.flatnonzero(band.changed(self.width))
+            for band in (self.front, self.back)
+        )
+        damage = Damage(before - self.start // self.width, after + self.layout.span)
+        may_all_change = self.writable and self.layout.span <= self.layout.size
+        if may_all_change or self.body.is_intact():
+            return damage
+        changed = self.body.changed(self.width)
+        own = self._elements(changed, changed.dtype)
+        if not self.writable:
+            damage.inside = np.flatnonzero(own)
+        own[...] = False
+        damage.gaps = int(np.count_nonzero(changed))
+        return damage
 
 
-def laid_out(value: Any, layout: str, device: Host, as_torch: bool) -> Any:
+def laid_out(value: Any, layout: Layout, device: Device) -> Any:
     """An array or tensor again, in another layout."""
-    if not (isinstance(value, np.ndarray) or convert.is_tensor(value)):
-        raise VerifierError("`layout` needs a dense array.")
+    as_torch = convert.is_tensor(value)
     array = tensors.to_numpy(value) if as_torch else value
-    buffer = Buffer("input", array.shape, dtypes.from_numpy(array.dtype), device, layout, array)
-    device.fill(buffer.memory, device.stage(buffer.image_for(0)))
+    buffer = Buffer("input", layout, dtypes.from_numpy(array.dtype), device, array)
+    buffer.prepare(0)
+    buffer.fill()
     return buffer.argument(as_torch)

@@ -7,7 +7,12 @@ from typing import Any
 
 from verifier import expr
 from verifier.arrays.values import Value
-from verifier.live.devices import Host
+from verifier.devices.device import Device
+from verifier.devices.host import Host
+from verifier.live.gradients import Backward
+from verifier.live.imports import Home
+from verifier.live.layouts import Layout
+from verifier.live.modules import Model
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
 from verifier.model.wording import shown
@@ -16,16 +21,16 @@ from verifier.model.wording import shown
 @dataclass
 class Call:
     source: SourceSpec
-    options: dict[str, Any]
+    options: dict[str, Any]  # the source's keys, computed. Each launcher reads its own, and `GuardOptions` the rest
     inputs: dict[str, Value] = field(default_factory=dict)
-    layouts: dict[str, str] = field(default_factory=dict)
+    layouts: dict[str, Layout] = field(default_factory=dict)  # of the inputs that are not to be contiguous
     scope: dict[str, Any] = field(default_factory=dict)
-    device: Host = field(default_factory=Host)
+    device: Device = field(default_factory=Host)
     seed: int = 0
-    gradients: list[str] = field(default_factory=list)
-    upstream_seed: int = 0
-    first_output: str | None = None
+    init_seed: int = 0  # the same for every side and rank, so that like modules get like weights
+    backward: Backward | None = None  # with `gradients`
     notes: list[str] = field(default_factory=list)
+    home: Home | None = None  # of the user's Python code, once that is imported
     namespaces: list[dict[str, Any]] = field(default_factory=list)  # the globals of the user's modules
 
     def file(self, name: str) -> Path:
@@ -42,3 +47,4 @@ class Launcher:
     bind: Callable[[expr.Scope], Callable[[], Any]]
     takes_torch: bool
     follows_stream: bool = True  # whether the code can know which stream it should use
+    model: Model | None = None  # where what is called is a torch module

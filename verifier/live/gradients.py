@@ -1,11 +1,22 @@
-"""`gradients`: the inputs' gradients under one seeded upstream gradient."""
+"""`gradients`: the gradients of inputs and parameters, under seeded upstream gradients that both sides share."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from verifier.arrays import convert, tensors
-from verifier.model.errors import VerifierError, describe_exception
+from verifier.devices.device import Device
+from verifier.live.layouts import Layout, StatedLayout, layout_for
+from verifier.model.case import Upstream
+from verifier.model.errors import Unavailable, VerifierError, describe_exception
+from verifier.model.wording import did_you_mean, listing
+
+PARAMETERS = "parameters"
+SUFFIX = ".grad"
+Perturb = Callable[[np.ndarray], np.ndarray]
 
 
 def tracked(name: str, tensor: Any) -> Any:
@@ -14,28 +25,141 @@ def tracked(name: str, tensor: Any) -> Any:
     return tensor.requires_grad_()
 
 
-def upstream(shape: tuple[int, ...], seed: int) -> np.ndarray:
+def tracked_through(name: str, tensor: Any) -> Any:
+    """Autograd forbids overwriting a leaf. So the call keeps its tensor, which now descends from the one returned."""
+    leaf = tracked(name, tensor.clone() if convert.is_tensor(tensor) else tensor)
+    tensor.copy_(leaf)
+    return leaf
+
+
+def upstream_values(shape: tuple[int, ...], seed: int, position: int) -> np.ndarray:
     """Multiples of 1/64 below 4, which bfloat16 holds exactly: sides in different dtypes get the same values."""
-    return np.asarray(np.clip(np.rint(np.random.default_rng(seed).standard_normal(shape) * 64), -255, 255) / 64)
+    generator = np.random.default_rng([seed, position] if position else seed)
+    return np.asarray(np.clip(np.rint(generator.standard_normal(shape) * 64), -255, 255) / 64)
 
 
-def with_gradients(result: Any, inputs: dict[str, Any], seed: int, first: str | None) -> tuple[dict[str, Any], str]:
-    """The outputs and `<input>.grad` by name, and the name of the output that took the upstream gradient."""
-    torch, outputs = tensors.import_torch(), convert.named_leaves(result)
-    if len(outputs) == 1:
-        outputs = {"output": next(iter(outputs.values()))}
-    first = first if first in outputs else next(iter(outputs), "")
-    output = outputs.get(str(first))
-    if not getattr(output, "requires_grad", False):
-        raise VerifierError("`gradients` needs a first output that autograd tracks, and this one is detached.")
-    assert output is not None
-    weights = tensors.to_torch(upstream(tuple(output.shape), seed)).to(output.device, output.dtype)
-    try:
-        # Through a scalar: handing `weights` to autograd imports sympy, which takes a second in each worker.
-        loss = (output * weights).sum()
-        found = torch.autograd.grad(loss.real if loss.is_complex() else loss, list(inputs.values()), allow_unused=True)
-    except Exception as error:
-        raise VerifierError(f"the backward pass raised {describe_exception(error)}") from None
-    for (name, tensor), gradient in zip(inputs.items(), found, strict=True):
-        outputs[f"{name}.grad"] = torch.zeros_like(tensor) if gradient is None else gradient
-    return outputs, str(first)
+def _like(output: Any, values: np.ndarray, stated: StatedLayout) -> Any:
+    """The values as this output's gradient. NaN lies between and behind them, so that ignored strides show."""
+    shape, torch = tuple(output.shape), tensors.import_torch()
+    layout = layout_for(stated, Layout(shape, tuple(output.stride())))
+    if layout.span < layout.size:  # an expanded output, whose elements share memory
+        layout = Layout.contiguous(shape)
+    memory = torch.full((layout.span + 1,), torch.nan, dtype=output.dtype, device=output.device)
+    return memory.as_strided(shape, layout.strides, int(layout.unaligned)).copy_(tensors.to_torch(values))
+
+
+@cache
+def _source_of_gradients() -> Any:
+    """Autograd's own `grad_outputs` would import sympy, which takes a second in each worker."""
+    torch = tensors.import_torch()
+
+    class Source(torch.autograd.Function):  # type: ignore[name-defined]
+        @staticmethod
+        def forward(context: Any, gradients: list[Any], *outputs: Any) -> Any:
+            context.gradients = gradients
+            return torch.zeros((), device=outputs[0].device)
+
+        @staticmethod
+        def backward(context: Any, _: Any) -> tuple[Any, ...]:
+            return None, *context.gradients
+
+    return Source.apply
+
+
+@dataclass
+class Choice:
+    """Which outputs get an upstream gradient. `actual` settles it, and the other sides follow."""
+
+    positions: dict[str, int] = field(default_factory=dict)  # among actual's outputs, by name
+    left_out: list[str] = field(default_factory=list)  # those that autograd tracks, and that get none
+
+
+@dataclass
+class Backward:
+    """One side's backward pass."""
+
+    inputs: Sequence[str]
+    of_parameters: bool
+    upstream: Upstream
+    seed: int
+    choice: Choice
+    leads: bool  # this is `actual`
+    device: Device
+    perturb: Perturb | None = None
+    uses_all: bool = False  # every output that autograd tracks, in place of the first
+    left_a_zero: bool = False  # in the last pass
+
+    @property
+    def should_use_all(self) -> bool:
+        """With `(2 * q, 3 * k)`, the first output alone says nothing of `k`'s gradient."""
+        return self.leads and self.upstream.outputs is None and bool(self.choice.left_out) and self.left_a_zero
+
+    def _choose(self, outputs: Mapping[str, Any]) -> None:
+        names = list(outputs)
+        trackable = [name for name in names if getattr(outputs[name], "requires_grad", False)]
+        for name in self.upstream.outputs or ():
+            if name not in names:
+                raise VerifierError(
+                    f"`gradients` lists the output `{name}`, and there is none.{did_you_mean(name, names)}"
+                )
+            if name not in trackable:
+                raise VerifierError(f"`gradients` lists the output `{name}`, which autograd does not track.")
+        if self.upstream.outputs:
+            chosen = self.upstream.outputs
+        else:
+            chosen = trackable if self.uses_all or trackable[:1] != names[:1] else trackable[:1]
+        self.choice.positions = {name: names.index(name) for name in chosen}
+        self.choice.left_out = [name for name in trackable if name not in chosen]
+
+    def _chosen(self, outputs: Mapping[str, Any]) -> dict[int, Any]:
+        """By position in actual. Another side's output is that of the same name, or else at the same position."""
+        found, items = {}, list(outputs.values())
+        for name, position in self.choice.positions.items():
+            if name not in outputs and position >= len(items):
+                raise VerifierError(
+                    f"actual's output `{name}` gets an upstream gradient, and this side has only {listing(outputs)}.",
+                    hint="Say which do, as in `gradients: {inputs: [x], outputs: [y]}`.",
+                )
+            found[position] = outputs[name] if name in outputs else items[position]
+        found = {position: item for position, item in found.items() if getattr(item, "requires_grad", False)}
+        if not found:
+            raise VerifierError("`gradients` needs an output that autograd tracks, and this result is detached.")
+        return found
+
+    def _upstream_for(self, chosen: Mapping[int, Any]) -> list[Any]:
+        # A reference gets plain arrays: one that also ignored strides would agree with the bug.
+        stated = self.upstream.layout if self.leads else "contiguous"
+        # A list of axes is for the outputs that have that many, if any has.
+        fitting = {position for position, output in chosen.items() if output.ndim == len(stated)}
+        gradients = []
+        for position, output in chosen.items():
+            values = upstream_values(tuple(output.shape), self.seed, position)
+            applies = isinstance(stated, str) or position in fitting or not fitting
+            values = np.asarray(self.perturb(values)) if self.perturb else values
+            gradients.append(_like(output, values, stated if applies else "contiguous"))
+        return gradients
+
+    def run(self, outputs: Mapping[str, Any], leaves: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The outputs as they were before the pass, which may use their memory, and each leaf's gradient by name."""
+        torch = tensors.import_torch()
+        if self.leads:
+            self._choose(outputs)
+        chosen = self._chosen(outputs)
+        before = {name: item.detach().clone() if convert.is_tensor(item) else item for name, item in outputs.items()}
+        if self.device.is_gpu:
+            for output in chosen.values():
+                output.register_hook(self.device.late)
+        source = _source_of_gradients()(self._upstream_for(chosen), *chosen.values())
+        try:
+            found = torch.autograd.grad(source, list(leaves.values()), allow_unused=True)
+        except (VerifierError, Unavailable):
+            raise
+        except Exception as error:
+            raise VerifierError(f"the backward pass raised {describe_exception(error)}") from error
+        gradients = {
+            name + SUFFIX: torch.zeros_like(leaf) if gradient is None else gradient
+            for (name, leaf), gradient in zip(leaves.items(), found, strict=True)
+        }
+        if self.leads and self.choice.left_out:
+            self.left_a_zero = not all(gradient.to_dense().any() for gradient in gradients.values())
+        return before, gradients

@@ -1,6 +1,8 @@
 """The guarded call: poison, guard bands, input snapshots and repeats, for every launcher."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,168 +10,253 @@ import numpy as np
 from verifier import expr
 from verifier.arrays import convert, dtypes, tensors
 from verifier.arrays.rounding import store
-from verifier.arrays.values import Bundle, Dense, Series, Value, stored_values
-from verifier.live import gradients, group, interpreter, randomness
+from verifier.arrays.values import Bundle, Dense, Series, Shape, Value, stored_values
+from verifier.devices.device import Visit
+from verifier.live import bits, gradients, group, randomness, results
 from verifier.live.allocations import poisoned_allocations
-from verifier.live.arguments import array_of, is_number, names_used, own_copy, upcast_dtype
+from verifier.live.arguments import array_of, is_number, own_copy, upcast_dtype
 from verifier.live.buffer import Buffer
 from verifier.live.call import Call, Launcher
-from verifier.live.watch import Watch, differs, snapshot
+from verifier.live.cuda import streams
+from verifier.live.imports import HOMES
+from verifier.live.layouts import Layout
+from verifier.live.modules import Layers
+from verifier.live.options import GuardOptions, Output
+from verifier.live.unwritten import Visible
+from verifier.live.watch import Watch
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
-from verifier.model.findings import Finding
-from verifier.model.tolerance import as_list
-from verifier.model.wording import counted
+from verifier.model.findings import Finding, Kind, Level
 
 
-class Bound(NamedTuple):
+class Placement(NamedTuple):
+    """`x.data = y` and `x.t_()` change a tensor and leave its old memory as it was. This shows them."""
+
+    shape: Shape
+    strides: Shape = ()
+    offset: int = 0
+    storage: Any = None  # torch keeps one object for each
+
+    @classmethod
+    def of(cls, array: Any) -> "Placement":
+        if not convert.is_tensor(array):
+            return cls(array.shape)
+        return cls(tuple(array.shape), array.stride(), array.storage_offset(), array.untyped_storage())
+
+
+@dataclass
+class Bound:
     """A call that is ready to be made, and what it is given."""
 
     invoke: Callable[[], Any]
     arrays: dict[str, Any]  # views of the buffers
-    placements: dict[str, object]
+    placements: dict[str, Placement]
     others: dict[str, Any]  # copies of the inputs that fit no buffer: bundles, sparse arrays and numbers
-    tracked: dict[str, Any]  # the arrays whose gradients are taken
+    leaves: dict[str, Any]  # the tensors whose gradients are taken
 
 
-def _placement(array: Any) -> object:
-    return (array.data_ptr(), tuple(array.shape), array.stride()) if convert.is_tensor(array) else array.shape
+@contextlib.contextmanager
+def _users_errors() -> Iterator[None]:
+    try:
+        yield
+    except (VerifierError, Unavailable):
+        raise
+    except SystemExit as stop:
+        raise VerifierError(f"the call ran exit({stop.code}). Return a result, or raise an error.") from None
+    except Exception as error:
+        raise VerifierError(f"the call raised {describe_exception(error)}") from error
 
 
 class Guard:
     def __init__(self, call: Call, launcher: Launcher) -> None:
-        self.call, self.launcher, self.watch = call, launcher, Watch()
-        self.upcast, self.inplace = call.options.get("upcast"), as_list(call.options.get("inplace"))
-        self.buffers: dict[str, Buffer] = {}
-        self.results = [*call.options.get("outputs", {}), *self.inplace]
+        self.launcher = launcher
         self.calls = 0
-        used = names_used(call.options) | {*self.inplace, *call.gradients}
+        self.buffers: dict[str, Buffer] = {}
+        self.start(call)
+
+    def start(self, call: Call) -> None:
+        """Begin, or begin again on other inputs."""
+        self.call, self.options, self.watch = call, GuardOptions.read(call.options), Watch()
+        self.results = self.options.result_buffers
+        self._add_inputs()
+        for name, output in self.options.outputs.items():
+            self._add_output(name, output)
+
+    def _add(self, name: str, layout: Layout, dtype: str, initial: np.ndarray | None, writable: bool) -> None:
+        earlier = self.buffers.get(name)
+        if earlier and (earlier.layout, earlier.dtype) == (layout, dtype):
+            earlier.initial = initial  # at the same address, which may be what a remembered result is filed under
+        else:
+            number = earlier.number if earlier else len(self.buffers)
+            self.buffers[name] = Buffer(name, layout, dtype, self.call.device, initial, writable, number)
+
+    def _add_inputs(self) -> None:
+        call, options = self.call, self.options
+        writable = {*options.inplace, *options.clobbers}
+        used = options.named | writable | set(call.backward.inputs if call.backward else ())
         for name, value in call.inputs.items():
             if name in used and isinstance(value, Dense | Series) and not is_number(value):
-                array, layout = array_of(stored_values(value), self.upcast), call.layouts.get(name, "contiguous")
-                self._add(name, array.shape, dtypes.from_numpy(array.dtype), layout, array, name in self.inplace)
-        for name in self.inplace:
+                array = array_of(stored_values(value), options.upcast)
+                layout = call.layouts.get(name) or Layout.contiguous(array.shape)
+                self._add(name, layout, dtypes.from_numpy(array.dtype), array, name in writable)
+        for name in options.inplace:
             if name not in self.buffers:
                 raise VerifierError(f"`inplace` lists `{name}`, which is not a dense array.")
-        for name, declared in call.options.get("outputs", {}).items():
-            shape, dtype = self._shape_and_dtype(declared)
-            fill = store(np.array(declared["fill"]), dtype) if "fill" in declared else None
-            self._add(name, shape, dtype, "contiguous", fill, True)
 
-    def _add(self, name: str, shape: Any, dtype: str, layout: str, initial: np.ndarray | None, writable: bool) -> None:
-        self.buffers[name] = Buffer(
-            name, tuple(shape), dtype, self.call.device, layout, initial, writable, len(self.buffers)
-        )
+    def _add_output(self, name: str, output: Output) -> None:
+        shape, dtype = self._shape_and_dtype_of(output.like) if output.like else ((), "float32")
+        shape, dtype = shape if output.shape is None else output.shape, output.dtype or dtype
+        fill = None if output.fill is None else store(np.array(output.fill), dtype)
+        self._add(name, Layout.contiguous(shape), dtype, fill, writable=True)
 
-    def _shape_and_dtype(self, declared: dict[str, Any]) -> tuple[Any, str]:
-        shape, dtype = None, "float32"
-        if "like" in declared:
-            model = self.call.inputs.get(declared["like"]) or self.buffers[declared["like"]]
-            if isinstance(model, Bundle):
-                raise VerifierError(f"`like` names `{declared['like']}`, which is a bundle. Give `shape` and `dtype`.")
-            shape = model.values.shape if isinstance(model, Series) else model.shape
-            dtype = upcast_dtype((model if isinstance(model, Buffer) else stored_values(model)).dtype, self.upcast)
-        return as_list(declared["shape"]) if "shape" in declared else shape, declared.get("dtype", dtype)
-
-    def bind(self) -> Bound:
-        call, as_torch = self.call, self.launcher.takes_torch
-        arrays = {name: buffer.argument(as_torch) for name, buffer in self.buffers.items()}
-        tracked = {name: gradients.tracked(name, arrays.get(name)) for name in call.gradients}
-        others = expr.LazyScope(call.inputs, self._copy)
-        library = {"np": np, "stream": call.device.stream_handle}
-        library |= {"torch": tensors.import_torch()} if as_torch else {}
-        invoke = self.launcher.bind(expr.layered(arrays, others, call.scope, library))
-        return Bound(invoke, arrays, {name: _placement(array) for name, array in arrays.items()}, others.made, tracked)
+    def _shape_and_dtype_of(self, name: str) -> tuple[Shape, str]:
+        if name not in self.call.inputs:
+            return self.buffers[name].shape, upcast_dtype(self.buffers[name].dtype, self.options.upcast)
+        model = self.call.inputs[name]
+        if isinstance(model, Bundle):
+            raise VerifierError(f"`like` names `{name}`, which is a bundle. Give `shape` and `dtype`.")
+        shape = model.values.shape if isinstance(model, Series) else model.shape
+        return shape, upcast_dtype(stored_values(model).dtype, self.options.upcast)
 
     def _copy(self, value: Value) -> Any:
-        return own_copy(value, self.upcast, self.call.device, self.launcher.takes_torch)
+        return own_copy(value, self.options.upcast, self.call.device, self.launcher.takes_torch)
 
-    def _buffers_after(self, bound: Bound, before: dict[str, np.ndarray]) -> dict[str, Any]:
-        """Inspect all that the call was given, and return the buffers that are its result."""
-        results = {}
+    def _fill(self) -> None:
+        for buffer in self.buffers.values():
+            buffer.fill()
+
+    def bind(self) -> Bound:
+        call = self.call
+        arrays = {name: buffer.argument(self.launcher.takes_torch) for name, buffer in self.buffers.items()}
+        leaves = self._leaves(arrays)
+        if call.home:
+            HOMES.enter(call.home)
+        if self.launcher.model:
+            self.launcher.model.reset()
+        others = expr.LazyScope(call.inputs, self._copy)
+        library = {"np": np, "stream": call.device.stream_handle}
+        if self.launcher.takes_torch:
+            library["torch"] = tensors.import_torch()
+        invoke = self.launcher.bind(expr.layered(arrays, others, call.scope, library))
+        placements = {name: Placement.of(array) for name, array in arrays.items()}
+        return Bound(invoke, arrays, placements, others.made, leaves)
+
+    def _leaves(self, arrays: dict[str, Any]) -> dict[str, Any]:
+        if not (backward := self.call.backward):
+            return {}
+        leaves = {}
+        for name in backward.inputs:
+            track = gradients.tracked_through if name in self.options.clobbers else gradients.tracked
+            leaves[name] = track(name, arrays.get(name))
+        if backward.of_parameters:
+            parameters = self.launcher.model.parameters() if self.launcher.model else {}
+            if not parameters:
+                raise VerifierError("`gradients` lists `parameters`, and this is no module with any that are trained.")
+            for name, parameter in parameters.items():
+                leaves[f"{gradients.PARAMETERS}.{name}" if name in leaves else name] = parameter
+        return leaves
+
+    def _forward(self, bound: Bound, number: int, timed: list[float] | None) -> tuple[Any, Layers]:
+        with contextlib.ExitStack() as stack:
+            layers, model = Layers(), self.launcher.model
+            if model and self.options.layers:
+                layers = stack.enter_context(model.capturing(self.options.layers))
+            if timed is None:
+                stack.enter_context(poisoned_allocations(number, self.call.namespaces))
+                return bound.invoke(), layers
+            seconds, returned = self.call.device.seconds(bound.invoke)
+            timed.append(seconds)
+            return returned, layers
+
+    def _both_passes(self, bound: Bound, number: int, timed: list[float] | None) -> tuple[Any, Layers]:
+        """What the call returned, with its layers and gradients."""
+        returned, layers = self._forward(bound, number, timed)
+        returned = None if self.results else results.named(returned, self.options.returns)
+        if self.call.backward or layers.outputs:
+            with poisoned_allocations(number, self.call.namespaces):
+                returned = results.with_passes(returned, layers.outputs, self.call.backward, bound.leaves)
+        return returned, layers
+
+    def _inspect(self, bound: Bound) -> dict[str, Any]:
+        """Look at all that the call was given, and return the buffers that are its result."""
+        written = {}
         for name, buffer in self.buffers.items():
-            after = self.call.device.fetch(buffer.memory)
-            self.watch.buffer(buffer, before[name], after)
-            # `x.data = y` and `x.t_()` change a tensor and leave its old memory as it was.
-            rebound = _placement(bound.arrays[name]) != bound.placements[name]
-            if buffer.writable:
-                results[name] = bound.arrays[name] if rebound else buffer.values_in(after)
-            elif rebound:
-                self.watch.changed_input(name, "the shape or storage of")
+            array = bound.arrays[name]
+            is_rebound = Placement.of(array) != bound.placements[name]
+            if not is_rebound and convert.is_tensor(array) and array.is_cpu and array.is_shared():
+                buffer.take_back(array)
+            self.watch.inspect(buffer)
+            if name in self.results:
+                written[name] = array if is_rebound else buffer.values()
+            elif is_rebound and not buffer.writable:
+                self.watch.changed_input(name, "the shape or storage of ")
         for name, given in bound.others.items():
-            if differs(*(convert.to_value(item) for item in (self._copy(self.call.inputs[name]), given))):
-                self.watch.changed_input(name, "")
-        return {name: results[name] for name in self.results}
+            pristine = self._copy(self.call.inputs[name])
+            if name not in self.options.clobbers and bits.difference(*map(convert.to_value, (pristine, given))):
+                self.watch.changed_input(name)
+        return {name: written[name] for name in self.results}
+
+    def _visit(self, number: int, timed: list[float] | None = None, delayed: bool = False) -> Value | None:
+        """One call on fresh buffers, with the patterns of that number. The next may overwrite what it gives."""
+        for buffer in self.buffers.values():
+            buffer.prepare(number)
+        self._fill()  # an argument such as `x.max().item()` needs the values
+        randomness.reset(self.call.seed)
+        bound = self.bind()
+        extents = [buffer.extent for buffer in self.buffers.values()]
+        visit = Visit(number, extents, self._fill, self.launcher.follows_stream, delayed)
+        with _users_errors(), self.call.device.calling(visit):
+            returned, layers = self._both_passes(bound, number, timed)
+        written = self._inspect(bound)
+        return results.to_value({**(returned or {}), **written} if written else returned, layers.silent)
+
+    def _make_call(self, timed: list[float] | None = None) -> Value | None:
+        number = self.calls
+        self.calls += 1
+        value = self._visit(number, timed)
+        poisoned = [name for name in self.results if self.buffers[name].initial is None] if self.results else None
+        self.watch.sightings.add(value, number, poisoned)
+        return value
+
+    def _unwrapped(self, value: Value) -> Value:
+        """A lone buffer, or the one item that `returns` keeps, is the result itself."""
+        if isinstance(value, Bundle) and len(value.loaders) == 1 and (self.results or self.options.returns):
+            return value[next(iter(value.loaders))]
+        return value
 
     def once(self, timed: list[float] | None = None) -> Value | None:
-        """One call on fresh buffers. Its duration is appended to `timed`, if that is given."""
-        call, device, number = self.call, self.call.device, self.calls
-        self.calls += 1
-        before = {name: buffer.image_for(number) for name, buffer in self.buffers.items()}
-        staged = {name: device.stage(image) for name, image in before.items()}
-
-        def fill() -> None:
-            for name, buffer in self.buffers.items():
-                device.fill(buffer.memory, staged[name])
-
-        fill()  # an argument such as `x.max().item()` needs the values
-        randomness.reset(call.seed)
-        bound = self.bind()
-        try:
-            with interpreter.watching(call.notes), device.calling(fill, self.launcher.follows_stream):
-                if timed is None:
-                    with poisoned_allocations(number, call.namespaces):
-                        returned = bound.invoke()
-                else:
-                    seconds, returned = device.seconds(bound.invoke)
-                    timed.append(seconds)
-                returned = None if self.results else self._named(returned)
-                if bound.tracked:
-                    with poisoned_allocations(number, call.namespaces):
-                        returned, call.first_output = gradients.with_gradients(
-                            returned, bound.tracked, call.upstream_seed, call.first_output
-                        )
-        except (VerifierError, Unavailable):
-            raise
-        except SystemExit as stop:
-            raise VerifierError(f"the call ran exit({stop.code}). Return a result, or raise an error.") from None
-        except Exception as error:
-            raise VerifierError(f"the call raised {describe_exception(error)}") from None
-        returned = self._buffers_after(bound, before) or returned
-        value = None if returned is None else snapshot(convert.to_value(returned))
-        poisonable = [name for name in self.results if self.buffers[name].initial is None] if self.results else None
-        self.watch.result(value, number, poisonable)
-        return value[next(iter(value.loaders))] if isinstance(value, Bundle) and self._is_single(value) else value
-
-    def _is_single(self, value: Bundle) -> bool:
-        return len(value.loaders) == 1 and bool(self.results or "returns" in self.call.options)
-
-    def _named(self, returned: Any) -> Any:
-        names = as_list(self.call.options.get("returns"))
-        if hasattr(returned, "_asdict") and not names:
-            return returned._asdict()
-        if not names or returned is None:
-            return returned
-        items = returned if isinstance(returned, tuple | list) else [returned]
-        if len(items) != len(names):
-            raise VerifierError(
-                f"`returns` has {counted(len(names), 'name')}, and the call returned {counted(len(items), 'item')}."
-            )
-        for name, item in zip(names, items, strict=True):
-            if item is None and name != "_":
-                raise VerifierError(f"the call returned None for `{name}`. Call it `_` in `returns` to leave it out.")
-        return {name: item for name, item in zip(names, items, strict=True) if name != "_"}
+        """One more call. Its duration is appended to `timed`, if that is given."""
+        value = self._make_call(timed)
+        return None if value is None else self._unwrapped(bits.snapshot(value))
 
     def run(self, repeat: int, in_group: bool) -> list[Value | None]:
         """The first call's result, and that of each later call whose bits differ from it."""
-        values = [self.once()]
+        agreed: Callable[[bool], bool] = group.on_any_rank if in_group else bool
+        self.watch.keep(self._make_call())
+        if (backward := self.call.backward) and backward.leads and agreed(backward.should_use_all):
+            # A whole new call, since a backward pass may overwrite what the forward pass saved for it.
+            backward.uses_all = True
+            self.watch.forget_results()
+            self.watch.keep(self._make_call())
         for _ in range(repeat - 1):
-            value = self.once()
-            values += [value] * self.watch.differs(values[0], value)
-        # One call cannot tell poison from a result that happens to look like it.
-        suspicious = repeat == 1 and self.watch.saw_poison
-        if group.on_any_rank(suspicious) if in_group and repeat == 1 else suspicious:
-            self.once()
-        return values
+            self.watch.keep(self._make_call())
+        while agreed(self.watch.sightings.needs_another_call):
+            self._make_call()
+        return [None if value is None else self._unwrapped(value) for value in self.watch.results]
 
-    def findings(self, deterministic: bool) -> list[Finding]:
-        return self.watch.findings(deterministic)
+    def check_streams(self, in_group: bool) -> None:
+        """After `run`. The call whose result was kept is made again, with its patterns, while its stream is held."""
+        device = self.call.device
+        if device.is_gpu and self.launcher.follows_stream:
+            number = int(bool(self.call.backward and self.call.backward.uses_all))
+            found = streams.check(self.watch.results[0], lambda delayed: self._visit(number, None, delayed), in_group)
+            if found:
+                device.findings.append(found)
+
+    def findings(self, deterministic: bool, visible: Visible = lambda value: value) -> list[Finding]:
+        """The device's findings, and then the guard's, less those that would only be their echo."""
+        own = self.watch.findings(deterministic, lambda value: visible(self._unwrapped(value)))
+        faults = {finding.kind for finding in self.call.device.findings if finding.level is Level.FAILURE}
+        echoes = {Kind.NONDETERMINISTIC} if faults else set()
+        if Kind.BARRIER in faults:  # the launch was abandoned
+            echoes.add(Kind.UNWRITTEN)
+        return [*self.call.device.findings, *(finding for finding in own if finding.kind not in echoes)]

@@ -5,6 +5,8 @@ import sys
 import numpy as np
 
 from verifier.arrays import dtypes
+from verifier.arrays.values import Dense
+from verifier.live import bits
 
 # A NaN, which spoils whatever is computed from it, and about 27, which `max` does not ignore and `+=` changes.
 FLOAT_POISON = {
@@ -15,6 +17,8 @@ FLOAT_POISON = {
     "float8_e4m3fn": (0x7F, 0x5D),
     "float8_e5m2": (0x7E, 0x4F),
 }
+WHOLE_POISON = (0xA5, 0x5A)  # in every byte
+BOOL_POISON = (0xA5, 0)  # true and false, but no computed true has that byte
 BAND_PERIOD = 509  # elements; a prime, so that a stray copy of a band rarely lands on its own pattern
 
 
@@ -24,14 +28,24 @@ def poison(dtype: str, call: int) -> np.ndarray:
     if part in FLOAT_POISON:
         size = dtypes.to_numpy(part).itemsize
         return np.frombuffer(FLOAT_POISON[part][call % 2].to_bytes(size, sys.byteorder) * (width // size), np.uint8)
-    return np.full(width, (1, 0)[call % 2] if dtype == "bool" else (0xA5, 0x5A)[call % 2], np.uint8)
+    return np.full(width, (BOOL_POISON if dtype == "bool" else WHOLE_POISON)[call % 2], np.uint8)
 
 
-def holds_poison(array: np.ndarray, call: int) -> np.ndarray:
-    pattern = poison(dtypes.from_numpy(array.dtype), call)
-    if array.itemsize > 8:
-        return holds_poison(array.real, call) & holds_poison(array.imag, call)
-    return array.view(f"u{array.itemsize}") == pattern.view(f"u{array.itemsize}")[0]
+def as_integer(dtype: str, call: int) -> int:
+    """The bits of the poison, or of each part of a complex one, as a signed integer."""
+    return int.from_bytes(poison(dtypes.real_part(dtype), call).tobytes(), sys.byteorder, signed=True)
+
+
+def holds_poison(values: Dense, call: int) -> np.ndarray | None:
+    """Which elements do, or None where none does."""
+    real, *imaginary = (part == as_integer(values.dtype, call) for part in bits.as_integers(values))
+    held = real & imaginary[0] if imaginary else real
+    return bits.on_host(held) if held.any() else None
+
+
+def may_be_chance(dtype: str) -> bool:
+    """One random byte in 256 looks like poison, so two calls do not settle it for a large array of bytes."""
+    return dtype != "bool" and dtypes.to_numpy(dtype).itemsize == 1
 
 
 def band(dtype: str, buffer: int, call: int, writable: bool) -> np.ndarray:
@@ -44,9 +58,9 @@ def band(dtype: str, buffer: int, call: int, writable: bool) -> np.ndarray:
     generator, part = np.random.default_rng([buffer, call]), dtypes.real_part(dtype)
     storage = dtypes.to_numpy(part)
     count = BAND_PERIOD * dtypes.to_numpy(dtype).itemsize // storage.itemsize
-    bits = generator.integers(1 << 8 * storage.itemsize, size=count, dtype=f"u{storage.itemsize}")
+    pattern = generator.integers(1 << 8 * storage.itemsize, size=count, dtype=f"u{storage.itemsize}")
     if part in dtypes.FLOATS:
-        base = np.array(64.0 if call % 2 else np.nan).astype(storage).view(bits.dtype)
-        bits = base | bits & ((1 << dtypes.FLOATS[part].bits - 1) - 1)
-        bits[::2] |= writable << 8 * storage.itemsize - 1
-    return bits.view(np.uint8)
+        base = np.array(64.0 if call % 2 else np.nan).astype(storage).view(pattern.dtype)
+        pattern = base | pattern & ((1 << dtypes.FLOATS[part].bits - 1) - 1)
+        pattern[::2] |= writable << 8 * storage.itemsize - 1
+    return pattern.view(np.uint8)

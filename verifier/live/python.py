@@ -1,71 +1,84 @@
-"""The `python` launcher, and importing the user's modules."""
+"""The `python` launcher: a function, or what a class or factory makes of `init`."""
 
-import hashlib
-import importlib
-import importlib.util
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from verifier import expr
-from verifier.live.arguments import evaluated
+from verifier.arrays import tensors
+from verifier.live import imports, randomness
+from verifier.live.arguments import evaluated, own_copy
 from verifier.live.call import Call, Launcher
-from verifier.model.errors import VerifierError, describe_exception
-from verifier.model.wording import did_you_mean
-
-PACKAGE = str(Path(__file__).parent.parent)
+from verifier.live.modules import Model
+from verifier.model.errors import Unavailable, VerifierError, describe_exception
 
 
-def _import_file(path: Path) -> Any:
-    # Two folders may each have an `ops.py`, so the name comes from the whole path.
-    name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-    if name not in sys.modules:
-        found = importlib.util.spec_from_file_location(name, path)
-        assert found and found.loader
-        sys.modules[name] = importlib.util.module_from_spec(found)
-        found.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
+def _note_namespaces(call: Call, *known: dict[str, Any]) -> None:
+    """Where the user's code may have imported `empty` by name."""
+    own = (imports.globals_of(module) for module in list(sys.modules.values()) if imports.is_users(module))
+    call.namespaces[:] = {id(space): space for space in (*known, *own)}.values()
 
 
 def load_object(call: Call, target: str) -> Any:
     """`module:name` or `file.py:name`."""
-    home, _, attributes = target.rpartition(":")
-    path = call.file(home) if home.endswith(".py") else None
-    for folder in (call.source.folder, *([str(path.parent)] if path else [])):
-        if folder not in sys.path:
-            sys.path.insert(0, folder)
+    module_name, _, attributes = target.rpartition(":")
+    path = call.file(module_name) if module_name.endswith(".py") else None
+    call.home = imports.HOMES.of(str(path.parent) if path else call.source.folder, call.source.folder)
+    imports.HOMES.enter(call.home)
+    module = imports.import_module(module_name, path)
+    _note_namespaces(call, imports.globals_of(module))
+    return imports.attribute_of(module, module_name, attributes)
+
+
+def _made_by(factory: Callable[..., Any], call: Call, takes_torch: bool) -> Any:
+    copy = partial(own_copy, upcast=call.options.get("upcast"), device=call.device, as_torch=takes_torch)
+    library = {"np": np, "torch": tensors.import_torch()} if takes_torch else {"np": np}
+    scope, init = expr.layered(expr.LazyScope(call.inputs, copy), call.scope, library), call.options["init"]
+    randomness.reset(call.init_seed)
+    args = evaluated(init, scope) if isinstance(init, list) else []
+    kwargs = {} if isinstance(init, list) else {key: evaluated(item, scope) for key, item in init.items()}
     try:
-        found = _import_file(path) if path else importlib.import_module(home)
-    except ModuleNotFoundError as error:
-        raise VerifierError(
-            f"importing {home} raised {describe_exception(error)}\n"
-            f"Install it, or add `requires: [{error.name}]` to skip the check where it is missing."
-        ) from None
+        return factory(*args, **kwargs)
+    except (VerifierError, Unavailable):
+        raise
     except (Exception, SystemExit) as error:
-        raise VerifierError(f"importing {home} raised {describe_exception(error)}") from None
-    homes = call.source.folder, str(path.parent) if path else call.source.folder
-    for module in list(sys.modules.values()):
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
-        if module is found or (file.startswith(homes) and "site-packages" not in file and not file.startswith(PACKAGE)):
-            call.namespaces.append(vars(module))
-    for attribute in attributes.split("."):
-        if not hasattr(found, attribute):
-            public = [name for name in dir(found) if not name.startswith("_")]
-            raise VerifierError(f"{home} has no `{attribute}`.{did_you_mean(attribute, public)}")
-        found = getattr(found, attribute)
-    return found
+        raise VerifierError(f"calling it with `init` raised {describe_exception(error)}") from error
+
+
+def _function_of(call: Call, takes_torch: bool) -> Callable[..., Any]:
+    target = call.options["python"]
+    if not isinstance(target, str):  # from `verifier.check`
+        _note_namespaces(call)
+        return target
+    function = load_object(call, target)
+    if not callable(function):
+        raise VerifierError(f"{target} is a {type(function).__name__}, not a function.")
+    if "init" not in call.options:
+        if isinstance(function, type) and hasattr(function, "named_parameters"):
+            raise VerifierError(f"{target} is a module's class.", hint="Add `init`, with the arguments that make one.")
+        return function
+    made = _made_by(function, call, takes_torch)
+    if not callable(made):
+        raise VerifierError(
+            f"with `init`, {target} gave a {type(made).__name__}, which cannot be called.",
+            hint="Name a class or a factory, or remove `init`.",
+        )
+    return made
 
 
 def prepare(call: Call) -> Launcher:
-    options = call.options
-    function = load_object(call, options["python"])
-    if not callable(function):
-        raise VerifierError(f"{options['python']} is a {type(function).__name__}, not a function.")
+    options, takes_torch = call.options, call.options.get("as", "torch") == "torch"
+    function = _function_of(call, takes_torch)
+    model = Model.behind(function)
+    for key in ("weights", "layers"):
+        if key in options and not model:
+            raise VerifierError(f"`{key}` needs a torch module, and `init` made a {type(function).__name__}.")
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
         kwargs = {key: evaluated(item, scope) for key, item in options.get("kwargs", {}).items()}
         return partial(function, *evaluated(options.get("args", []), scope), **kwargs)
 
-    return Launcher(bind, takes_torch=options.get("as", "torch") == "torch")
+    return Launcher(bind, takes_torch, model=model)

@@ -13,18 +13,10 @@ from verifier.model.settings import Settings
 from verifier.model.tolerance import check_values
 from verifier.numerics.align import Unaligned
 from verifier.numerics.comparison import Comparison
-from verifier.sources import loading
+from verifier.sources import loading, review
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
-
-
-def load_inputs(context: Context) -> None:
-    for name, source in context.case.inputs.items():
-        if (value := loading.load(source, context, f"inputs.{name}")) is None:
-            raise VerifierError(f"the input `{name}` ({source.where}) is None.")
-        context.inputs[name] = value
-        if (layout := expr.resolve(source.options.get("layout"), context.number_scope)) not in (None, "contiguous"):
-            context.layouts[name] = layout
+from verifier.sources.inputs import load_inputs, redraw
 
 
 def _with_findings(judgement: Judgement, found: list[Finding]) -> Judgement:
@@ -66,6 +58,7 @@ class Trial:
         tolerance = expr.resolve(case.tolerance, scope)
         check_values(tolerance)
         self.comparison = Comparison(actual, expected, tolerance, baseline, expr.resolve(case.bounds, scope), scope)
+        review.update(self.context, self.comparison)
 
     def _judge_calls(self, actuals: list[Value | None]) -> Judgement:
         """Every call must meet the tolerance."""
@@ -84,18 +77,28 @@ class Trial:
             earlier.append(judgement)
         return max(earlier, key=lambda judgement: judgement.tolerance_used or 0)
 
-    def _timed(self, judgement: Judgement) -> Judgement:
+    def _has_failed(self, judgement: Judgement) -> bool:
+        """On any rank, since all must make the same calls."""
         from verifier.live import group
 
-        context = self.context
-        assert context.time_actual
-        failed = not judgement.holds or any(finding.level is Level.FAILURE for finding in context.findings)
-        if group.on_any_rank(failed) if self.case.ranks else failed:
+        failed = not judgement.holds or any(finding.level is Level.FAILURE for finding in self.context.findings)
+        return group.on_any_rank(failed) if self.case.ranks else failed
+
+    def _timed(self, judgement: Judgement) -> Judgement:
+        context, live = self.context, self.context.live_actual
+        if live is None or self._has_failed(judgement):
             return judgement
-        timings, last = context.time_actual()
+        timings, last = live.timed()
+        review.update(context, self.comparison)
         judgement = self._judge_calls([self.actuals[0], last])
+        if not self._has_failed(judgement) and redraw(context):
+            self.actuals = [live.on_new_inputs()]
+            self._load_reference()
+            if not (fresh := self._judge_calls(self.actuals)).holds:
+                fresh.notes.append("the timed calls passed; this one, on fresh inputs, came after. Is a result cached?")
+                return fresh
         if judgement.holds:
-            judgement.benchmark = timings | {"ranks": self.case.ranks or 1}
+            judgement.benchmark = timings
         return judgement
 
     def _changes_since_recording(self) -> list[Finding]:
@@ -126,10 +129,10 @@ class Trial:
         """What tolerance each call needs."""
         from verifier.trust.calibration import measure
 
+        self._load_reference()
         judgement = _with_findings(Judgement(), self.context.findings)
         if not judgement.holds:
             return judgement
-        self._load_reference()
         try:
             for actual in self.actuals:
                 if self.comparison and actual is not None:

@@ -1,0 +1,138 @@
+"""A torch module under test: its parameters, its buffers and its layers."""
+
+import contextlib
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from verifier.arrays import convert, globs, tensors
+from verifier.live.arguments import upcast_dtype
+from verifier.live.gradients import Perturb
+from verifier.model.errors import VerifierError
+from verifier.model.wording import listing
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What a side asks of its module's parameters and buffers."""
+
+    upcast: str | None = None
+    device: str = "cpu"  # on the host, a module stays where its factory put it
+    weights: Mapping[str, Any] | None = None  # another module's, by name
+    perturb: Perturb | None = None
+
+    def of(self, tensor: Any, replacement: Any | None) -> Any:
+        """The tensor itself, where nothing is asked of it."""
+        torch, dtype = tensors.import_torch(), tensor.dtype
+        is_floating = dtype.is_floating_point or dtype.is_complex
+        if is_floating and self.upcast:
+            dtype = getattr(torch, upcast_dtype(tensors.dtype_name(tensor), self.upcast))
+        device = tensor.device if self.device == "cpu" else self.device
+        if replacement is not None:
+            tensor = torch.empty_like(tensor, dtype=dtype, device=device).copy_(replacement)
+        tensor = tensor.to(device, dtype)
+        if is_floating and self.perturb:
+            return torch.as_tensor(self.perturb(tensors.to_numpy(tensor).copy()), dtype=dtype, device=device)
+        return tensor
+
+
+@dataclass
+class Layers:
+    """What the submodules that `layers` names gave, in the order that they ran."""
+
+    outputs: dict[str, Any] = field(default_factory=dict)
+    runs: Counter[str] = field(default_factory=Counter)
+    silent: list[str] = field(default_factory=list)  # named, but never called or with no tensor to show
+
+    def record(self, name: str, module: Any, arguments: Any, output: Any) -> None:
+        """Copies, since a later layer may work in place. Attention's `(tensor, None)` goes by the layer's name."""
+        found = {key: leaf for key, leaf in convert.leaves(output) if convert.is_tensor(leaf)}
+        if not found:
+            return
+        self.runs[name] += 1
+        run = name if self.runs[name] == 1 else f"{name}#{self.runs[name]}"
+        for key, leaf in found.items():
+            self.outputs[run if len(found) == 1 else f"{run}.{key}"] = leaf.detach().clone()
+
+
+class Model:
+    def __init__(self, module: Any) -> None:
+        self.module = getattr(module, "_orig_mod", module)  # torch.compile's wrapper would prefix every name
+        self.resting: list[tuple[Any, str, Any, Any]] = []  # each buffer's owner, name, working copy and values
+
+    @classmethod
+    def behind(cls, target: Any) -> "Model | None":
+        """For a module, or one of its methods."""
+        module, torch = getattr(target, "__self__", target), sys.modules.get("torch")
+        return cls(module) if torch and isinstance(module, torch.nn.Module) else None
+
+    def parameters(self) -> dict[str, Any]:
+        return {name: parameter for name, parameter in self.module.named_parameters() if parameter.requires_grad}
+
+    def weights(self) -> dict[str, Any]:
+        """As a checkpoint has them, so without the buffers that the code computes for itself."""
+        return {name: item for name, item in self.module.state_dict(keep_vars=True).items() if convert.is_tensor(item)}
+
+    def _replacements(self, weights: Mapping[str, Any]) -> dict[int, Any]:
+        own = self.weights()
+        alone = {"here": [n for n in own if n not in weights], "in expected": [n for n in weights if n not in own]}
+        if problems := [f"only {side}: {listing(names, 5)}" for side, names in alone.items() if names]:
+            raise VerifierError(
+                f"`weights: expected` needs the same names on both sides, and these are {'; '.join(problems)}.",
+                hint="Name them alike, or load them in the factory.",
+            )
+        for name, tensor in own.items():
+            if tensor.shape != weights[name].shape:
+                shapes = f"{list(tensor.shape)} here and {list(weights[name].shape)} in expected"
+                raise VerifierError(f"`weights: expected` cannot load `{name}`, which is {shapes}.")
+        return {id(tensor): weights[name].detach() for name, tensor in own.items()}
+
+    @contextlib.contextmanager
+    def converted(self, conversion: Conversion) -> Iterator[None]:
+        """All is put back afterwards: the module may be the caller's own, or one that its factory keeps."""
+        replacements = {} if conversion.weights is None else self._replacements(conversion.weights)
+        is_lazy = tensors.import_torch().nn.parameter.is_lazy
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.resting.clear)
+            for parameter in self.module.parameters():
+                if is_lazy(parameter):
+                    continue
+                data = parameter.data
+                if (changed := conversion.of(data, replacements.get(id(parameter)))) is not data:
+                    undo.callback(setattr, parameter, "data", data)
+                    parameter.data = changed
+            for owner in self.module.modules():
+                for name, buffer in list(owner.named_buffers(recurse=False)):
+                    if not is_lazy(buffer):
+                        values = conversion.of(buffer.detach(), replacements.get(id(buffer)))
+                        undo.callback(setattr, owner, name, buffer)
+                        self.resting.append((owner, name, values.clone(), values))
+            yield
+
+    def reset(self) -> None:
+        """Each call starts from the same buffers, such as a batch norm's running statistics."""
+        for owner, name, working, values in self.resting:
+            setattr(owner, name, working.copy_(values) if working.shape == values.shape else values.clone())
+
+    @contextlib.contextmanager
+    def capturing(self, patterns: Sequence[str]) -> Iterator[Layers]:
+        layers, submodules = Layers(), {name: item for name, item in self.module.named_modules() if name}
+        matches = {glob: [name for name in submodules if globs.matches(name, glob)] for glob in patterns}
+        for glob, names in matches.items():
+            if not names:
+                raise VerifierError(
+                    f"the `layers` glob `{glob}` matches no submodule. There are: {listing(submodules, 30) or 'none'}."
+                )
+        wanted = dict.fromkeys(name for names in matches.values() for name in names)
+        with contextlib.ExitStack() as hooks:
+            for name in wanted:
+                hooks.enter_context(submodules[name].register_forward_hook(partial(layers.record, name)))
+            yield layers
+        for glob, names in matches.items():
+            if not any(layers.runs[name] for name in names):
+                raise VerifierError(f"the `layers` glob `{glob}` matches {listing(names, 5)}, and none gave a tensor.")
+        no_forward = tensors.import_torch().nn.Module.forward  # as a ModuleList has, which only holds others
+        layers.silent = [n for n in wanted if not layers.runs[n] and type(submodules[n]).forward is not no_forward]

@@ -1,0 +1,193 @@
+"""Keeping what `actual` patches to `actual`.
+
+Code under test often replaces a library's function or class with its own, which is the very thing that a reference
+would call. So the namespaces of modules and classes are compared before and after it runs. What it replaced is put
+back for everything else, and replaced again whenever it runs once more: it may have patched only when imported.
+"""
+
+import builtins
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from verifier.live.imports import globals_of, is_users
+
+IMMUTABLE_TYPE = 1 << 8
+INHERITED = object()  # in place of the original, where a class had no attribute of its own
+# Their state follows the process, or is kept by the guard itself.
+UNWATCHED = ("sys", "importlib", "threading", "multiprocessing", "verifier", "triton")
+# Switches that are kept in C++, below `torch.backends`. An older one comes before the newer that it also sets.
+TORCH_BACKEND_FLAGS = (
+    "cudnn.allow_tf32",
+    "fp32_precision",
+    "cuda.matmul.fp32_precision",
+    "cudnn.conv.fp32_precision",
+    "cudnn.rnn.fp32_precision",
+    "mkldnn.matmul.fp32_precision",
+    "mkldnn.conv.fp32_precision",
+    "cuda.matmul.allow_fp16_reduced_precision_reduction",
+    "cuda.matmul.allow_bf16_reduced_precision_reduction",
+    "cuda.matmul.allow_fp16_accumulation",
+)
+
+
+@dataclass
+class Patch:
+    assign: Callable[[Any], Any]
+    original: Any
+    replacement: Any
+
+
+def _assign(owner: Any, name: str, value: Any) -> None:
+    if isinstance(owner, dict):
+        owner[name] = value
+        return
+    with contextlib.suppress(AttributeError, TypeError):  # a metaclass may forbid it
+        if value is INHERITED:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, value)
+
+
+def _is_patch(name: str, original: Any, replacement: Any) -> bool:
+    """`np.tanh = mine` and `helpers.scale = 9` are. A library's `_ready = True` or `cache = None` filled in is not."""
+    if original is replacement or original is None:
+        return False
+    return callable(original) or hasattr(type(original), "__get__") or not name.startswith("_")
+
+
+class Namespace:
+    """A module's globals or a class, and what it held when it was last looked at."""
+
+    def __init__(self, owner: dict[str, Any] | type) -> None:
+        self.owner = owner
+        self.live: Mapping[str, Any] = owner if isinstance(owner, dict) else vars(owner)
+        self.saved = dict(self.live)
+
+    def is_unchanged(self) -> bool:
+        try:
+            return self.live == self.saved  # by identity first, so this is quick
+        except Exception:  # only a replaced value is asked whether it is equal, and an array cannot say
+            return False
+
+    def patches(self) -> Iterator[Patch]:
+        for name, value in list(self.live.items()):
+            assign = partial(_assign, self.owner, name)
+            if name in self.saved:
+                if _is_patch(name, self.saved[name], value):
+                    yield Patch(assign, self.saved[name], value)
+            elif isinstance(self.owner, type):
+                inherited = next((vars(base)[name] for base in self.owner.__mro__[1:] if name in vars(base)), None)
+                if _is_patch(name, inherited, value):
+                    yield Patch(assign, INHERITED, value)
+
+
+@dataclass
+class Switch:
+    read: Callable[[], Any]
+    assign: Callable[[Any], Any]
+
+    def value(self) -> Any:
+        try:
+            return self.read()
+        except (AttributeError, RuntimeError):  # this torch lacks the switch, or its old and new forms disagree
+            return None
+
+
+def _torch_switches() -> Iterator[Switch]:
+    """Those that change torch's numbers."""
+    if (torch := sys.modules.get("torch")) is None:
+        return
+    yield Switch(torch.get_default_dtype, torch.set_default_dtype)
+    yield Switch(torch.is_grad_enabled, torch.set_grad_enabled)
+    yield Switch(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision)
+    for device in ("cpu", "cuda"):
+        yield Switch(partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device))
+    for flag in TORCH_BACKEND_FLAGS:
+        owner, _, name = f"backends.{flag}".rpartition(".")
+        yield Switch(partial(attrgetter(f"backends.{flag}"), torch), partial(setattr, attrgetter(owner)(torch), name))
+
+
+def _is_loading_library(module: object) -> bool:
+    return getattr(globals_of(module).get("__spec__"), "_initializing", False) and not is_users(module)
+
+
+class Patches:
+    def __init__(self) -> None:
+        self.found: list[Patch] = []
+        self.namespaces: dict[int, Namespace] = {}  # by the identity of the owner, which each keeps alive
+        self.switches: list[tuple[Switch, Any]] = []  # with their values
+        self.seen: dict[str, object] = {}  # `sys.modules`, as last looked at
+
+    def _watch(self, owner: dict[str, Any] | type) -> None:
+        self.namespaces[id(owner)] = namespace = Namespace(owner)
+        if isinstance(owner, dict):
+            for value in namespace.saved.values():
+                is_class = issubclass(type(value), type)
+                if is_class and id(value) not in self.namespaces and not value.__flags__ & IMMUTABLE_TYPE:
+                    self._watch(value)
+
+    def _watch_new_modules(self) -> None:
+        """A library may patch itself while it loads, so none is looked at until that is over."""
+        new = {name: module for name, module in sys.modules.copy().items() if self.seen.get(name) is not module}
+        if any(map(_is_loading_library, new.values())):
+            return
+        self.seen |= new
+        for name, module in new.items():
+            is_internal = "._" in f".{name}" and not is_users(module)
+            is_known = id(globals_of(module)) in self.namespaces
+            if not (is_internal or is_known or name.partition(".")[0] in UNWATCHED):
+                self._watch(globals_of(module))
+        if not self.switches:
+            self.switches = [(switch, switch.value()) for switch in _torch_switches()]
+
+    @contextlib.contextmanager
+    def _watching_imports(self) -> Iterator[None]:
+        """A module that `actual` is the first to import must be looked at before `actual` goes on to patch it."""
+        original = builtins.__import__
+
+        def import_and_watch(*args: Any, **kwargs: Any) -> Any:
+            before = len(sys.modules)
+            module = original(*args, **kwargs)
+            if len(sys.modules) != before:
+                self._watch_new_modules()
+            return module
+
+        builtins.__import__ = import_and_watch
+        try:
+            yield
+        finally:
+            builtins.__import__ = original
+
+    def _changes(self) -> Iterator[Patch]:
+        for namespace in self.namespaces.values():
+            if not namespace.is_unchanged():
+                yield from namespace.patches()
+        for switch, original in self.switches:
+            if original is not None and (now := switch.value()) not in (original, None):
+                yield Patch(switch.assign, original, now)
+
+    def apply(self) -> None:
+        for patch in self.found:
+            patch.assign(patch.replacement)
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        """The block in which `actual`'s code is imported or called."""
+        for namespace in list(self.namespaces.values()):
+            if not namespace.is_unchanged():
+                self._watch(namespace.owner)
+        self.switches = []
+        self._watch_new_modules()
+        self.apply()
+        try:
+            with self._watching_imports():
+                yield
+        finally:
+            self.found = list(self._changes())
+            for patch in self.found:
+                patch.assign(patch.original)

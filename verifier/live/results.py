@@ -1,0 +1,64 @@
+"""From what a call returned to a value, with the names that its entries go by."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from verifier.arrays import convert
+from verifier.arrays.traits import Remainder
+from verifier.arrays.values import Bundle, Value, with_traits
+from verifier.live.gradients import Backward
+from verifier.model.errors import VerifierError
+from verifier.model.wording import counted
+
+LONE = "output"  # the name of a lone result that stands beside gradients or layers
+DROPPED = "_"
+
+
+def named(returned: Any, returns: Sequence[str]) -> Any:
+    """A tuple's items get the names in `returns`, or a named tuple's own."""
+    if not returns:
+        return returned._asdict() if hasattr(returned, "_asdict") else returned
+    if returned is None:
+        return None
+    items = returned if isinstance(returned, tuple | list) else [returned]
+    if len(items) != len(returns):
+        raise VerifierError(
+            f"`returns` has {counted(len(returns), 'name')}, and the call returned {counted(len(items), 'item')}."
+        )
+    kept = {name: item for name, item in zip(returns, items, strict=True) if name != DROPPED}
+    for name, item in kept.items():
+        if item is None:
+            raise VerifierError(f"the call returned None for `{name}`. Call it `_` in `returns` to leave it out.")
+    return kept
+
+
+def with_passes(
+    returned: Any, layers: Mapping[str, Any], backward: Backward | None, leaves: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The layers, the call's own result and the leaves' gradients, in the order that they were computed."""
+    items = {name or LONE: item for name, item in convert.named_leaves(returned, with_none=True).items()}
+    outputs = {name: item for name, item in items.items() if item is not None}
+    absent = {} if returned is None else {name: None for name in items if name not in outputs}
+    gradients: dict[str, Any] = {}
+    if backward:
+        outputs, gradients = backward.run(outputs, leaves)
+    if not layers and len(outputs) == 1:
+        outputs = {LONE: next(iter(outputs.values()))}
+    for name in outputs:
+        if name in layers or name in gradients:
+            raise VerifierError(
+                f"the call's own result and a {'layer' if name in layers else 'gradient'} are both called `{name}`.",
+                hint="Give the result another name with `returns`.",
+            )
+    return {**absent, **layers, **outputs, **gradients}
+
+
+def to_value(returned: Any, silent_layers: Sequence[str] = ()) -> Value | None:
+    if returned is None:
+        return None
+    value = convert.to_value(returned)
+    if not isinstance(value, Bundle):
+        return with_traits(value, fills=False)  # a computed number does not stand for every element of an array
+    why = "the layer `{0}` never ran, or gave no tensor. Narrow `layers`, or put `!{0}` in `keys`."
+    return replace(value, remainder=value.remainder | Remainder({name: why.format(name) for name in silent_layers}))

@@ -1,0 +1,80 @@
+"""`expected` once more, in float64 and on other inputs. `rounding` learns from it how sensitive each element is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import widen
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
+from verifier.live.arguments import is_number
+from verifier.live.gradients import Perturb
+from verifier.model.case import SourceSpec
+from verifier.model.errors import VerifierError
+from verifier.sources import loading
+from verifier.sources.context import Context
+from verifier.sources.inputs import is_computed, names_in
+
+FOLLOW_THEIR_INPUTS = ("python", "numpy", "torch")  # compiled code has its types built in
+
+
+def _is_floating(entry: Entry) -> bool:
+    return not dtypes.is_whole(stored_values(entry).dtype) and not is_number(entry)
+
+
+def _changed(value: Value, change: Perturb) -> Value:
+    if isinstance(value, Bundle):
+        return Bundle.of({name: _changed_entry(entry, change) for name, entry in value.items()})
+    return _changed_entry(value, change)
+
+
+def _changed_entry(entry: Entry, change: Perturb) -> Entry:
+    if not _is_floating(entry):
+        return entry
+    values = InMemory(np.asarray(change(widen(stored_values(entry).whole()).copy())))
+    return values if isinstance(entry, Dense) else replace(entry, values=values)
+
+
+def _widened(source: SourceSpec | None, context: Context) -> SourceSpec:
+    if source is None or not is_computed(source):
+        raise VerifierError(
+            "`rounding` evaluates `expected` again, so that must be computed from the inputs.",
+            hint="Use a call or an expression, or another tolerance.",
+        )
+    if source.kind not in FOLLOW_THEIR_INPUTS and source.options.get("upcast") != "float64":
+        raise VerifierError(
+            f"`rounding` evaluates `expected` in float64, which a `{source.kind}` source cannot be made to use.",
+            hint="Use a `python`, `torch` or `numpy` one, or compiled code for doubles with `upcast: float64`.",
+        )
+    used = names_in(source.options) & context.inputs.keys()
+    prepared = context.prepared.get("expected")
+    has_weights = "init" in source.options or bool(prepared and prepared.launcher.model)
+    if not has_weights and not any(_is_floating(entry) for n in used for _, entry in entries_of(context.inputs[n])):
+        raise VerifierError(
+            "`rounding` needs an `expected` that is computed from floating inputs, and this one uses none.",
+            hint="Put its arrays in `inputs`, or use another tolerance.",
+        )
+    options = {key: item for key, item in source.options.items() if key != "dtype"}
+    return replace(source, options=options | {"upcast": "float64"})
+
+
+def in_float64(context: Context, change: Perturb | None = None) -> Value:
+    """`expected` with its gradients, shaped as usual. Call it after the sides have been loaded.
+
+    `change` is given each floating input, parameter and upstream gradient in float64 or complex128, always in the
+    same order, and returns what to use in its place.
+    """
+    source, inputs = _widened(context.case.sides.get("expected"), context), dict(context.inputs)
+    if change:
+        used = names_in(source.options)
+        inputs |= {name: _changed(value, change) for name, value in inputs.items() if name in used}
+    # What this evaluation finds and notes, the first one has said already.
+    aside = replace(context, inputs=inputs, perturb=change, notes=[], findings=[], reviewed=[], computed={}, devices=[])
+    try:
+        value = loading.load(source, aside, "expected")
+    except VerifierError as error:
+        error.within("evaluating in float64 for `rounding`")
+        raise
+    if value is None:
+        raise VerifierError("`expected` gave None when it was evaluated in float64 for `rounding`.")
+    return value
