@@ -23,6 +23,7 @@ class Built:
 
     names: frozenset[str]
     value: Callable[[expr.Scope], Any]
+    text: str = ""
 
 
 def upcast_dtype(dtype: str, upcast: str | None) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from verifier.arrays import tensors
 from verifier.arrays.tensors import OnDevice
-from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, ranges, stored_values
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, constant, entries_of, ranges, stored_values
 from verifier.model.wording import counted
 
 HOST_BLOCK, DEVICE_BLOCK = 1 << 20, 1 << 26  # bytes compared at once: within the cache, and worth a launch
@@ -62,12 +62,12 @@ def _copied(entry: Entry) -> Entry:
     if isinstance(entry, OnDevice):
         return OnDevice(entry.tensor.clone())
     values = stored_values(entry)
-    copy = InMemory(values.whole().copy(order="K")).described_as(values)
+    copy = InMemory(values.whole().copy(order="K")).with_traits(**vars(values.traits))
     return copy if isinstance(entry, Dense) else replace(entry, values=copy)
 
 
 def snapshot(value: Value) -> Value:
     """A copy, which the next call cannot change."""
     if isinstance(value, Bundle):
-        return Bundle.of({name: _copied(entry) for name, entry in value.items()}, remainder=value.remainder)
+        return replace(value, loaders={name: constant(_copied(entry)) for name, entry in value.items()})
     return _copied(value)

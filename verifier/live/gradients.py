@@ -104,10 +104,8 @@ class Backward:
                 )
             if name not in trackable:
                 raise VerifierError(f"`gradients` lists the output `{name}`, which autograd does not track.")
-        if self.upstream.outputs:
-            chosen = self.upstream.outputs
-        else:
-            chosen = trackable if self.uses_all or trackable[:1] != names[:1] else trackable[:1]
+        first_serves = trackable[:1] == names[:1] and not self.uses_all
+        chosen = self.upstream.outputs or (trackable[:1] if first_serves else trackable)
         self.choice.positions = {name: names.index(name) for name in chosen}
         self.choice.left_out = [name for name in trackable if name not in chosen]
 

@@ -16,6 +16,9 @@ FLOAT_POISON = {
     "bfloat16": (0x7FDA, 0x41DA),
     "float8_e4m3fn": (0x7F, 0x5D),
     "float8_e5m2": (0x7E, 0x4F),
+    "float8_e4m3fnuz": (0x80, 0x65),
+    "float8_e5m2fnuz": (0x80, 0x53),
+    "float8_e8m0fnu": (0xFF, 0x84),
 }
 WHOLE_POISON = (0xA5, 0x5A)  # in every byte
 BOOL_POISON = (0xA5, 0)  # true and false, but no computed true has that byte
@@ -63,4 +66,6 @@ def band(dtype: str, buffer: int, call: int, writable: bool) -> np.ndarray:
         base = np.array(64.0 if call % 2 else np.nan).astype(storage).view(pattern.dtype)
         pattern = base | pattern & ((1 << dtypes.FLOATS[part].bits - 1) - 1)
         pattern[::2] |= writable << 8 * storage.itemsize - 1
+        if call % 2 == 0 and storage.itemsize == 1:  # some of these have only one NaN
+            pattern = np.where(np.isnan(pattern.view(storage)), pattern, base)
     return pattern.view(np.uint8)

@@ -33,9 +33,7 @@ class Expression:
         if self.backward and not self.uses_torch:
             raise VerifierError("`gradients` needs autograd, which NumPy lacks. Use a `torch` expression.")
         if self.backward and self.backward.of_parameters:
-            raise VerifierError(
-                "`gradients` lists `parameters`, and an expression has none. Use a module, with `init`."
-            )
+            raise VerifierError("`gradients` lists `parameters`, which an expression lacks. Use a module, with `init`.")
 
     def _argument(self, name: str) -> Any:
         value = own_copy(self.context.inputs[name], self.upcast, self.device, self.uses_torch)

@@ -1,6 +1,7 @@
 """The findings on computed sides that depend on what is compared with what. They are made again as more is known."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entrie
 from verifier.live import gradients
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, Kind, Level, unchecked
+from verifier.model.tolerance import Tolerance
 from verifier.model.wording import listing
 from verifier.numerics.align import Unaligned
 from verifier.numerics.comparison import Comparison
@@ -25,10 +27,11 @@ def _inside_where(entry: Entry, name: str, comparison: Comparison) -> Entry:
     """With zero where `where` leaves an element out."""
     keys, _ = comparison.keys()
     matching = keys if len(keys) == 1 and not (name and keys[0]) else [key for key in keys if key == name]
-    if not matching or not isinstance(entry, Dense) or comparison.tolerance_for(matching[0]).get("where") is None:
+    if not matching or not isinstance(entry, Dense) or (where := comparison.tolerance_for(matching[0]).where) is None:
         return entry
+    only_where = replace(comparison, tolerance=Tolerance(preset="exact", where=where), baseline=None)
     try:
-        mask = comparison.prepare(matching[0])[0].mask
+        mask = only_where.prepare(matching[0])[0].mask
     except Unaligned:
         return entry
     if mask is None or mask.shape != entry.shape:
@@ -68,7 +71,7 @@ def _narrow(actual: Computed, context: Context, comparison: Comparison) -> Itera
     suspects = {dtype for dtype in actual.own_dtypes if (_precision(dtype) or min(floating)) < min(floating)}
     for key in comparison.keys()[0] if suspects else ():
         tolerance, dtype = comparison.tolerance_for(key), stored_values(comparison.entries(key)[0]).dtype
-        if dtype in suspects and tolerance.get("preset") in BY_DTYPE and tolerance.get("eps") is None:
+        if dtype in suspects and tolerance.preset in BY_DTYPE and tolerance.eps is None:
             text = (
                 f"{f'`{key}`' if key else 'actual'} is {dtype}, narrower than its inputs' {floating[min(floating)]}, "
                 f"so the code chose its own tolerance. If that is meant, say `dtype: {dtype}` on actual."

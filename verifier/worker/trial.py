@@ -19,8 +19,9 @@ from verifier.sources.file import path_of
 from verifier.sources.inputs import load_inputs, redraw
 
 
-def _with_findings(judgement: Judgement, found: list[Finding]) -> Judgement:
+def with_findings(judgement: Judgement, context: Context) -> Judgement:
     """Add what the sources and the guard found, and take out what that makes misleading."""
+    found = context.findings
     failures = {finding.kind for finding in found if finding.level is Level.FAILURE}
     misleading = set()
     if failures:
@@ -116,7 +117,7 @@ class Trial:
             judgement = self._timed(judgement)
         if judgement.objection:
             judgement.findings += self._changes_since_recording()
-        return _with_findings(judgement, self.context.findings)
+        return with_findings(judgement, self.context)
 
     def audit(self) -> tuple[Audit, list[Finding]]:
         """After `verify`: what became of the planted faults, and a finding for each survivor."""
@@ -130,7 +131,7 @@ class Trial:
         from verifier.trust.calibration import measure
 
         self._load_reference()
-        judgement = _with_findings(Judgement(), self.context.findings)
+        judgement = with_findings(Judgement(), self.context)
         if not judgement.holds:
             return judgement
         try:
