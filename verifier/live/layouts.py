@@ -8,6 +8,7 @@ from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import Dense, InMemory, Shape
 from verifier.model.errors import VerifierError
 
+NAMES = ("contiguous", "transposed", "strided", "unaligned", "keep")
 StatedLayout = str | Sequence[int]  # a name, or the axes from outermost to innermost
 
 

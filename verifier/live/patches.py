@@ -171,9 +171,14 @@ class Patches:
             if original is not None and (now := switch.value()) not in (original, None):
                 yield Patch(switch.assign, original, now)
 
-    def apply(self) -> None:
+    def _apply(self) -> None:
         for patch in self.found:
             patch.assign(patch.replacement)
+
+    def keep(self) -> None:
+        """Leave the process as `actual` would have left it."""
+        self._apply()
+        self.found = []
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -183,7 +188,7 @@ class Patches:
                 self._watch(namespace.owner)
         self.switches = []
         self._watch_new_modules()
-        self.apply()
+        self._apply()
         try:
             with self._watching_imports():
                 yield

@@ -35,7 +35,9 @@ def _changed_entry(entry: Entry, change: Perturb) -> Entry:
     return values if isinstance(entry, Dense) else replace(entry, values=values)
 
 
-def _widened(source: SourceSpec | None, context: Context) -> SourceSpec:
+def widened(context: Context) -> SourceSpec:
+    """`expected`, with `upcast: float64`."""
+    source = context.case.sides.get("expected")
     if source is None or not is_computed(source):
         raise VerifierError(
             "`rounding` evaluates `expected` again, so that must be computed from the inputs.",
@@ -64,7 +66,7 @@ def in_float64(context: Context, change: Perturb | None = None) -> Value:
     `change` is given each floating input, parameter and upstream gradient in float64 or complex128, always in the
     same order, and returns what to use in its place.
     """
-    source, inputs = _widened(context.case.sides.get("expected"), context), dict(context.inputs)
+    source, inputs = widened(context), dict(context.inputs)
     if change:
         used = names_in(source.options)
         inputs |= {name: _changed(value, change) for name, value in inputs.items() if name in used}

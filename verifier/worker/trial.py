@@ -1,6 +1,7 @@
 """A case's values, obtained once, and the things that the modes do with them."""
 
 from dataclasses import replace
+from functools import partial
 
 from verifier import expr
 from verifier.arrays.values import Value
@@ -10,13 +11,14 @@ from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import Audit
 from verifier.model.settings import Settings
-from verifier.model.tolerance import check_values
+from verifier.numerics import keys
 from verifier.numerics.align import Unaligned
 from verifier.numerics.comparison import Comparison
-from verifier.sources import loading, review
+from verifier.sources import loading, reference, review
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.sources.inputs import load_inputs, redraw
+from verifier.worker import sensitivity
 
 
 def with_findings(judgement: Judgement, context: Context) -> Judgement:
@@ -47,19 +49,30 @@ class Trial:
         return loading.load(self.case.sides[name], self.context, name) if name in self.case.sides else None
 
     def _load_reference(self) -> None:
-        case, scope, actual, expected = self.case, self.context.number_scope, self.actuals[0], self._side("expected")
+        case, context, actual = self.case, self.context, self.actuals[0]
+        scope = context.number_scope
+        tolerance, bounds = keys.resolved(case.tolerance, scope), expr.resolve(case.bounds, scope)
+        by_rounding = bounds is None and tolerance.uses_preset("rounding")
+        # `rounding` never needs expected in the inputs' own dtype, for which it may have no kernel.
+        expected = (
+            loading.load(reference.widened(context), context, "expected") if by_rounding else self._side("expected")
+        )
         if actual is None and expected is not None and case.ranks:
             advice = "Where a rank has nothing to compare, make `expected` None too."
             raise VerifierError("actual is None, and expected has values.", hint=advice)
-        if actual is None or (expected is None and case.bounds is None):
+        if actual is None or (expected is None and bounds is None):
             return
         baseline = self._side("baseline")
         if baseline is None and "baseline" in case.sides:
             raise VerifierError("the baseline gave None.")
-        tolerance = expr.resolve(case.tolerance, scope)
-        check_values(tolerance)
-        self.comparison = Comparison(actual, expected, tolerance, baseline, expr.resolve(case.bounds, scope), scope)
-        review.update(self.context, self.comparison)
+        self.comparison = Comparison(
+            actual, expected, tolerance, baseline, bounds, scope, case.axes, inputs=context.inputs
+        )
+        if by_rounding:
+            measured = sensitivity.measure(partial(reference.in_float64, context))
+            self.comparison.sensitivity = measured.sensitivity
+            context.notes += measured.notes
+        review.update(context, self.comparison)
 
     def _judge_calls(self, actuals: list[Value | None]) -> Judgement:
         """Every call must meet the tolerance."""
