@@ -1,0 +1,128 @@
+"""What an instruction decodes to, and how a family of instructions says so."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from verifier.simulator.abi import Flag, Space, Storage
+
+SIGNED = ("s16", "s32", "s64")
+UNSIGNED = ("u16", "u32", "u64")
+INTEGERS = (*SIGNED, *UNSIGNED)
+BYTES = ("s8", "u8")
+UNTYPED = ("b16", "b32", "b64")
+FLOATS = ("f32", "f64")
+HALVES = ("f16", "bf16", "f16x2", "bf16x2")
+ROUNDING = {"rn": "FE_TONEAREST", "rz": "FE_TOWARDZERO", "rm": "FE_DOWNWARD", "rp": "FE_UPWARD"}
+
+
+def bits_of(type_: str) -> int:
+    return 1 if type_ == "pred" else int(type_.removesuffix("x2").lstrip("bfstu")) * (2 if "x2" in type_ else 1)
+
+
+def storage_of(type_: str) -> Storage:
+    return Storage.PREDICATE if type_ == "pred" else Storage.WIDE if type_.endswith("64") else Storage.NARROW
+
+
+class Role(Enum):
+    RESULT = auto()
+    INPUT = auto()
+    ADDRESS = auto()
+    HINT = auto()  # written, and of no effect
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One operand, with vectors taken apart."""
+
+    role: Role
+    type: str
+    implied: int | str | None = None  # a constant or register that stands for an operand which is not written
+
+
+def results(type_: str, count: int = 1) -> tuple[Slot, ...]:
+    return (Slot(Role.RESULT, type_),) * count
+
+
+def inputs(*types: str) -> tuple[Slot, ...]:
+    return tuple(Slot(Role.INPUT, type_) for type_ in types)
+
+
+def constant(value: int) -> Slot:
+    return Slot(Role.INPUT, "u32", value)
+
+
+def discarded(type_: str) -> Slot:
+    return Slot(Role.RESULT, type_, "_")
+
+
+ADDRESS = Slot(Role.ADDRESS, "u64")
+WHOLE_WARP = constant(-1)
+CARRY = "%carry"
+
+
+@dataclass(frozen=True)
+class Lanewise:
+    """C statements that give each lane's results (d, d1, d2, d3) from its inputs (a, b, c, e).
+
+    A half is a C float. Where the first result is a pair of halves, the statements run once for each.
+    """
+
+    slots: tuple[Slot, ...]
+    code: str
+    flushes: bool = False  # subnormal inputs and results
+    rounding: str = "rn"
+    is_slow: bool = False  # so idle lanes are passed over, rather than computed and masked
+    takes_wider: bool = False  # registers may be wider than the types
+
+
+@dataclass(frozen=True)
+class Native:
+    """A function of the runtime: `op_NAME`, or `together_NAME` for a collective."""
+
+    function: str
+    slots: tuple[Slot, ...] = ()
+    detail: int = 0
+    flags: Flag = Flag.NONE
+    space: Space = Space.GENERIC
+    width: int = 0
+    count: int = 0
+    table: tuple[int, ...] = ()
+    cost: int = 1  # against the budget, roughly in proportion to its time
+    takes_wider: bool = False
+
+
+Operation = Lanewise | Native
+
+
+class Refused(Exception):
+    """An opcode is known, but not in this form. The argument, if there is one, is the modifier at fault."""
+
+
+class Instruction:
+    """An opcode's modifiers. A family takes those that it understands, and any that is left over is refused."""
+
+    def __init__(self, opcode: str, shape: tuple[int, ...]) -> None:
+        self.name, *self.modifiers = opcode.split(".")
+        self.shape = shape  # how many registers each operand has
+
+    def take(self, choices: Collection[str]) -> str | None:
+        found = next((modifier for modifier in self.modifiers if modifier in choices), None)
+        if found is not None:
+            self.modifiers.remove(found)
+        return found
+
+    def has(self, modifier: str) -> bool:
+        return self.take((modifier,)) is not None
+
+    def need(self, choices: Collection[str]) -> str:
+        if (found := self.take(choices)) is None:
+            raise Refused
+        return found
+
+    def variant(self, *choices: str) -> int:
+        """The position of the one that is there, which is its value in the runtime's enum."""
+        return choices.index(self.need(choices))
+
+
+Family = dict[str, Callable[[Instruction], Operation]]

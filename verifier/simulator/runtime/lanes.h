@@ -1,0 +1,84 @@
+/* Registers and instructions: all that the generated arithmetic shares with the runtime.
+ *
+ * A register is a row with one value for each of a warp's 32 lanes, and an instruction is a function that works on
+ * whole rows. A set of lanes is a bit mask. abi.py mirrors the structs and constants that Python touches.
+ */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int8_t s8;
+typedef int16_t s16;
+typedef int32_t s32;
+typedef int64_t s64;
+typedef __int128 s128;
+typedef unsigned __int128 u128;
+typedef float f32;
+typedef double f64;
+
+#define INLINE static inline __attribute__((always_inline))
+#define LANES 32
+#define ALL_LANES 0xffffffffu
+#define EVERY_LANE(lane) for (int lane = 0; lane < LANES; lane++)
+#define EACH_LANE(lane, set) for (u32 lane, left_ = (set); left_ && (lane = __builtin_ctz(left_), 1); left_ &= left_ - 1)
+
+/* Compilers vectorise a loop that reads this table, but not one that shifts by the lane. */
+#define FOUR_BITS(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
+static const u32 LANE_BIT[LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
+                                    FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
+
+/* Generic addresses in these 4 GiB windows are shared and local ones. Any other is a host pointer. */
+#define SHARED_WINDOW 0x5300000000000000ull
+#define LOCAL_WINDOW 0x4c00000000000000ull
+INLINE bool in_window(u64 address, u64 window) { return address >> 32 == window >> 32; }
+
+/* A register's offset in the warp's file, plus its storage. Constants and special registers lie below zero. */
+typedef s32 Operand;
+enum Storage { NARROW, WIDE, PREDICATE, STORAGE_BITS };
+
+typedef struct Warp Warp;
+typedef struct Instruction Instruction;
+struct Instruction {
+    void (*run)(Warp *, const Instruction *, u32 lanes);
+    void (*together)(Warp *, u32 lanes); /* of a collective: what its lanes do once they have met */
+    const Operand *operand;
+    const u32 *table; /* of a call, a jump table or a matrix instruction */
+    s64 offset;       /* added to the address */
+    Operand guard;
+    u32 negated; /* all ones for `@!p` */
+    u32 line;    /* equal for instructions from one line of source */
+    u32 detail;  /* a branch's target, or which variant this is */
+    u16 flags;
+    u8 space, width, count; /* of a memory access: `count` elements of `width` bytes */
+    u8 operands, cost;
+};
+
+/* A Warp begins with the pointer to its registers. */
+INLINE void *row(const Warp *warp, Operand operand) { return *(u8 *const *)warp + (operand & ~STORAGE_BITS); }
+
+INLINE void write_narrow(u32 *restrict to, const u32 *restrict values, u32 lanes) {
+    EVERY_LANE(l) {
+        u32 chosen = lanes & LANE_BIT[l] ? ~0u : 0;
+        to[l] = (values[l] & chosen) | (to[l] & ~chosen);
+    }
+}
+
+INLINE void write_wide(u64 *restrict to, const u64 *restrict values, u32 lanes) {
+    if (lanes == ALL_LANES)
+        __builtin_memcpy(to, values, LANES * sizeof *to);
+    else
+        EACH_LANE(l, lanes) to[l] = values[l];
+}
+
+INLINE void write_mask(u32 *to, u32 mask, u32 lanes) { *to = (mask & lanes) | (*to & ~lanes); }
+
+INLINE void write_predicate(u32 *to, const u32 *values, u32 lanes) {
+    u32 mask = 0;
+    EVERY_LANE(l) mask |= -values[l] & LANE_BIT[l];
+    write_mask(to, mask, lanes);
+}
