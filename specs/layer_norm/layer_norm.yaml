@@ -23,7 +23,7 @@ checks:
         y: {like: x}
         mean: {shape: [rows], dtype: float32}
         rstd: {shape: [rows], dtype: float32}
-      args: [y, mean, rstd, x, w, b, {int32: rows}, {int32: cols}]
+      args: [y, mean, rstd, x, w, b, rows, cols]
 
   - name: cuda
     actual:

@@ -40,7 +40,7 @@ def compiles():
         constants = gpu.constants(dtype, dtype, Limits(0, 0, 0, i % 2, i % 3, i % 3, i % 2, i % 3))
         types = [pointer, pointer, "*fp64", "*fp64", "i32", "i32", *["constexpr"] * len(constants)]
         source = triton.compiler.ASTSource(scan_kernel, dict(zip(scan_kernel.arg_names, types, strict=True)), constants)
-        kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"enable_fp_fusion": False, "num_warps": 8})
+        kernel = triton.compile(source, GPUTarget("cuda", 90, 32), gpu.OPTIONS)
         assert kernel.asm["cubin"]
         assert not re.search(r"fma\.rn\.f64|\.ftz\.f(32|64)", kernel.asm["ptx"])
 

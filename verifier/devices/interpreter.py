@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import Any
 
 from verifier.devices import triton_on_host
@@ -19,12 +18,19 @@ class Interpreter(Host):
         super().__init__(allowance)
         self._stopped: Unavailable | VerifierError | None = None
 
-    def preparing(self) -> AbstractContextManager[Any]:
-        return triton_on_host.sending_to(self)
+    @contextlib.contextmanager
+    def preparing(self) -> Iterator[None]:
+        with self._taking_triton():
+            yield
 
     @contextlib.contextmanager
     def calling(self, visit: Visit) -> Iterator[None]:
         visit.fill()
+        with self._taking_triton():
+            yield
+
+    @contextlib.contextmanager
+    def _taking_triton(self) -> Iterator[None]:
         self._stopped = None
         try:
             with triton_on_host.sending_to(self):

@@ -74,10 +74,10 @@ class Simulator(Interpreter):
             signature, ptx = _for_the_oldest(lambda sm: cuda.kernel_ptx(source, name, sm))
             module = _module(ptx)
             module.check(signature.symbol)
+            module.reset()  # on a GPU, each case loads it anew
 
         def launch(geometry: Geometry, arguments: list[bytes]) -> None:
             with self._explained():
-                module.reset()
                 self._launch(module, signature.symbol, geometry, arguments)
 
         return Kernel(signature, launch)

@@ -12,7 +12,7 @@ from verifier.live.arguments import codes_in
 from verifier.live.c_declared import Declared, declared_arrays
 from verifier.live.call import Call
 from verifier.model.case import Case
-from verifier.model.errors import Unavailable, VerifierError, describe_exception
+from verifier.model.errors import VerifierError, describe_exception
 
 # For an array that only a run can describe. A failure with it may be the guess's, so it proves nothing.
 GUESS = Declared("float32", (64, 64))
@@ -42,8 +42,6 @@ def compile_kernel(call: Call, case: Case, scope: expr.Scope) -> list[str]:
             return [f"{options['triton']} was not compiled: its arguments need values ({error})"]
         try:
             kernel.run(*args, grid=(1,), warmup=True, **kwargs)
-        except Unavailable as refusal:
-            return [f"{options['triton']} was not compiled: {refusal}"]
         except Exception as error:
             if unknown:
                 return [f"{options['triton']} was not compiled: only a run tells the type and shape of `{unknown[0]}`"]

@@ -3,23 +3,25 @@
 import os
 
 from verifier.arrays import dtypes
+from verifier.devices.placement import place
 from verifier.model.case import Case, SourceSpec
-from verifier.system import machine
+from verifier.sources import kinds
 
 
 def _needs_torch(source: SourceSpec) -> bool:
-    if source.kind == "python":
-        return source.options.get("as") != "numpy"
-    return source.kind in ("torch", "cuda", "triton") or (source.path or "").endswith((".pt", ".pth", ".ckpt"))
+    is_checkpoint = (source.path or "").endswith((".pt", ".pth", ".ckpt"))
+    return is_checkpoint or kinds.named(source.kind).needs_torch(source.options)
 
 
 def modules_for(cases: list[Case]) -> list[str]:
     sources = [source for case in cases for source in case.sources()]
-    kinds = {source.kind for source in sources}
+    devices = {place(case).device for case in cases}
+    has_triton = any(source.kind == "triton" for source in sources)
     wanted = {
-        "torch": any(map(_needs_torch, sources)) or any(case.ranks for case in cases),
+        "torch": any(map(_needs_torch, sources)) or any(case.ranks for case in cases) or "cuda" in devices,
         "ml_dtypes": any(source.options.get("dtype") in dtypes.NOT_IN_NUMPY for source in sources),
-        "triton.runtime.interpreter": "triton" in kinds and not machine.gpus(),
+        "verifier.devices.triton_on_host.hooks": has_triton and "cuda" not in devices,
+        "verifier.devices.simulator": any(case.is_live for case in cases),
         "verifier.sources.call": any(case.is_live for case in cases),
         "verifier.diagnose.explain": any(case.is_live or case.ranks for case in cases),
     }
@@ -29,8 +31,6 @@ def modules_for(cases: list[Case]) -> list[str]:
 def environment_for(cases: list[Case], jobs: int) -> dict[str, str]:
     """Defaults that must be set before those imports."""
     defaults = {}
-    if any(source.kind in ("triton", "python") for case in cases for source in case.sources()) and not machine.gpus():
-        defaults["TRITON_INTERPRET"] = "1"
     if jobs > 1:
         # Thread counts stay as they are, since they decide the order of sums. Idle threads must not spin, though.
         defaults["OMP_WAIT_POLICY"] = "PASSIVE"

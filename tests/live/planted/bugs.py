@@ -1,4 +1,4 @@
-"""y = 2x in Triton, right and wrong. Run as a script, it compiles every form for sm_90."""
+"""y = 2x in Triton, right and wrong."""
 
 import torch
 import triton
@@ -37,12 +37,27 @@ def wrong_stream(y, x):
         twice[(triton.cdiv(x.numel(), 256),)](y, x, x.numel(), "none", 256)
 
 
-if __name__ == "__main__":
-    from triton.backends.compiler import GPUTarget
+def returned_wrong_stream(x):
+    with torch.cuda.stream(other := torch.cuda.Stream()):
+        y = 2 * x
+    other.synchronize()
+    return y
 
-    types = {"y": "*fp32", "x": "*fp32", "n": "i32", "BUG": "constexpr", "BLOCK": "constexpr"}
-    for kernel, constants in [(tuned_inplace.fn, {}), *((twice, {"BUG": bug}) for bug in BUGS)]:
-        source = triton.compiler.ASTSource(
-            kernel, {name: types[name] for name in kernel.arg_names}, constants | {"BLOCK": 256}
-        )
-        print(len(triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]) > 0)
+
+def ordered_streams(x):
+    other, own = torch.cuda.Stream(), torch.cuda.current_stream()
+    other.wait_stream(own)
+    with torch.cuda.stream(other):
+        y = 2 * x
+    own.wait_stream(other)
+    return y
+
+
+class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return 2 * x
+
+    @staticmethod
+    def backward(context, gradient):
+        return returned_wrong_stream(gradient)

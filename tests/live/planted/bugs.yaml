@@ -1,4 +1,6 @@
-description: Each check's tags are the status that it must get, and the findings that it must carry.
+description: >-
+  Each check's tags are the status that it must get on a GPU, and the findings that it must carry.
+  tests/devices/test_planted.py lists where the simulator differs.
 vars: {n: 100001}
 defaults:
   device: cuda
@@ -34,7 +36,7 @@ checks:
     tags: [passed]
     actual: &host {cuda: bugs.cu, function: launch, outputs: *y, args: [y, x, {int32: n}, stream]}
   - {name: plain-launcher, tags: [passed], actual: {<<: *host, function: launch_plain, args: &three [y, x, {int32: n}]}}
-  - {name: wrong-stream, tags: [failed], actual: {<<: *host, function: wrong_stream}}
+  - {name: wrong-stream, tags: [failed, stream], actual: {<<: *host, function: wrong_stream}}
   - {name: bad-launch, tags: [error], actual: {<<: *host, function: bad_launch, args: *three}}
 
   - name: triton
@@ -46,7 +48,10 @@ checks:
   - {name: triton-illegal-access, tags: [error], actual: {<<: *triton, args: [y, x, n, {text: illegal_access}, 256]}}
   - {name: triton-strides, tags: [failed], inputs: *strided, actual: *triton}
   - {name: triton-race, tags: [failed], actual: {<<: *triton, outputs: *total, args: [y, x, n, {text: race}, 256]}, expected: *sum}
-  - {name: triton-wrong-stream, tags: [failed], actual: {python: "bugs.py:wrong_stream", outputs: *y, args: [y, x]}}
+  - {name: triton-wrong-stream, tags: [failed, stream], actual: {python: "bugs.py:wrong_stream", outputs: *y, args: [y, x]}}
+  - {name: returned-wrong-stream, tags: [failed, stream], actual: {python: "bugs.py:returned_wrong_stream", args: [x]}}
+  - {name: backward-wrong-stream, tags: [failed, stream], gradients: [x], actual: {python: "bugs.py:Twice.apply", args: [x]}}
+  - {name: ordered-streams, tags: [passed], actual: {python: "bugs.py:ordered_streams", args: [x]}}
   - name: triton-autotuned
     tags: [passed]
     actual: {triton: "bugs.py:tuned_inplace", grid: "cdiv(n, meta['BLOCK'])", inplace: [x], args: [x, n]}

@@ -16,7 +16,9 @@ HEADER_PACKAGES = ("cudart", "cccl", "nvcc")  # as cuda.pathfinder names them; t
 NEEDS_NVCC = re.compile(
     r"not allowed in JIT mode|could not open source file|cannot open source file|unrecognized option"
 )
-NOT_FOR_NVRTC = re.compile(r"-O\d|-g|-[lL].+|--?expt-(relaxed-constexpr|extended-lambda)|--?extended-lambda")
+NOT_FOR_NVRTC = re.compile(
+    r"-O\d|-g|-l(?!ineinfo$).+|-L.+|--?expt-(relaxed-constexpr|extended-lambda)|--?extended-lambda"
+)
 # Headers that are one of those in `include` by another name, or that hold only what NVRTC knows already.
 ALIASES = {"cfloat": "float.h", "climits": "limits.h", "cstddef": "stddef.h", "cuda.h": "stdint.h"} | dict.fromkeys(
     ("assert.h", "cassert", "stdio.h", "cstdio", "stdlib.h", "cstdlib", "string.h", "cstring", "stdbool.h"), "stddef.h"
@@ -81,6 +83,8 @@ def compiled(text: str, name: str | None, flags: list[str], folder: str, product
     options = _options(flags, folder)
     result, log = _attempt(api, text, name, options, product)
     reason = next((line.strip() for line in log.splitlines() if NEEDS_NVCC.search(line)), None)
+    if re.search(r'#\s*include\s*"', log):
+        reason = None  # one of the user's own headers is missing
     if result is None and reason:
         # Plain helpers, and a reference for the CPU, usually compile as device code too.
         result, _ = _attempt(api, text, name, [*options, "-default-device"], product)

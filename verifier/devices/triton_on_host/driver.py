@@ -98,6 +98,8 @@ class _Launcher:
         grid, values, metadata = (int(x), int(y), int(z)), rest[6:], self.metadata
         if not math.prod(grid):
             return
+        if metadata.num_ctas > 1:
+            raise CannotRun("The simulator has no clusters, which `num_ctas` asks for.")
         named = [(str(n), tensor) for n, value in zip(self.kinds, values, strict=True) for tensor in tensors_in(value)]
         arguments = list(_parameters(tuple(self.kinds.values()), values))
         for size in (metadata.global_scratch_size, metadata.profile_scratch_size):

@@ -16,7 +16,6 @@ from triton.runtime.jit import JITFunction
 
 from verifier.devices.triton_on_host import Target, TritonLaunch
 from verifier.devices.triton_on_host.driver import HostDriver, tensors_in
-from verifier.simulator import CannotRun
 
 # sm_80's instructions are the simulator's. A kernel that compiles only for a later GPU, as one in float8 e4m3 does,
 # is not wrong: the simulator runs it, or names what it lacks.
@@ -44,10 +43,9 @@ def _is_on_a_gpu(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 
 def _compile_and_run(run: Callable[[], Any], target: Target, options: dict[str, Any]) -> Any:
-    if (options.get("num_ctas") or 1) > 1:
-        raise CannotRun("The simulator has no clusters, which `num_ctas` asks for.")
+    has_clusters = (options.get("num_ctas") or 1) > 1
     errors = []
-    for architecture in ARCHITECTURES:
+    for architecture in ARCHITECTURES[-1:] if has_clusters else ARCHITECTURES:
         try:
             with _using(HostDriver(target, architecture)):
                 return run()

@@ -32,7 +32,7 @@ def _bind_kernel(kernel: Kernel, call: Call, scope: expr.Scope) -> Callable[[], 
 def prepare(call: Call) -> Launcher:
     options, device, source = call.options, call.device, c.source_of(call)
     expressions = [options.get(key) for key in ("args", "grid", "block", "shared_memory")]
-    takes_torch = device.torch_device != "cpu" or c_arguments.need_torch(expressions)
+    takes_torch = device.is_gpu or c_arguments.need_torch(expressions)
     if "kernel" in options:
         return Launcher(partial(_bind_kernel, device.load_kernel(source, options["kernel"]), call), takes_torch)
     function = device.load_launcher(source, options["function"], len(options.get("args", [])))

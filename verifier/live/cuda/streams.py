@@ -8,6 +8,7 @@ import numpy as np
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Dense, Value, entries_of, stored_values
+from verifier.live import bits
 from verifier.model.findings import Finding, Kind, Level
 
 NOISE_FACTOR = 16
@@ -27,6 +28,8 @@ def _distance(first: Dense, other: Dense | None) -> float:
 
 def _distances(first: Value | None, other: Value | None) -> dict[str, float]:
     """By entry, leaving out those that another order of additions explains: half of the dtype's digits agree."""
+    if not bits.difference(first, other):  # the usual case, which copies nothing from the GPU
+        return {}
     others = {name: stored_values(entry) for name, entry in entries_of(other)}
     found = {}
     for name, entry in entries_of(first):

@@ -1,7 +1,7 @@
 """The GPU engine: compares tensors where they are. One row of statistics for each program reaches the host."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
+from functools import cache
 
 import numpy as np
 
@@ -10,15 +10,28 @@ from verifier.arrays.values import ranges
 from verifier.numerics.engines import TYPES, Limits
 from verifier.numerics.summary import Summary
 
-PROGRAMS = 2048
-LANES = 1024
+PROGRAMS = 4096
+LANES = 256
+# One warp a program, so that its lanes agree on a branch with no barrier. Fused arithmetic would differ from NumPy's.
+OPTIONS = {"num_warps": 1, "enable_fp_fusion": False}
 LAUNCH = 1 << 30  # elements, so that offsets inside a launch fit 32 bits
 STRIDED_LAUNCH = 1 << 24  # strided tensors are copied on the device, this many elements at a time
 SUMS, COLUMNS = 5, 9  # a row holds Summary's sums after `compared`, then its maxima
 
 
 def can_scan(actual: OnDevice, expected: OnDevice) -> bool:
-    return actual.tensor.is_cuda and actual.tensor.device == expected.tensor.device and bool(find_spec("triton"))
+    return actual.tensor.is_cuda and actual.tensor.device == expected.tensor.device and _works_on(actual.tensor.device)
+
+
+@cache
+def _works_on(device: object) -> bool:
+    """Triton builds its launcher at first use, which takes a C compiler, Python's headers and a GPU that it knows."""
+    one = OnDevice(import_torch().ones(1, device=device))
+    try:
+        list(scan(one, one, Limits(0.0, 0.0, 0.0, 0, 0, 0, 0, 0)))
+    except Exception:
+        return False  # the host's engines take over
+    return True
 
 
 def constants(actual_dtype: str, expected_dtype: str, limits: Limits) -> dict[str, int]:
@@ -35,7 +48,7 @@ def scan(actual: OnDevice, expected: OnDevice, limits: Limits) -> Iterator[tuple
     # In a tensor, because Triton would pass Python's floats as float32.
     scalars = torch.tensor(limits[:3], dtype=torch.float64, device=device)
     rows = torch.empty((PROGRAMS, COLUMNS), dtype=torch.float64, device=device)
-    options = constants(actual.dtype, expected.dtype, limits) | {"enable_fp_fusion": False, "num_warps": 8}
+    options = constants(actual.dtype, expected.dtype, limits) | OPTIONS
     for launch in ranges(0, actual.size, LAUNCH if actual.order == expected.order == "row" else STRIDED_LAUNCH):
         count = launch.stop - launch.start
         share = -(-count // (PROGRAMS * LANES)) * LANES

@@ -46,8 +46,8 @@ def _saturated(values, largest):
 
 
 @triton.jit
-def _larger(candidate, peak):
-    return tl.where(candidate > peak, candidate, peak)  # ignores the NaN of 0/0
+def _raised(peak, candidates):
+    return tl.max(tl.where(candidates > peak, candidates, peak))  # ignores the NaN of 0/0
 
 
 @triton.jit
@@ -68,43 +68,53 @@ def scan_kernel(
     LANES: tl.constexpr,
 ):
     atol, rtol, largest = tl.load(scalars), tl.load(scalars + 1), tl.load(scalars + 2)
-    mismatches = tl.zeros([LANES], tl.int32)
-    non_finite, nonzero, zero_passes = mismatches, mismatches, mismatches
+    nonzero, zero_passes = tl.zeros([LANES], tl.int32), tl.zeros([LANES], tl.int32)
     zero = tl.zeros([LANES], tl.float64)
-    sum_error, max_error, max_relative, max_used, max_expected = zero, zero, zero, zero, zero
+    sum_error = zero
+    mismatches, non_finite = tl.full([], 0, tl.int32), tl.full([], 0, tl.int32)
+    max_error = tl.full([], 0, tl.float64)
+    max_relative, max_used, max_expected = max_error, max_error, max_error
     for start in range(0, share, LANES):
         offsets = tl.program_id(0) * share + start + tl.arange(0, LANES)
         # Lanes past the end load zero on both sides, which adds nothing to any statistic.
         a = _load(actual, offsets, offsets < count, ACTUAL_TYPE)
         e = _load(expected, offsets, offsets < count, EXPECTED_TYPE)
-        if INFINITY == 1:
-            a, e = _saturated(a, largest), _saturated(e, largest)
-        finite = (tl.abs(a) < float("inf")) & (tl.abs(e) < float("inf"))
-        accepted = finite
-        if NAN_EQUAL:
-            accepted = accepted | ((a != a) & (e != e))
-        if INFINITY == 0:
-            accepted = accepted | (a == e)
-        a, e = tl.where(finite, a, zero), tl.where(finite, e, zero)
         magnitude, error = tl.abs(e), _error(a - e, DIRECTION)
         allowed = _allowed(tl.abs(a), magnitude, atol, rtol, SCALE, TAKE_MAX)
-        passes = _error(-e, DIRECTION) <= _allowed(zero, magnitude, atol, rtol, SCALE, TAKE_MAX)
-        non_finite += tl.where(accepted, 0, 1)
-        mismatches += tl.where(accepted & (error <= allowed), 0, 1)
+        # An ordinary element is finite, passes, and sets no record. Of n steps, about ln(n) set each record.
+        # Products take the place of quotients here, so a record that is higher only in its last bit may be missed.
+        ordinary = (tl.abs(a) < float("inf")) & (magnitude <= max_expected) & (error <= max_error)
+        ordinary &= (error <= max_relative * magnitude) | (magnitude == 0)
+        ordinary &= error <= tl.minimum(max_used, 1.0) * allowed
+        if tl.min(ordinary.to(tl.int32)) == 0:
+            if INFINITY == 1:
+                a, e = _saturated(a, largest), _saturated(e, largest)
+            finite = (tl.abs(a) < float("inf")) & (tl.abs(e) < float("inf"))
+            accepted = finite
+            if NAN_EQUAL:
+                accepted = accepted | ((a != a) & (e != e))
+            if INFINITY == 0:
+                accepted = accepted | (a == e)
+            a, e = tl.where(finite, a, zero), tl.where(finite, e, zero)
+            magnitude, error = tl.abs(e), _error(a - e, DIRECTION)
+            allowed = _allowed(tl.abs(a), magnitude, atol, rtol, SCALE, TAKE_MAX)
+            non_finite += tl.sum(tl.where(accepted, 0, 1))
+            mismatches += tl.sum(tl.where(accepted & (error <= allowed), 0, 1))
+            max_error = _raised(max_error, error)
+            max_relative = _raised(max_relative, tl.where(magnitude > 0, error / magnitude, zero))
+            max_used = _raised(max_used, error / allowed)
+            max_expected = _raised(max_expected, magnitude)
+        passes = magnitude <= _allowed(zero, magnitude, atol, rtol, SCALE, TAKE_MAX)
         nonzero += tl.where(magnitude > 0, 1, 0)
         zero_passes += tl.where(passes & (magnitude > 0), 1, 0)
         sum_error += error
-        max_error = _larger(error, max_error)
-        max_relative = _larger(tl.where(magnitude > 0, error / magnitude, zero), max_relative)
-        max_used = _larger(error / allowed, max_used)
-        max_expected = _larger(magnitude, max_expected)
     row = rows + tl.program_id(0) * 9
-    tl.store(row, tl.sum(mismatches).to(tl.float64))
-    tl.store(row + 1, tl.sum(non_finite).to(tl.float64))
+    tl.store(row, mismatches.to(tl.float64))
+    tl.store(row + 1, non_finite.to(tl.float64))
     tl.store(row + 2, tl.sum(nonzero).to(tl.float64))
     tl.store(row + 3, tl.sum(zero_passes).to(tl.float64))
     tl.store(row + 4, tl.sum(sum_error))
-    tl.store(row + 5, tl.max(max_error))
-    tl.store(row + 6, tl.max(max_relative))
-    tl.store(row + 7, tl.max(max_used))
-    tl.store(row + 8, tl.max(max_expected))
+    tl.store(row + 5, max_error)
+    tl.store(row + 6, max_relative)
+    tl.store(row + 7, max_used)
+    tl.store(row + 8, max_expected)
