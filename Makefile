@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-gpu lint install
+.PHONY: demo test test-gpu lint schema install
 
 demo: $(VENV)/.demo
 	verifier run specs/
@@ -19,6 +19,9 @@ lint: install
 	mypy
 	lint-imports
 
+schema: install
+	python -m verifier.spec.editor_schema > schemas/spec.schema.json
+
 install: $(VENV)/.development
 
 BUILT_FROM := pyproject.toml requirements-dev.txt $(wildcard verifier/numerics/engines/*.[ch])
@@ -27,7 +30,7 @@ $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: $(BUILT_FROM) | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet --constraint requirements-dev.txt --editable ".[torch,triton,scipy]"
+	$(VENV)/bin/python -m pip install --quiet --constraint requirements-dev.txt --editable ".[torch,cuda,triton,scipy]"
 	touch $@
 
 $(VENV)/.development: $(BUILT_FROM) | $(VENV)/bin/python

@@ -86,3 +86,17 @@ def test_a_log_check_imports_only_what_it_needs(project, monkeypatch):
     )
     log, needs_torch = project.results()["cases"]
     assert log["status"] == "passed" and "pip install torch" in needs_torch["message"]
+
+
+@pytest.mark.parametrize(
+    "text, code, words",
+    [
+        pytest.param("vars: {n: '${{ from_the_spec }}'}", 0, "1 file to include: valid.", id="sound"),
+        pytest.param("vars: {n: '${{ 1 + }}'}", 2, "common.yaml:1:", id="a broken expression"),
+        pytest.param("tolerances: {close: {rtoll: 1}}", 2, "Did you mean `rtol`", id="a misspelt key"),
+        pytest.param("description: nothing else", 2, "no `checks`", id="nothing to include"),
+    ],
+)
+def test_validate_takes_an_include_file_by_name(project, text, code, words):
+    found = project.cli("validate", project.write("common.yaml", text).name)
+    assert found[0] == code and words in found[1]

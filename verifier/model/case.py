@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Protocol
 from verifier.model.findings import Kind
 from verifier.model.space import Params, Point, Space
 from verifier.model.tolerance import Tolerance
-from verifier.system import machine
 
 FINDERS = ("metric", "pattern", "field", "chars")  # the keys that find a log's values
 # `${{ tmp }}` while planning. It looks absolute, and its space makes a shell command quote it.
@@ -127,7 +126,7 @@ class Case:
     allow_empty: bool = False
     timeout: float = 600
     seed: int = 0
-    device: str = "cpu"
+    device: str | None = None  # as the spec or --device names it; `devices.placement` decides where it runs
     repeat: int = 2
     deterministic: bool = False
     ranks: int | None = None
@@ -150,7 +149,7 @@ class Case:
 
     @property
     def uses_gpu(self) -> bool:
-        return self.device == "cuda" or (self.device == "auto" and bool(machine.gpus()))
+        return self.device == "cuda"
 
     @property
     def is_live(self) -> bool:

@@ -44,7 +44,9 @@ class Session:
         self.stopped_sweeps: dict[tuple[str, str], str] = {}
         self.first_failure: str | None = None
         self.finished: queue.SimpleQueue[CaseResult] = queue.SimpleQueue()
-        runnable = [case for case in cases if self.mode.executes and not requirements.missing_for(case)]
+        runnable = [
+            case for case in cases if self.mode.executes and not requirements.missing_for(case, self.settings.require)
+        ]
         server.preload, server.preload_env = preload.modules_for(runnable), preload.environment_for(runnable, self.jobs)
 
     def _log_queries(self) -> dict[str, list[dict[str, object]]]:
@@ -60,7 +62,7 @@ class Session:
     def _obtain(self, case: Case, slot: Slot) -> Judgement:
         if not self.mode.executes:
             return slot.run(case, (), max(case.timeout, Case.timeout))  # a short `timeout` is meant for the call
-        if missing := requirements.missing_for(case):
+        if missing := requirements.missing_for(case, self.settings.require):
             return Judgement(obstacle=Obstacle.lacking(missing))
         gpus = leases.gpus_for(slot.number, requirements.gpus_needed(case))
         # NCCL's ranks can deadlock when another group shares their GPUs.

@@ -4,6 +4,7 @@ import contextlib
 import time
 from dataclasses import replace
 
+from verifier.devices.placement import place
 from verifier.judging.combine import across_ranks
 from verifier.judging.judgement import Judgement
 from verifier.model.case import Case
@@ -23,7 +24,8 @@ def _lost(lost: Lost, case: Case) -> Judgement:
         message = f"timed out after {case.timeout:g} s{during}. Look for a hang, or raise `timeout`."
     else:
         message = f"the process {describe_exit(worker.exit_code)}{during}."
-    return Judgement.of_error(message, worker.take_output())
+    device = place(case).device if case.is_live else ""
+    return replace(Judgement.of_error(message, worker.take_output()), device=device)
 
 
 def _worth_keeping(judgement: Judgement, output: str) -> str:
@@ -64,7 +66,7 @@ class Slot:
         result.seconds = time.monotonic() - start
         # Code that wrote out of bounds may have damaged the process, and a device fault ends CUDA for it.
         suspect = result.obstacle or any(finding.kind is Kind.OUT_OF_BOUNDS for finding in result.findings)
-        if suspect and (case.is_live or case.device != "cpu"):
+        if suspect and (case.is_live or place(case).gpus):
             self.retire()
         return result
 

@@ -36,6 +36,7 @@ def load_runs(context: Context, role: str) -> list[tuple[str, Value]]:
     found = []
     try:
         for name, run, context.case in runs:
+            context.prepared.pop(role, None)  # so that a module is made under each run's seed
             try:
                 value = loading.load(run, context, role)
             except VerifierError as error:

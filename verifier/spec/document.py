@@ -23,6 +23,7 @@ class Document:
     name: str
     folder: str
     digest: str = ""  # of its text and that of its includes
+    has_checks: bool = False
     sections: dict[str, dict[str, Any]] = field(default_factory=lambda: {name: {} for name in INHERITED})
     positions: dict[tuple[str, str], Position] = field(default_factory=dict)  # by section and key
     checks: list[Mapping] = field(default_factory=list)  # those that fit the schema
@@ -32,7 +33,13 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def load(path: Path, problems: Problems, overrides: dict[str, Any], trail: tuple[Path, ...] = ()) -> Document | None:
+def load(
+    path: Path,
+    problems: Problems,
+    overrides: dict[str, Any],
+    trail: tuple[Path, ...] = (),
+    may_lack_checks: bool = False,
+) -> Document | None:
     """None where its errors leave nothing worth checking further."""
     document = Document(shown(path), os.path.dirname(os.path.abspath(path)))
     text = nodes.read(path)
@@ -47,7 +54,8 @@ def load(path: Path, problems: Problems, overrides: dict[str, Any], trail: tuple
         )
         return None
     at_fault = schema.validate(tree, problems)
-    if "checks" not in tree and not trail and not at_fault:
+    document.has_checks = "checks" in tree
+    if not (document.has_checks or trail or may_lack_checks or at_fault):
         problems.add(root.position, "the spec has no `checks`. If it is only for `include`, begin its name with `_`.")
     if at_fault & {*INHERITED, "include", "checks"}:
         return None

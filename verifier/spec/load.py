@@ -91,6 +91,22 @@ def load_file(path: Path, overrides: Overrides) -> list[Case]:
     ]
 
 
+def include_problems(path: Path) -> list[str] | None:
+    """What is wrong with a file that has no checks and is there to be included. None for any other file.
+
+    Its expressions may use names from the spec that includes it, so only their syntax is checked.
+    """
+    problems, loaded = Problems(), None
+    with problems.at(Position(shown(path), 1, 1)):
+        loaded = document.load(path, problems, {}, may_lack_checks=True)
+    if loaded is None or loaded.has_checks or not any(loaded.sections.values()):
+        return None
+    for field in fields_in(loaded.sections):
+        with problems.at(field.position or Position(shown(path), 1, 1)):
+            names.check_syntax(field)
+    return problems.lines()
+
+
 def load(
     paths: Iterable[str | os.PathLike[str]],
     variables: dict[str, Any] | None = None,

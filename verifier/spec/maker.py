@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from verifier import expr
+from verifier.devices.placement import KERNEL_KINDS
 from verifier.model.case import SCRATCH, Case, Command, SourceSpec, Upstream
 from verifier.model.errors import VerifierError
 from verifier.model.findings import FAILING_KINDS, Kind
@@ -66,7 +67,7 @@ class Maker:
                     "`actual` and `expected` are the same source, so the check could never fail. Change one."
                 )
         case.benchmark = case.benchmark and case.sides["actual"].is_live
-        self._place(case)
+        self._apply_device_flag(case)
         return case
 
     def _refusal(self, key: str, problem: str) -> VerifierError:
@@ -111,16 +112,12 @@ class Maker:
         outputs = as_list(given["outputs"]) if "outputs" in given else None
         return as_list(given["inputs"]), Upstream(outputs, given.get("layout", "contiguous"))
 
-    def _place(self, case: Case) -> None:
+    def _apply_device_flag(self, case: Case) -> None:
         used = {source.kind for source in case.sources()}
-        stated = case.device if "device" in self.check.keys else None
-        if self.device and used & {"cuda", "triton"}:
-            stated = self.device
-        if "cuda" in used and stated == "cpu":
-            raise self._refusal("device", "a `cuda` source cannot run with `device: cpu`. Remove `device`.")
-        case.device = "cuda" if "cuda" in used else stated or ("auto" if "triton" in used else "cpu")
-        if case.device == "cuda" and "cuda" not in case.requires:
-            case.requires.append("cuda")
+        if "cuda" in used and case.device in ("cpu", "interpreter") and not self.device:
+            raise self._refusal("device", f"a `cuda` source cannot run with `device: {case.device}`. Remove `device`.")
+        if self.device and used.intersection(KERNEL_KINDS):
+            case.device = self.device
 
     def _tolerance(self, scope: dict[str, Any], later: Names) -> Tolerance:
         check = self.check

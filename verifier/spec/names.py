@@ -24,14 +24,20 @@ ADDED_BY_KEY = {
 }
 
 
+def check_syntax(field: expr.Field) -> None:
+    if is_unclosed(field):
+        raise VerifierError("this `${{` is never closed with `}}`. Inside {...} or [...], quote the value.")
+    for source in field.expressions:
+        expr.names_in(source)
+
+
 def check_tree(tree: Any, known: set[str], problems: Problems, for_code: set[str] | None = None) -> set[str]:
     """Report unknown names and bad syntax. Returns the names used."""
     used: set[str] = set()
     for field in fields_in(tree):
         assert field.position
         with problems.at(field.position):
-            if is_unclosed(field):
-                raise VerifierError("this `${{` is never closed with `}}`. Inside {...} or [...], quote the value.")
+            check_syntax(field)
             if field.bare and field.wanted.choices and field.text.isidentifier() and field.text not in known:
                 hint = did_you_mean(field.text, [*dtypes.NAMES, *known])
                 raise VerifierError(f"`{field.text}` is neither a dtype nor a variable.{hint}")

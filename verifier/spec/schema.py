@@ -1,4 +1,4 @@
-"""Validation against `schemas/spec.schema.json`, with each error put into words at its position."""
+"""Validation against `schemas/keys.json`, with each error put into words at its position."""
 
 import json
 from collections.abc import Iterator
@@ -35,13 +35,15 @@ LIMIT_WORDS = {
 
 
 def schema_text(name: str) -> str:
-    return files("verifier.schemas").joinpath(f"{name}.schema.json").read_text("utf-8")
+    return (
+        files("verifier.schemas").joinpath(name if name.endswith(".json") else f"{name}.schema.json").read_text("utf-8")
+    )
 
 
 @cache
 def spec_schema() -> Schema:
     """With each `$ref` replaced by its target, which makes validation several times faster."""
-    root = json.loads(schema_text("spec"))
+    root = json.loads(schema_text("keys.json"))
 
     def target(item: Any) -> Any:
         while isinstance(item, dict) and "$ref" in item:

@@ -1,5 +1,6 @@
 """One case, in a worker. Whatever goes wrong becomes its obstacle."""
 
+from verifier.devices.placement import where_it_ran
 from verifier.judging.judgement import Judgement, Obstacle
 from verifier.model.errors import Unavailable, VerifierError, describe_bug
 from verifier.model.settings import Settings
@@ -11,6 +12,8 @@ def examine(context: Context, settings: Settings) -> Judgement:
     """Raises `VerifierError` and `Unavailable`."""
     judgement = modes.of(settings).examine(context)
     judgement.notes = list(dict.fromkeys(context.notes + judgement.notes))
+    if context.devices:
+        judgement.device = where_it_ran(context.devices)
     return judgement
 
 
@@ -26,4 +29,8 @@ def run_case(context: Context, settings: Settings) -> Judgement:
         obstacle = Obstacle("the case ran out of memory. Use smaller shapes, or fewer --jobs.")
     except Exception as error:
         obstacle = Obstacle(describe_bug(error))
-    return Judgement(obstacle=obstacle, notes=list(dict.fromkeys(context.notes)))
+    judgement = Judgement(obstacle=obstacle, notes=list(dict.fromkeys(context.notes)))
+    if context.devices and not obstacle.is_excused:
+        judgement.device = where_it_ran(context.devices)
+        judgement.findings = [finding for device in context.devices for finding in device.findings]
+    return judgement

@@ -11,8 +11,8 @@ from verifier.model.settings import Settings
 from verifier.numerics import keys
 from verifier.numerics.comparison import Comparison
 from verifier.sources.context import Context
+from verifier.sources.inputs import load_inputs
 from verifier.sources.runs import load_runs
-from verifier.worker.trial import load_inputs
 
 
 class NoisyTrial:
