@@ -31,7 +31,6 @@ def has_ended(pid):
     return False
 
 
-@pytest.mark.xfail(reason="Slot does not ask `is_gone` yet")
 def test_killing_the_fork_server_costs_only_the_running_case(project):
     killer = f"actual: {{run: 'echo $$ > pid; {KILL_THE_SERVER}; exec sleep 99', {LOSS}}}, bounds: {{}}"
     cases = project.run(OK, killer, OK, f"actual: {{run: echo loss 1, {LOSS}}}, expected: [1]")

@@ -124,7 +124,6 @@ def test_an_old_file_in_a_folder_is_not_read(project, shards):
     assert case.compared == 2
 
 
-@pytest.mark.xfail(reason="Session does not ask `findings_for` yet")
 def test_an_old_file_in_a_folder_is_reported(project, shards):
     assert "unchecked" in kinds(project.expect(f"actual: {shards}, bounds: {{}}", "passed", "out/b.safetensors"))
 

@@ -1,5 +1,10 @@
 """Recording actual as a golden, and saying later what has changed since."""
 
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,13 +20,33 @@ from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
 from verifier.system import environment
 from verifier.system.files import replacing
+from verifier.trust.golden_megatron import MegatronGolden
 
 HARMLESS_KEYS = {"file", "format", "dtype", "key"}
+CHOOSING_KEYS = {"keys", "step_range"}  # harmless too where only the chosen part of a file is updated
 
 
-def _refuse_bad_values(value: Value, findings: list[Finding]) -> None:
-    if findings:
-        raise VerifierError(findings[0].text)
+@contextlib.contextmanager
+def turn_to_write(path: Path) -> Iterator[None]:
+    """Parallel cases may each change their own part of one file. Whatever goes wrong is put down to that file."""
+    try:
+        descriptor = os.open(next(folder for folder in path.parents if folder.is_dir()), os.O_RDONLY)
+        try:
+            with contextlib.suppress(OSError):  # not every file system has locks
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise VerifierError(f"{shown(path)} was not recorded: {error}") from None
+    except VerifierError as error:
+        raise error.within(f"{shown(path)} was not recorded") from None
+
+
+def refuse_bad_values(value: Value, findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.level is Level.FAILURE:
+            raise VerifierError(finding.text)
     size = 0
     for key, entry in entries_of(value):
         size += stored_values(entry).size
@@ -44,35 +69,49 @@ def _reads_back(value: Value, request: formats.ReadRequest) -> None:
             raise VerifierError("this format would not give the same value back. Use .npz or .safetensors.")
 
 
-def record(case: Case, path: Path, options: dict[str, Any], actual: Value, findings: list[Finding]) -> None:
-    try:
-        if reshaping := options.keys() - HARMLESS_KEYS:
-            raise VerifierError(
-                f"`expected` has {listing(sorted(reshaping))}, which would change the values when they are read."
-            )
-        name = options.get("format") or detect.by_name(path)
-        if name not in WRITERS or path.suffix == ".gz":
-            raise VerifierError("a golden is an .npy, .npz, .safetensors or .json file. Rename it.")
-        _refuse_bad_values(actual, findings)
-        if "key" in options:
-            if isinstance(actual, Bundle):
-                raise VerifierError("`expected` takes one `key`, and actual is a bundle.")
-            actual = Bundle.of({options["key"]: actual})
-            old = formats.read(formats.ReadRequest(path, name)) if path.exists() else None
-            if isinstance(old, Bundle) and len(old.loaders) > 1:
-                raise VerifierError(
-                    "the file holds other entries too, which would be lost. Give this check its own file."
-                )
-        lone = "" if name == "npy" else LONE_NAME
-        types = {key or lone: stored_values(entry).dtype for key, entry in entries_of(actual)}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as temporary:
-            WRITERS[name](temporary, actual)
-            _reads_back(actual, formats.ReadRequest(temporary, name, options.get("dtype"), recorded_dtypes=types))
-            origin = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "case": case.name}
-            provenance.write(path, origin | {"environment": _environment(case), "dtypes": types})
-    except (VerifierError, OSError) as error:
-        raise VerifierError(f"{shown(path)} was not recorded: {error}") from None
+def _refuse_reshaping(options: dict[str, Any], harmless: set[str]) -> None:
+    if reshaping := options.keys() - harmless:
+        raise VerifierError(
+            f"`expected` has {listing(sorted(reshaping))}, which would change the values when they are read."
+        )
+
+
+def _note_origin(case: Case, path: Path, dtypes: dict[str, str]) -> None:
+    origin = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "case": case.name}
+    provenance.write(path, origin | {"environment": _environment(case), "dtypes": dtypes})
+
+
+def write(case: Case, path: Path, options: dict[str, Any], actual: Value) -> None:
+    """A whole new file."""
+    _refuse_reshaping(options, HARMLESS_KEYS)
+    name = options.get("format") or detect.by_name(path)
+    if name not in WRITERS or path.suffix == ".gz":
+        raise VerifierError("a golden is an .npy, .npz, .safetensors or .json file. Rename it.")
+    if "key" in options:
+        if isinstance(actual, Bundle):
+            raise VerifierError("`expected` takes one `key`, and actual is a bundle.")
+        actual = Bundle.of({options["key"]: actual})
+        old = formats.read(formats.ReadRequest(path, name)) if path.exists() else None
+        if isinstance(old, Bundle) and len(old.loaders) > 1:
+            raise VerifierError("the file holds other entries too, which would be lost. Give this check its own file.")
+    lone = "" if name == "npy" else LONE_NAME
+    types = {key or lone: stored_values(entry).dtype for key, entry in entries_of(actual)}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        WRITERS[name](temporary, actual)
+        _reads_back(actual, formats.ReadRequest(temporary, name, options.get("dtype"), recorded_dtypes=types))
+        _note_origin(case, path, types)
+
+
+def update_megatron(
+    case: Case, path: Path, options: dict[str, Any], golden: MegatronGolden, expected: Value, actual: Value
+) -> None:
+    _refuse_reshaping(options, HARMLESS_KEYS | CHOOSING_KEYS)
+    golden.refresh(expected, actual, options.get("key"))
+    with replacing(path.resolve()) as temporary:
+        temporary.write_bytes(golden.as_bytes())
+        shutil.copymode(path, temporary)
+        _note_origin(case, path, {})
 
 
 def _environment(case: Case) -> dict[str, str]:
@@ -86,6 +125,6 @@ def changes_since_recording(case: Case, path: Path) -> list[Finding]:
     changes = [
         f"{name} was {old}, is {now.get(name, 'not installed')}" for name, old in then.items() if old != now.get(name)
     ]
-    return [Finding(Kind.PROVENANCE, f"since {path.name} was recorded, {'; '.join(changes)}.", Level.WARNING)] * bool(
-        changes
-    )
+    if not changes:
+        return []
+    return [Finding(Kind.PROVENANCE, f"since {path.name} was recorded, {'; '.join(changes)}.", Level.WARNING)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands
-from verifier.model.case import Case
+from verifier.model.case import Case, Typed
 from verifier.sources.paths import paths_of
 from verifier.worker.modes import Mode
 
@@ -14,16 +14,39 @@ if TYPE_CHECKING:
     from verifier.sources.context import Context
 
 
+def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
+    """Each file and `key` that one source alone reads."""
+    readers: Counter[tuple[str, str | None]] = Counter()
+    for case in cases:
+        for source in case.sources():
+            key = source.options.get("key")
+            readers.update((path, key.casefold() if isinstance(key, str) else None) for path in paths_of(source, case))
+    return frozenset(
+        (path, key) for (path, key), count in readers.items() if key and count == 1 and (path, None) not in readers
+    )
+
+
+def _is_snapshot_of_a_log(case: Case) -> bool:
+    """What `init` writes. Any other numbers in a spec are known answers, which no run may overwrite."""
+    expected = case.sides["expected"]
+    is_typed = expected.options.keys() == {"values"} and isinstance(expected.options["values"], Typed)
+    return is_typed and case.sides["actual"].kind == "log" and not case.params and not case.ranks
+
+
 class Recording(Mode):
     def select(self, chosen: list[Case], everything: list[Case]) -> list[Case]:
         # Recording a file that another source names would change another case.
         named = Counter(path for case in everything for source in case.sources() for path in paths_of(source, case))
         self.settings.shared_paths = frozenset(path for path, count in named.items() if count > 1)
+        self.settings.own_entries = _own_entries(everything)
         return chosen
 
     def excuse(self, case: Case) -> str | None:
         expected = case.sides.get("expected")
-        if expected is None or expected.kind != "file" or expected.command:
+        if expected and _is_snapshot_of_a_log(case):
+            if not self.settings.update:
+                return "`expected` is not a stored file; `--update` would refresh its numbers in the spec"
+        elif expected is None or expected.kind != "file" or expected.command:
             return "`expected` is not a stored file"
         if case.must_fail or case.xfail:
             return "actual is declared wrong by `must_fail` or `xfail`"
