@@ -1,4 +1,4 @@
-description: A CUDA kernel against torch. With no GPU it is skipped, and `validate --compile` still builds it.
+description: A CUDA kernel against torch. With no GPU it runs in the simulator.
 checks:
   - name: softmax
     matrix: {rows: [1, 64], cols: [127, 1024]}

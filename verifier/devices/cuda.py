@@ -94,7 +94,7 @@ class Cuda(Device):
             _checked(driver.cuFuncSetAttribute(function, limit, size), f"asking for {size:,} bytes of shared memory")
 
         def launch(geometry: Geometry, arguments: list[bytes]) -> None:
-            grid, block, shared = geometry
+            grid, block, shared = geometry.grid, geometry.block, geometry.shared_bytes
             if shared:
                 allow_shared(shared)
             slots = [ctypes.create_string_buffer(item, len(item)) for item in arguments]

@@ -52,6 +52,7 @@ class Geometry(NamedTuple):
     grid: Dim3
     block: Dim3
     shared_bytes: int = 0
+    cooperative: bool = False  # its blocks may wait for each other; only Triton asks for this
 
 
 class Kernel(NamedTuple):

@@ -113,12 +113,13 @@ class Simulator(Interpreter):
 
     def _current_run(self) -> simulator.Run:
         if self._run is None:
-            budget = None if self.allowance.insisted else BUDGET
-            self._run = simulator.Run(_toolchain(), order=self._visit.number, budget=budget)
+            budget, deadline = (None, None) if self.allowance.insisted else (BUDGET, self.allowance.deadline)
+            self._run = simulator.Run(_toolchain(), order=self._visit.number, budget=budget, deadline=deadline)
         return self._run
 
     def _launch(self, module: simulator.Module, symbol: str, geometry: Geometry, arguments: list[bytes]) -> None:
-        self._current_run().launch(module, symbol, geometry.grid, geometry.block, arguments, geometry.shared_bytes)
+        grid, block, shared_bytes, cooperative = geometry
+        self._current_run().launch(module, symbol, grid, block, arguments, shared_bytes, cooperative=cooperative)
 
     def _collect(self) -> None:
         """Takes the call's findings and output. A later call meets the same faults, in other threads."""

@@ -109,7 +109,7 @@ class _Launcher:
             named += [("scratch", tensor) for tensor in tensors_in(scratch)]
         if self.makes_pointers:
             named += _living_tensors()
-        geometry = Geometry(grid, (WARP * metadata.num_warps, 1, 1), metadata.shared)
+        geometry = Geometry(grid, (WARP * metadata.num_warps, 1, 1), metadata.shared, metadata.launch_cooperative_grid)
         driver.active.target.run_ptx(PtxLaunch(self.ptx, metadata.name, geometry, arguments, named))
 
 
