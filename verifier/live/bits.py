@@ -8,6 +8,7 @@ import numpy as np
 from verifier.arrays import tensors
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, constant, entries_of, ranges, stored_values
+from verifier.live.layouts import own_layout
 from verifier.model.wording import counted
 
 HOST_BLOCK, DEVICE_BLOCK = 1 << 20, 1 << 26  # bytes compared at once: within the cache, and worth a launch
@@ -58,16 +59,29 @@ def difference(first: Value | None, later: Value | None) -> str | None:
     return f"different bits in {counted(count, 'value')}" if count else None
 
 
-def _copied(entry: Entry) -> Entry:
-    if isinstance(entry, OnDevice):
-        return OnDevice(entry.tensor.clone())
-    values = stored_values(entry)
-    copy = InMemory(values.whole().copy(order="K")).with_traits(**vars(values.traits))
-    return copy if isinstance(entry, Dense) else replace(entry, values=copy)
+def _with_its_strides(values: Dense) -> Dense:
+    layout = own_layout(values)
+    if isinstance(values, OnDevice):
+        span = values.tensor.as_strided((layout.span,), (1,)).clone()
+        return OnDevice(span.as_strided(layout.shape, layout.strides))
+    array = values.whole()
+    copy = layout.elements_of(np.zeros(layout.span, array.dtype), array.dtype)
+    copy[...] = array
+    return InMemory(copy)
 
 
-def snapshot(value: Value) -> Value:
-    """A copy, which the next call cannot change."""
+def _compact(values: Dense) -> Dense:
+    return OnDevice(values.tensor.clone()) if isinstance(values, OnDevice) else InMemory(values.whole().copy(order="K"))
+
+
+def snapshot(value: Value, keep_strides: bool = False) -> Value:
+    """A copy, which the next call cannot change. Its axes keep their order, and with `keep_strides` their gaps."""
+
+    def copied(entry: Entry) -> Entry:
+        values = stored_values(entry)
+        copy = (_with_its_strides if keep_strides else _compact)(values).with_traits(**vars(values.traits))
+        return copy if isinstance(entry, Dense) else replace(entry, values=copy)
+
     if isinstance(value, Bundle):
-        return replace(value, loaders={name: constant(_copied(entry)) for name, entry in value.items()})
-    return _copied(value)
+        return replace(value, loaders={name: constant(copied(entry)) for name, entry in value.items()})
+    return copied(value)

@@ -101,21 +101,16 @@ class Buffer:
         if self.layout.is_row_major:
             return np.ascontiguousarray(self.initial).reshape(-1).view(np.uint8)
         image = np.resize(band, size)  # which stays in the gaps
-        self._elements(image, self.storage)[...] = self.initial
+        self.layout.elements_of(image, self.storage)[...] = self.initial
         return image
 
     def fill(self) -> None:
         for stretch in (self.front, self.body, self.back):
             stretch.fill()
 
-    def _elements(self, span: np.ndarray, dtype: np.dtype, skip: int = 0) -> np.ndarray:
-        """The array's own elements, in anything that has one item of `dtype` for each element of the span."""
-        strides = [stride * dtype.itemsize for stride in self.layout.strides]
-        return np.ndarray(self.shape, dtype, span.data, skip + self.layout.origin * dtype.itemsize, strides)
-
     def argument(self, as_torch: bool) -> Any:
         if not as_torch:
-            return self._elements(self.memory, self.storage, self.start)
+            return self.layout.elements_of(self.memory[self.start :], self.storage)
         if self.layout.origin:
             raise VerifierError(
                 f"`{self.name}` has a negative stride, which a tensor cannot have.", hint="Remove `layout: keep`."
@@ -144,7 +139,7 @@ class Buffer:
         if may_all_change or self.body.is_intact():
             return damage
         changed = self.body.changed(self.width)
-        own = self._elements(changed, changed.dtype)
+        own = self.layout.elements_of(changed, changed.dtype)
         if not self.writable:
             damage.inside = np.flatnonzero(own)
         own[...] = False

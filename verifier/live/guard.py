@@ -75,7 +75,8 @@ class Guard:
 
     def start(self, call: Call) -> None:
         """Begin, or begin again on other inputs."""
-        self.call, self.options, self.watch = call, GuardOptions.read(call.options), Watch()
+        self.call, self.options = call, GuardOptions.read(call.options)
+        self.watch = Watch(self.options.keep_strides)
         self.results = self.options.result_buffers
         self._add_inputs()
         for name, output in self.options.outputs.items():

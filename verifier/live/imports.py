@@ -43,6 +43,19 @@ def is_users(module: object) -> bool:
     return isinstance(file, str) and not _is_installed(file)
 
 
+_last_scan: tuple[dict[str, ModuleType], list[dict[str, Any]]] = {}, []
+
+
+def users_namespaces() -> list[dict[str, Any]]:
+    """The globals of the user's own modules, picked again from the thousands only when those have changed."""
+    modules, namespaces = _last_scan
+    if modules != sys.modules:
+        modules.clear()
+        modules.update(sys.modules)
+        namespaces[:] = [globals_of(module) for module in modules.values() if is_users(module)]
+    return namespaces
+
+
 def _would_find(name: str) -> str | None:
     """Where `import name` would lead now, if nothing of that name were loaded."""
     specs = (finder.find_spec(name, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import Dense, InMemory, Shape
 from verifier.model.errors import VerifierError
@@ -48,6 +50,11 @@ class Layout:
     @property
     def is_row_major(self) -> bool:
         return self.strides == Layout.contiguous(self.shape).strides
+
+    def elements_of(self, span: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """A view of the array's own elements, in memory that has one item of `dtype` for each place of the span."""
+        strides = [stride * dtype.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, dtype, span.view(np.uint8).data, self.origin * dtype.itemsize, strides)
 
     def _reaches(self) -> list[int]:
         return [(length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True)]

@@ -33,6 +33,7 @@ class GuardOptions:
     returns: tuple[str, ...]
     layers: tuple[str, ...]
     upcast: str | None
+    keep_strides: bool  # of the result, which is an input with `layout: keep`
 
     @classmethod
     def read(cls, keys: dict[str, Any]) -> "GuardOptions":
@@ -44,6 +45,7 @@ class GuardOptions:
             returns=tuple(as_list(keys.get("returns"))),
             layers=tuple(as_list(keys.get("layers"))),
             upcast=keys.get("upcast"),
+            keep_strides=keys.get("layout") == "keep",
         )
 
     @property

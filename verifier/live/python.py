@@ -1,6 +1,5 @@
 """The `python` launcher: a function, or what a class or factory makes of `init`."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,8 +17,7 @@ from verifier.model.errors import Unavailable, VerifierError, describe_exception
 
 def _note_namespaces(call: Call, *known: dict[str, Any]) -> None:
     """Where the user's code may have imported `empty` by name."""
-    own = (imports.globals_of(module) for module in list(sys.modules.values()) if imports.is_users(module))
-    call.namespaces[:] = {id(space): space for space in (*known, *own)}.values()
+    call.namespaces[:] = {id(space): space for space in (*known, *imports.users_namespaces())}.values()
 
 
 def load_object(call: Call, target: str) -> Any:

@@ -71,12 +71,16 @@ def _with_filler(result: Value, found: Unwritten, filler: np.ndarray) -> Value:
 
 
 def _fillers(dtype: str) -> list[np.ndarray]:
-    """Unlike enough to change whatever is computed from them. `value < 0` tells only the last from the others."""
+    """Unlike enough to change whatever is computed from them: `value < -99` tells only the lowest from the rest."""
     storage = dtypes.to_numpy(dtype)
     if dtype == "bool":
-        return [np.array(True), np.array(False)]
-    first, second = (poison.poison(dtype, call).view(storage) for call in (0, 1))
-    return [first, second, np.zeros(1, storage), -second]
+        ends = [0, 1]
+    elif dtypes.is_whole(dtype):
+        ends = [np.iinfo(storage).min, np.iinfo(storage).max]
+    else:
+        largest = dtypes.FLOATS[dtypes.real_part(dtype)].largest
+        ends = [np.nan, -largest, largest]
+    return [np.array(number).astype(storage) for number in (0, 1, *ends)]
 
 
 def compared_part(found: Unwritten, result: Value, visible: Visible) -> Unwritten | None:

@@ -46,7 +46,8 @@ def nondeterministic(difference: str, why: str, deterministic: bool) -> Finding:
 
 
 class Watch:
-    def __init__(self) -> None:
+    def __init__(self, keep_strides: bool = False) -> None:
+        self.keep_strides = keep_strides
         self.failures: dict[tuple[Kind, str], Finding] = {}  # the first of each kind, for each array
         self.sightings = Sightings()
         self.results: list[Value | None] = []  # the first call's, and each later one whose bits differ from it
@@ -72,7 +73,7 @@ class Watch:
 
     def keep(self, result: Value | None) -> None:
         if not self.results or bits.difference(self.results[0], result):
-            self.results.append(None if result is None else bits.snapshot(result))
+            self.results.append(None if result is None else bits.snapshot(result, self.keep_strides))
 
     def forget_results(self) -> None:
         self.sightings, self.results = Sightings(), []

@@ -1,0 +1,110 @@
+"""The two sides' Python code stays apart."""
+
+import pytest
+from live.checks import X
+
+KERNEL = "import helpers\ndef f(x): return x * helpers.scale\n"
+
+
+def sides(actual, expected, more=""):
+    return f"{X}, actual: {{python: '{actual}', args: [x]}}, expected: {{python: '{expected}', args: [x]}}, {more}"
+
+
+def statuses(project, check):
+    return [case.status for case in project.run(f"matrix: {{n: [1, 2, 3]}}, {check}")]
+
+
+@pytest.mark.parametrize(
+    "kernel, helper",
+    [
+        pytest.param(KERNEL, "helpers.py", id="a module"),
+        pytest.param(
+            "def f(x):\n    from helpers import scale\n    return x * scale", "helpers.py", id="imported in the call"
+        ),
+        pytest.param("from lib.helpers import scale\nf = lambda x: x * scale", "lib/helpers.py", id="a package"),
+        pytest.param(
+            f"import os, sys\nsys.path.append(os.path.dirname(__file__) + '/src')\n{KERNEL}",
+            "src/helpers.py",
+            id="on its own path",
+        ),
+        pytest.param("from common import f", "helpers.py", id="through a module that both use"),
+    ],
+)
+def test_two_checkouts_keep_their_own(here, kernel, helper):
+    here.write("common.py", KERNEL)
+    for folder, scale in (("new", 3), ("old", 2)):
+        here.write(f"{folder}/k.py", kernel)
+        here.write(f"{folder}/{helper}", f"scale = {scale}")
+    assert statuses(here, sides("new/k.py:f", "old/k.py:f")) == ["failed"] * 3
+
+
+def test_a_checkout_does_not_borrow_the_others_module(here):
+    for name, text in {"new/k.py": KERNEL, "old/k.py": KERNEL, "new/helpers.py": "scale = 2"}.items():
+        here.write(name, text)
+    here.expect(sides("new/k.py:f", "old/k.py:f"), "error", "expected", "No module named 'helpers'")
+
+
+def test_a_checkout_is_not_taken_for_the_installed_package(here, monkeypatch):
+    here.write("site-packages/helpers.py", "scale = 2\nf = lambda x: x * scale")
+    here.write("new/helpers.py", "scale = 3")
+    here.write("new/k.py", KERNEL)
+    monkeypatch.syspath_prepend(here.root / "site-packages")
+    assert statuses(here, sides("new/k.py:f", "helpers:f")) == ["failed"] * 3
+
+
+def test_a_module_that_both_would_find_is_shared(here):
+    here.write("helpers.py", "import random\nscale = random.SystemRandom().random()")
+    here.write("new/k.py", KERNEL)
+    here.write("old/k.py", KERNEL)
+    assert statuses(here, sides("new/k.py:f", "old/k.py:f")) == ["passed"] * 3
+
+
+@pytest.mark.parametrize("when", ["imported", "called"])
+@pytest.mark.parametrize(
+    "patch, formula",
+    [
+        pytest.param("torch.tanh = torch.sin", "torch.tanh(x)", id="a function"),
+        pytest.param("torch.Tensor.tanh = torch.Tensor.sin", "x.tanh()", id="an inherited method"),
+        pytest.param("torch.nn.Tanh.forward = lambda _, x: x", "torch.nn.Tanh()(x)", id="a module's method"),
+        pytest.param("helpers.scale = 9", "x * helpers.scale", id="a constant"),
+        pytest.param("import late; late.f = abs", "__import__('late').f(x)", id="a module that it imports first"),
+        pytest.param("torch.set_default_dtype(torch.bfloat16)", "x * torch.tensor(1 / 3).item()", id="a switch"),
+    ],
+)
+def test_a_patch_stays_with_actual(here, patch, formula, when):
+    here.write("helpers.py", "scale = 2")
+    here.write("late.py", "f = lambda x: x")
+    imports = "import torch, helpers\n"
+    once, each_time = (patch, "pass") if when == "imported" else ("", patch)
+    here.write("new.py", f"{imports}{once}\ndef f(x):\n    {each_time}\n    return {formula}")
+    here.write("old.py", f"{imports}def f(x): return {formula}")
+    assert statuses(here, sides("new.py:f", "old.py:f")) == ["failed"] * 3
+
+
+def test_a_patch_does_not_reach_an_expression_in_a_real_worker(project):
+    project.write("new.py", "import numpy as np\nnp.fft.fft = np.cumsum\nf = lambda x: np.fft.fft(x).real")
+    check = "inputs: {x: {random: normal, shape: 8}}, actual: {python: 'new.py:f', as: numpy, args: [x]}, expected: {numpy: np.fft.fft(x).real}"
+    assert statuses(project, check) == ["failed"] * 3
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "torch.backends.cuda.matmul.allow_tf32 = True",
+        "torch.set_float32_matmul_precision('medium')",
+        "torch.backends.cuda.matmul.fp32_precision = 'tf32'",
+    ],
+)
+def test_tf32_stays_with_actual(project, patch):
+    state = "f = lambda x: torch.tensor([torch.backends.cuda.matmul.fp32_precision == 'tf32'])"
+    project.write("new.py", f"import torch\n{patch}\n{state}")
+    project.write("old.py", "import torch\nf = lambda x: torch.tensor([not torch.backends.cuda.matmul.allow_tf32])")
+    assert statuses(project, sides("new.py:f", "old.py:f")) == ["passed"] * 3
+
+
+def test_actuals_own_state_lives_on_between_cases(here):
+    here.write("new.py", "calls = 0\ndef f(x):\n    global calls\n    calls += 1\n    return calls")
+    assert (
+        statuses(here, f"{X}, actual: {{python: 'new.py:f', args: [x]}}, expected: {{numpy: n}}, repeat: 1")
+        == ["passed"] * 3
+    )
