@@ -1,4 +1,4 @@
-description: Is the new optimizer no worse? Try `--set new_lr=2e-3` for one that is, and `--set runs=2` for too few runs.
+description: Is the new optimizer no worse? Try `--set new_lr=2e-3` for one that is.
 vars: {new_lr: 5e-3, runs: 4}
 
 checks:

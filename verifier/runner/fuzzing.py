@@ -95,6 +95,8 @@ class Fuzzer:
         with_finding = [point for point in bad if self._has_wanted_finding(point)]
         smallest = self._shrunk(min(with_finding or bad, key=sum), status)
         judgement = replace(smallest.judgement, counterexample=smallest.params)
+        if len(bad) > 1:
+            judgement.would_pass = ""  # it would let only this example pass
         notes = [f"{counts}; this is the smallest found" + (" before shrinking was cut short" if self.gave_up else "")]
         passing, failing = ([example.params for example in self._examples(one)] for one in (Status.PASSED, status))
         if shared := shared_by_failures(passing, failing):
