@@ -14,5 +14,6 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
     path, queries = path_of(source, options["log"]), queries_of(options)
     others = (query for other in context.log_queries.get(str(path), ()) for query in queries_of(other))
     companions = list(dict.fromkeys([*queries, *others]))
-    found = {query.target: logs.read(path, query, options.get("count"), context.notes, companions) for query in queries}
+    count, unit = options.get("count"), options.get("unit")
+    found = {query.target: logs.read(path, query, count, context.notes, companions, unit) for query in queries}
     return Bundle.of(found, folds_case=True) if isinstance(options.get("metric"), list) else found[queries[0].target]

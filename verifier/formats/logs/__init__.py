@@ -1,52 +1,90 @@
-"""Logs: streamed once for all the queries that a run has for them."""
+"""Logs: streamed once for all the queries that a run has for them.
+
+A finder turns lines into hits, `choice` decides which of them are the metric, and `selection` makes them values.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from verifier.arrays.values import Entry
 from verifier.formats import naming
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs import stream
-from verifier.formats.logs.finder import STEP, Finder
-from verifier.formats.logs.finders import finder_for
+from verifier.formats.logs.earlier_steps import with_earlier_steps
+from verifier.formats.logs.fields import Chars, Field
+from verifier.formats.logs.finder import Finder
+from verifier.formats.logs.headers import hits_under
+from verifier.formats.logs.hits import Hits, Place, Variant
+from verifier.formats.logs.metric import Metric
+from verifier.formats.logs.pattern import Pattern
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
+from verifier.formats.logs.window import Window
 from verifier.model.errors import VerifierError
 from verifier.system.files import signature
 
+FINDERS: dict[str, type[Metric | Pattern | Field | Chars]] = {
+    "metric": Metric,
+    "pattern": Pattern,
+    "field": Field,
+    "chars": Chars,
+}
 LOGS_KEPT = 8
-_parsed: dict[tuple[Path, object], dict[Query, Finder]] = {}
 
 
-def _parse(path: Path, finders: list[Finder]) -> None:
-    for offset, text in stream.chunks(path):
-        for finder in finders:
-            finder.feed(text, offset)
+class _Found(NamedTuple):
+    hits: Hits
+    window: Window
 
 
-def _is_better(folded: Finder, exact: Finder) -> bool:
-    """A stray `final loss 1.0` must not hide the series `step 1 Loss 9.5`."""
-    return not exact.groups or (folded.standing()[0] == STEP and folded.standing() > exact.standing())
+_parsed: dict[tuple[Path, object], dict[Query, _Found]] = {}
 
 
-def _finder(path: Path, query: Query, companions: Iterable[Query]) -> Finder:
+def _completed(path: Path, finder: Finder) -> _Found:
+    """Columns, and steps on lines of their own, take a further pass where the first leaves room for them."""
+    query, hits = finder.query, finder.hits()
+    variants = {reading.variant for reading in hits.present()}
+    saw_a_header = any(variant.place == Place.HEADER for variant in variants)
+    is_settled = Variant(has_step=True) in variants and not saw_a_header
+    if query.finder == "metric" and not is_settled and (saw_a_header or query.start or query.lines):
+        hits += hits_under(path, query)
+    # A sentence such as `stopped at step 9 with a loss 2.5` does not show that values have a step beside them.
+    has_steps = hits.are(lambda reading: reading.is_value and reading.variant.has_step and not reading.in_prose).any()
+    if query.step_label and len(hits) and not has_steps:
+        stepless = hits.are(lambda reading: not reading.variant.has_step)
+        hits = hits[~stepless] + with_earlier_steps(path, query.step_label, hits[stepless])
+    return _Found(hits, finder.window)
+
+
+def _found(path: Path, query: Query, companions: Iterable[Query]) -> _Found:
     key = (path, signature(path))
     known = _parsed[key] = _parsed.pop(key, {})
     if len(_parsed) > LOGS_KEPT:
         del _parsed[next(iter(_parsed))]
     if query not in known:
-        fresh = {other: finder_for(other) for other in (query, *companions) if other not in known}
-        _parse(path, list(fresh.values()))
-        again = {other: finder_for(other, any_case=True) for other, finder in fresh.items() if finder.may_fold_case()}
-        if again:
-            _parse(path, list(again.values()))
-        known |= fresh | {other: finder for other, finder in again.items() if _is_better(finder, fresh[other])}
+        finders = [FINDERS[other.finder](other) for other in dict.fromkeys((query, *companions)) if other not in known]
+        for chunk in stream.chunks(path):
+            for finder in finders:
+                finder.feed(chunk)
+        known |= {finder.query: _completed(path, finder) for finder in finders}
     return known[query]
 
 
-def read(path: Path, query: Query, count: int | None, notes: list[str], companions: Iterable[Query] = ()) -> Entry:
+def ensure_text(path: Path) -> None:
+    if kind := by_magic(first_bytes(path)):
+        raise VerifierError(f"this is a {kind} file, not a log.", hint="Read it with `file:`.")
+
+
+def read(
+    path: Path,
+    query: Query,
+    count: int | None,
+    notes: list[str],
+    companions: Iterable[Query] = (),
+    unit: str | None = None,
+) -> Entry:
     """`companions` are the other queries that this run has for the same log."""
     with naming(path):
-        if kind := by_magic(first_bytes(path)):
-            raise VerifierError(f"this is a {kind} file, not a log. Read it with `file:`.")
-        return select(path, _finder(path, query, companions), count, notes)
+        ensure_text(path)
+        return select(path, query, *_found(path, query, companions), count, unit, notes)

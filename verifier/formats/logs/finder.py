@@ -1,131 +1,133 @@
-"""What all finders share: each is fed chunks of a log, and sorts what it finds into groups."""
+"""What all finders share. A finder reads one line; this feeds it a log, and spares it lines that it knows.
+
+Lines that differ only in their digits have one outline: `step 12 loss 2.50` and `step 13 loss 2.41` are both
+`step 11 loss 1.11`. The first is read with care, and the others are only cut at the same places.
+"""
 
 import re
 from array import array
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from verifier.formats.logs.numbers import ENDS_A_UNIT, SECONDS, Doubt, is_cut, step_token, whole_value
+from verifier.formats.logs.hits import Hits, Reading
+from verifier.formats.logs.numbers import LONGEST_NUMBER, Span
 from verifier.formats.logs.query import Query
+from verifier.formats.logs.steps import Labels, step_in
+from verifier.formats.logs.stream import Chunk
+from verifier.formats.logs.window import Window
 
-STEP_LABELS = ("step", "iter", "iteration", "iterate", "global_step")
-NO_STEP, STEP = range(2)
-NOT_INSIDE_A_NAME = r"(?<!\w)(?<!\w[/.-])"
-Found = tuple[str, str | None]  # a token and its unit
+NOWHERE: Span = (0, 0)
+DIGITS = b"0123456789"
+DIGITS_ALIKE = bytes.maketrans(DIGITS, b"1" * 10)
+DIGITS_KEPT = bytes.maketrans(DIGITS, bytes(range(246, 256)))  # bytes that UTF-8 never holds
+OUTLINE_BYTES = 1 << 24  # remembered by one finder
+_MAY_LACK_ITS_E = re.compile(r"\.[0-9]{2,}[-+][0-9]{3}")
+_FIELD = re.compile(r"\S+")
 
 
-@dataclass
-class Group:
-    """Matches that agree in whether they have a step, and in the word before the name."""
+class Hit(NamedTuple):
+    reading: Reading
+    value: Span = NOWHERE  # of a doubt too, where there is text that it is about
+    step: Span | None = None
 
-    tokens: list[str] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)
-    packed: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # tokens and steps of earlier chunks
-    offsets: array = field(default_factory=lambda: array("q"))
-    unit: str | None = None
-    doubt: tuple[int, int, str] | None = None  # the first: how many values precede it, its offset, and why
 
-    def add(self, found: Found, step: str, offset: int) -> None:
-        token, unit = found
-        if unit != self.unit and unit is not None:
-            if self.unit is None:
-                self.unit = unit
-            else:
-                units = " and ".join(f"`{name}`" if name else "none" for name in (self.unit, unit))
-                self.object_to(offset, f"the units are mixed ({units}). Print one unit, or choose with `lines`")
-        self.tokens.append(token)
-        self.steps.append(step)
-        self.offsets.append(offset)
+_HIT_NUMBERS = 5  # a hit is stored as the index of its reading, and the ends of its value and its step
+_HIT_BYTES = _HIT_NUMBERS * array("i").itemsize
 
-    def pack(self) -> None:
-        """Lists of strings would take five times the memory."""
-        self.packed.append((np.array(self.tokens, np.bytes_), np.array(self.steps, np.bytes_)))
-        self.tokens, self.steps = [], []
 
-    def object_to(self, offset: int, why: str) -> None:
-        self.doubt = self.doubt or (len(self.offsets), offset, why)
+def field_span(line: str, number: int) -> Span | None:
+    """Of a field between spaces, without a comma or semicolon at its end."""
+    if number < 0:
+        number += len(line.split())
+    found = next(islice(_FIELD.finditer(line), number, None), None) if number >= 0 else None
+    return (found.start(), found.start() + len(found[0].rstrip(",;"))) if found else None
+
+
+def words_with_digits(*texts: str) -> list[str]:
+    """Each run of digits with the letter before it: `p50` and `@1`."""
+    return [word for text in texts for word in re.findall(r"[A-Za-z_@]?[0-9]+", text)]
 
 
 class Finder:
-    any_case = False
+    needle = ""  # text that a line must hold, in any letter case, to be worth reading
 
-    def __init__(self, query: Query, labels: tuple[str, ...] = ()) -> None:
-        self.query = query
-        self.groups: dict[tuple[int, str], Group] = defaultdict(Group)
-        self.waiting_for = _start_pattern(query.start) if query.start else None
-        self.keeps = re.compile(query.lines).search if query.lines else None
+    def __init__(self, query: Query, labels: Labels | None = None, literals: list[str] | None = None) -> None:
+        """`literals` are the words whose digits matter to this finder. None says that any digit may."""
+        self.query, self.window = query, Window(query.start, query.until, query.lines)
+        self.labels = Labels(query.step_label) if query.step_label else labels
+        self._room = 0 if literals is None else OUTLINE_BYTES
+        words = [*(literals or ()), *words_with_digits(query.step_label or "")]
+        spellings = {spelt.encode() for word in words for spelt in (word.lower(), word.upper())}
+        self._literals = sorted(spellings, key=len, reverse=True)
+        self._known: dict[bytes, bytes] = {}  # an outline's hits
+        self._readings: dict[Reading, int] = {}
+        self._is_optional: list[bool] = []
+        self._parts: list[tuple[np.ndarray, ...]] = []
 
-        if query.step is not None:
-            labels = (query.step,) if isinstance(query.step, str) and query.step != "none" else ()
-        fraction = r"(?:\.[0-9]+)?" if query.step else ""
-        self.label_names = "|".join(map(re.escape, labels))
-        pattern = (
-            rf"{NOT_INSIDE_A_NAME}(?<!per )(?:{self.label_names})"
-            r"""["']?[ \t]*[:=#]?[ \t]*["'\[]?[ \t]*"""
-            rf"((?:[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?![0-9.])|[0-9]+){fraction})(?:\.0+)?(?!\w|\.[0-9])"
-            rf"(?![ ](?:{SECONDS}){ENDS_A_UNIT})"  # `step 12 ms` is a duration
-        )
-        self.labels = [re.compile(pattern, flags).search for flags in (0, re.IGNORECASE)] if labels else []
-
-    def feed(self, text: str, offset: int) -> None:
-        if self.waiting_for:
-            if not (found := self.waiting_for.search(text)):
-                return
-            start = text.rfind("\n", 0, found.start()) + 1
-            text, offset, self.waiting_for = text[start:], offset + start, None
-        self.search(text, offset)
-        for group in self.groups.values():
-            group.pack()
-
-    def may_fold_case(self) -> bool:
-        """Whether another pass, in any letter case, is worth making."""
-        return False
-
-    def standing(self) -> tuple[int, bool]:
-        """How good the best matches are: those with a step come first, then those with no word before the name."""
-        return max(((has_step, not word) for has_step, word in self.groups), default=(-1, False))
-
-    def search(self, text: str, offset: int) -> None:
-        for line in text[:-1].split("\n"):
-            if not self.keeps or self.keeps(line):
-                self.read_line(line, offset)
-            offset += len(line) + 1
-
-    def read_line(self, line: str, offset: int) -> None:
+    def read(self, line: str) -> Iterable[Hit]:
         raise NotImplementedError
 
-    def step_of(self, line: str) -> tuple[int, str]:
+    def step_of(self, line: str) -> Span | None:
         if self.labels:
-            if found := self.labels[0](line) or self.labels[1](line):
-                return STEP, found[1].replace(",", "")
-        elif isinstance(self.query.step, int) and (step := step_token(field_of(line.split(), self.query.step))):
-            return STEP, step
-        return NO_STEP, ""
+            found = self.labels.find(line)
+            return found[0] if found else None
+        if isinstance(self.query.step, int) and (span := field_span(line, self.query.step)):
+            return step_in(line, *span)
+        return None
 
-    def take_range(self, line: str, start: int, stop: int, offset: int, step: tuple[int, str]) -> None:
-        """The text in this range must be one whole number."""
-        group, text = self.groups[step[0], ""], line[start:stop].strip()
-        try:
-            if not (found := whole_value(text)):
-                raise Doubt(f"`{self.query.finder}` gives `{text}`, which is not a number. Narrow it, or add `lines`")
-            start = line.index(text, start)
-            if is_cut(line, start, start + len(text)):
-                raise Doubt(f"`{self.query.finder}` gives `{text}`, which is only part of the number. Widen it")
-            group.add(found, step[1], offset)
-        except Doubt as doubt:
-            group.object_to(offset, str(doubt))
+    def _depends_on_digits(self, line: str, hits: list[Hit]) -> bool:
+        """`1,693` and `1.00-120` are numbers, and `0,693` and `1.00-920` are not."""
+        if any("," in line[slice(*hit.value)] for hit in hits) or _MAY_LACK_ITS_E.search(line):
+            return True
+        return bool(hits and self.labels and self.labels.depends_on_digits(line))
 
+    def _learn(self, line: str, outline: bytes) -> bytes:
+        hits, numbers = list(self.read(line)), array("i")
+        for reading, value, step in hits:
+            if reading not in self._readings:
+                self._readings[reading] = len(self._readings)
+                self._is_optional.append(bool(reading.only_like) and not reading.is_value)
+            numbers.extend((self._readings[reading], *(value if reading.is_value else NOWHERE), *(step or NOWHERE)))
+        stored = numbers.tobytes()
+        if len(outline) < self._room and not self._depends_on_digits(line, hits):
+            self._known[outline] = stored
+            self._room -= len(outline) + 100
+        return stored
 
-def _start_pattern(text: str) -> re.Pattern[str]:
-    text = text.strip()
-    body = r"[ \t]+".join(map(re.escape, text.split()))
-    # A number at either end must be the whole number: `v 1` is not in `v 1.5`.
-    before = r"(?<![0-9])(?<![0-9]\.)" * text[:1].isdigit()
-    after = r"(?!\.?[0-9]|,[0-9]{3}(?![0-9.]))" * text[-1:].isdigit()
-    return re.compile(before + body + after)
+    def _outlines(self, chunk: Chunk, rows: np.ndarray) -> list[bytes]:
+        if not self._literals:
+            return chunk.encoded(rows, DIGITS_ALIKE)
+        text = b"\n".join(chunk.encoded(rows))
+        for literal in self._literals:
+            text = text.replace(literal, literal.translate(DIGITS_KEPT))
+        return text.translate(DIGITS_ALIKE).split(b"\n")
 
+    def feed(self, chunk: Chunk) -> None:
+        rows = self.window.narrow(chunk, chunk.rows_with(self.needle))
+        if not len(rows):
+            return
+        outlines = self._outlines(chunk, rows)
+        stored: list = list(map(self._known.get, outlines))
+        if None in stored:
+            for i, outline in enumerate(outlines):
+                if stored[i] is None:
+                    known = self._known.get(outline)
+                    stored[i] = self._learn(chunk.line(rows[i]), outline) if known is None else known
+        table = np.frombuffer(b"".join(stored), np.intc).reshape(-1, _HIT_NUMBERS)
+        rows = np.repeat(rows, np.fromiter(map(len, stored), np.int64, len(stored)) // _HIT_BYTES)
+        if (optional := np.array(self._is_optional, bool)[table[:, 0]]).any():
+            # Nearly every line of text might be a spoilt row of data. The first of each kind is enough to tell.
+            optional[np.unique(table[:, 0], return_index=True)[1]] = False
+            table, rows = table[~optional], rows[~optional]
+        start, stop, step_start, step_stop = table[:, 1:].T + chunk.starts[rows]
+        steps = chunk.cut(step_start, np.minimum(step_stop, step_start + LONGEST_NUMBER))
+        self._parts.append((table[:, 0].copy(), rows + chunk.first_line, chunk.cut(start, stop), steps))
 
-def field_of(fields: list[str], number: int) -> str:
-    return fields[number].rstrip(",;") if -len(fields) <= number < len(fields) else ""
+    def hits(self) -> Hits:
+        """Once the whole log has been fed."""
+        if not self._parts:
+            return Hits.of([])
+        return Hits(list(self._readings), *map(np.concatenate, zip(*self._parts, strict=True))).confirmed()

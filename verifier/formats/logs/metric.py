@@ -1,114 +1,144 @@
 """The `metric` finder: the number after a name."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
 
-import numpy as np
-
-from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP, STEP_LABELS, Finder, Group
-from verifier.formats.logs.numbers import PLACEHOLDER, VALUE, Doubt, non_finite_in, value_of
+from verifier.arrays import grammar, units
+from verifier.formats.logs.finder import Finder, Hit, words_with_digits
+from verifier.formats.logs.hits import Place, Reading, Variant
+from verifier.formats.logs.numbers import ABSENT, Doubt, Printed, Span, value_at
 from verifier.formats.logs.query import Query
+from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, Labels
 
-AFTER_THE_NAME = (
-    r"""["']?(?:[ \t]*(?P<separator>[:=])[ \t]*|[ \t]+|$)["']?"""
-    r"(?P<wrapper>[\w.]*(?:[tT]ensor|float[0-9]*|[aA]rray)\("  # as in tensor(2.5) and np.float32(2.5)
-    r"(?:\[+[ ]*(?=[^\s,\]]+[ ]*\](?!,[ ]*\[)))?)?"  # and tensor([2.5]), where it holds one element
+_STARTS_A_NAME = re.compile(NOT_INSIDE_A_NAME)
+_DECIMAL_BEFORE = re.compile(rf"(?<![\w.])[0-9]*\.[0-9]+(?:{grammar.EXPONENT})?$")  # two writers' lines: `lr 0.1loss 2`
+_AFTER_THE_NAME = re.compile(
+    r"""["']?(?:[ \t]*(?P<separator>[:=<])[ \t]*|[ \t]+|$)["']?"""
+    # `loss is nan` and `loss became inf` give the value too.
+    rf"(?:(?:is|was|became|becomes|went|turned|hit|got|[-=]?>|=)[ ]+(?={grammar.NON_FINITE}(?!\w)))?"
+    rf"(?P<wrapper>{grammar.WRAPPER}"
+    r"(?:\[+[ ]*(?=[^\s,\]]{1,400}[ ]*\](?!,[ ]*\[)))?)?"  # tensor([2.5]), where it holds one element
     # Plain brackets may also hold an index or a label, as in `loss [0]: 2.5`.
-    r"(?:[(\[](?=[-+]?(?:[0-9]*\.[0-9]+|[0-9]+[eE]|(?i:nan|inf))[-+\w]*[)\]](?![ ]*[:=])))?"
+    r"(?:[(\[](?=[-+]?(?:[0-9]*\.[0-9]+|[0-9]+[eE]|(?i:nan|inf))[-+\w]*(?<![ij])[)\]](?![ ]*[:=])))?"
 )
-WORD_BEFORE = re.compile(r"(?<![\w/.%-])([^\W\d_]+) $")
-DIGITS_ALIKE = bytes.maketrans(b"023456789", b"111111111")
-MOST_FORMS = 4096
+_WORD_BEFORE = re.compile(r"(?<![\w/.%'-])([^\W\d_]+|\w+'s) $")  # `val`, and LightGBM's `valid_0's`
+_PLACEHOLDER = re.compile(rf"\*{{2,}}|{ABSENT}(?!\w)|-+(?!\S)|\?+")
+_BRACKETED_NON_FINITE = re.compile(rf"[(\[<]+[ ]*{grammar.NON_FINITE}(?!\w)")
+_CUT_OFF = re.compile(r"[-+.]?\s*$")
+_SEVERAL = re.compile(rf"\[+[ ]*{grammar.REAL}[, ]")
+
+# `loss 1.0 nan` and `loss 1.0 +/- nan`, but not the next name, as in `loss 1.0 nan: 0` or `loss 1.0 inf norm 3`.
+_NON_FINITE_BEHIND = re.compile(
+    rf"(?:[ \t]*(?:[,/±]|\+/?-|->)[ \t]*|[ \t]+){grammar.NON_FINITE}(?:{grammar.UNIT})?"
+    r"(?![\w-]|[ ]*[:=]|[ ](?i:count|norm|iter|step|grad|value))"
+)
+# `loss 1.0 2.0` and `loss 1.0 2.0 lr 0.1`, but not `loss 1.0 148 ms`, `loss 1.0 64 tokens` or `loss 1.0 3/10`.
+_NUMBER_BEHIND = re.compile(
+    rf",?[ \t]+{grammar.FINITE}(?=[ \t]*(?:$|[|;,(\[\])}}])|[ \t]+(?:{grammar.REAL}|(?P<name>[\w/]+)[ ]*[:= ][ ]*[-+]?[0-9]))"
+)
+# Running prose has several words on one side: `stops once the loss 3.0 is reached`.
+_WORDS_BEFORE = re.compile(r"(?<!\S)[A-Za-z]+ [a-z]+ [a-z]+ $")
+_WORDS_BEHIND = re.compile(r"(?: [a-z]{2,}){2}(?![\w:=]| [-+]?[0-9])")
+# A setting is echoed as code or as a file: `dict(type='SGD', lr=0.1)`, `--lr 0.1`, `{"lr": 0.1}` or `  lr: 0.1`.
+_SETTING_LINE = re.compile(r"""\w\([ ]*\w+=|^\s+["']?\w+["']?[ ]*[:=][ ]*(?:\S+|.*[,)])\s*$""")
+_HAS_A_NUMBER = re.compile(r"(?<![^\s=:])[-+]?\.?[0-9][-+0-9.eEdD]*(?![^\s,;])")
+_LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 
-class Form(NamedTuple):
-    """Where the value and the step stand in a line. Lines that differ only in their digits are read alike."""
+class _Line:
+    """What is worked out once for a line, however many matches it holds."""
 
-    group: Group
-    value: slice
-    step: slice
+    def __init__(self, finder: Finder, text: str) -> None:
+        self.finder, self.text = finder, text
+
+    @cached_property
+    def step(self) -> Span | None:
+        return self.finder.step_of(self.text)
+
+    @cached_property
+    def echoes_settings(self) -> bool:
+        return bool(_SETTING_LINE.search(self.text))
+
+    @cached_property
+    def may_be_header(self) -> bool:
+        return not _HAS_A_NUMBER.search(self.text)
+
+    def before(self, pattern: re.Pattern[str], at: int) -> re.Match[str] | None:
+        return pattern.search(self.text, max(at - 60, 0), at)
 
 
 class Metric(Finder):
-    def __init__(self, query: Query, any_case: bool) -> None:
-        super().__init__(query, STEP_LABELS)
-        self.name, self.any_case = query.target, any_case
-        boundary = NOT_INSIDE_A_NAME * bool(re.match(r"\w", self.name))
-        self.match = re.compile(f"{boundary}(?i:{re.escape(self.name)}){AFTER_THE_NAME}(?:{VALUE})?").match
-        self.forms: dict[tuple[bytes, int], Form] = {}
-        self.in_another_case = False
+    def __init__(self, query: Query) -> None:
+        self.name = self.needle = query.target
+        super().__init__(query, Labels(None) if query.step is None else None, words_with_digits(self.name))
+        self.occurrences = re.compile(re.escape(self.name), re.IGNORECASE).finditer
 
-    def may_fold_case(self) -> bool:
-        return self.in_another_case and self.standing() < (STEP, True)
-
-    def _occurrences(self, text: str) -> Iterable[int]:
-        if self.any_case or not (text.isascii() and self.name.isascii()):
-            name = re.compile(re.escape(self.name), re.IGNORECASE if self.any_case else re.NOFLAG)
-            return (found.start() for found in name.finditer(text))
-        # Several times faster than `str.find`: the first and last letters are compared at all places at once.
-        letters, wanted = np.frombuffer(text.encode(), np.uint8), self.name.encode()
-        ends = letters[len(wanted) - 1 :]
-        places = np.flatnonzero((letters[: len(ends)] == wanted[0]) & (ends == wanted[-1]))
-        for i in range(1, len(wanted) - 1):
-            places = places[letters[places + i] == wanted[i]]
-        return places.tolist()
-
-    def search(self, text: str, offset: int) -> None:
-        # Most lines do not hold the name, and those are never cut out of the chunk.
-        for at in self._occurrences(text):
-            start = text.rfind("\n", 0, at) + 1
-            line, column = text[start : text.find("\n", at)], at - start
-            if self.keeps and not self.keeps(line):
+    def read(self, line: str) -> Iterator[Hit]:
+        context, value_end, is_header = _Line(self, line), -1, False
+        for name in self.occurrences(line):
+            at = name.start()
+            is_whole = not re.match(r"\w", self.name) or _STARTS_A_NAME.match(line, at) or at == value_end
+            if not (is_whole or context.before(_DECIMAL_BEFORE, at)):
                 continue
-            outline = line.encode().translate(DIGITS_ALIKE), column
-            if form := self.forms.get(outline):
-                group, value, step = form
-                group.tokens.append(line[value])
-                group.steps.append(line[step])
-                group.offsets.append(offset + at)
-            elif match := self.match(line, column):
-                form = self._take(match, line, column, offset + at)
-                if form and len(self.forms) < MOST_FORMS:
-                    self.forms[outline] = form
-        if not self.in_another_case and (STEP, "") not in self.groups:
-            self.in_another_case = text.lower().count(self.name.lower()) > text.count(self.name)
+            is_header = is_header or context.may_be_header
+            if (after := _AFTER_THE_NAME.match(line, name.end())) and (hit := self._hit(context, name, after)):
+                value_end = hit.value[1]
+                yield hit
+        if is_header:
+            yield Hit(Reading(Variant(place=Place.HEADER)))
 
-    def _take(self, match: re.Match[str], line: str, column: int, offset: int) -> Form | None:
-        before = (
-            WORD_BEFORE.search(line, max(column - 40, 0), column) if line[column - 2 : column - 1].isalpha() else None
+    def _hit(self, line: _Line, name: re.Match[str], after: re.Match[str]) -> Hit | None:
+        before = line.before(_WORD_BEFORE, name.start()) if line.text[name.start() - 1 : name.start()] == " " else None
+        word = before[1] if before and not re.fullmatch(grammar.NON_FINITE, before[1]) else ""
+        place = Place.BOUND if after["separator"] == "<" else Place.BEHIND
+        variant = Variant(line.step is not None, word, name[0] == self.name, place)
+        at = after.end()
+        try:
+            if value := value_at(line.text, at):
+                reading = self._reading(line, name.start(), variant, value)
+                # After `step 3 loss:` a value is due, so there `infeasible` is not passed over as a word.
+                if reading.only_like is None or not (after["separator"] and line.step):
+                    return Hit(reading, value.span, line.step)
+        except Doubt as doubt:
+            return Hit(Reading(variant, doubt=str(doubt)), (at, at + 16), line.step)
+        instead = self._instead_of_a_number(line, variant, after)
+        return Hit(instead, step=line.step) if instead else None
+
+    def _reading(self, line: _Line, name_at: int, variant: Variant, value: Printed) -> Reading:
+        if value.unit.lower() == self.name.lower():
+            value = value._replace(unit="")  # the next match: `loss: 3.0loss: nan`
+        reading, text = Reading.of(variant, value), line.text
+        if reading.is_finite and _is_non_finite_behind(text, value.end):
+            raise Doubt(f"NaN or infinity stands right behind the value. {_LEAVE_OUT}")
+        if (behind := _NUMBER_BEHIND.match(text, value.end)) and not units.known(behind["name"] or ""):
+            reading = reading._replace(remark="more numbers stand right behind the value")
+        is_quoted_or_flag = text[max(name_at - 2, 0) : name_at].endswith(("--", '"', "'"))
+        return reading._replace(
+            in_prose=bool(line.before(_WORDS_BEFORE, name_at) or _WORDS_BEHIND.match(text, value.end)),
+            in_setting=not variant.has_step and (is_quoted_or_flag or line.echoes_settings),
         )
-        word = before[1] if before and before[1].lower() not in ("nan", "inf", "infinity") else ""
-        has_step, step = self.step_of(line)
-        if match["number"] or match["special"]:
-            group = self.groups[has_step, word]
-            try:
-                group.add(found := value_of(match), step, offset)
-            except Doubt as doubt:
-                group.object_to(offset, str(doubt))
-                return None
-            return self._form(line, group, match) if found[0] == match["number"] else None
-        rest = line[match.end() :]
-        known = self.groups.get((has_step, word))
-        if known and (special := non_finite_in(known.unit, rest)):
-            known.add((special, None), step, offset)
-            return None
-        cut_off = known and rest.strip() in ("", "-", "+", ".")
-        expects_value = match["separator"] or has_step or rest.startswith("**")
-        if match["wrapper"] and rest.startswith("["):
-            why = f"`{self.name}` holds several numbers, or none. Print one, or choose one with `pattern`"
-            self.groups[has_step, word].object_to(offset, why)
-        elif cut_off or (match["separator"] and has_step) or (expects_value and PLACEHOLDER.match(rest)):
-            why = f"`{self.name}` is followed by no number. Mend the run, or pass over such lines with `lines`"
-            self.groups[has_step, word].object_to(offset, why)
+
+    def _instead_of_a_number(self, line: _Line, variant: Variant, after: re.Match[str]) -> Reading | None:
+        """None where the name is only a word in a sentence."""
+        text, at, separator = line.text, after.end(), after["separator"]
+        announced = separator in (":", "=")
+        if (after["wrapper"] and text.startswith("[", at)) or (announced and line.step and _SEVERAL.match(text, at)):
+            doubt = f"`{self.name}` holds several numbers, or none. Print one, or choose one with `pattern`"
+            return Reading(variant, doubt=doubt)
+        doubt = f"`{self.name}` is followed by no number. {_LEAVE_OUT}"
+        expects_value = separator or line.step or text.startswith("**", at)
+        is_placeholder = _PLACEHOLDER.match(text, at) or _BRACKETED_NON_FINITE.match(text, at)
+        if (announced and line.step) or (expects_value and is_placeholder):
+            return Reading(variant._replace(place=Place.BEHIND), doubt=doubt)
+        if is_placeholder or _CUT_OFF.match(text, at):
+            return Reading(variant, doubt=doubt, only_like="")
+        if announced and _WORDS_BEHIND.match(text, at - 1):
+            return Reading(variant, in_prose=True)  # a tag, as in `perplexity: tokenizing the input`
         return None
 
-    def _form(self, line: str, group: Group, value: re.Match[str]) -> Form | None:
-        """None where the digits themselves could change how the line is read."""
-        if re.search("[0-9]", str(self.query.step)):
-            return None
-        label = next((found for search in self.labels if (found := search(line))), None)
-        # A zero matters in `0,693`, and in a step written as `5.0`.
-        if self.labels and re.search(rf"(?i)(?:{self.label_names})\W*[0-9]+[.,][0-9]", line):
-            return None
-        return Form(group, slice(*value.span("number")), slice(*label.span(1)) if label else slice(0))
+
+def _is_non_finite_behind(line: str, at: int) -> bool:
+    behind = _NON_FINITE_BEHIND.match(line, at)
+    value = behind and value_at(behind[0].lstrip(" \t,/±+->"), 0)
+    return bool(value and value.is_certain)

@@ -1,4 +1,4 @@
-"""The names that a log has in front of numbers, for suggestions and for `inspect`."""
+"""The names that a log has in front of numbers or above them, for suggestions, `inspect` and `init`."""
 
 import itertools
 import re
@@ -6,21 +6,23 @@ from collections import Counter
 from pathlib import Path
 
 from verifier.formats.logs import stream
-from verifier.formats.logs.finder import NOT_INSIDE_A_NAME, STEP_LABELS
+from verifier.formats.logs.headers import column_names
+from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 
-CHUNKS_READ = 32
-_WORD = r"[^\W\d][\w/.-]{0,60}"
-_NUMBER = r"""["']?(?:[-+]?\.?[0-9]|(?i:-?nan|-?inf)\b)"""
-# Before `:` or `=` a name may have several words. Before a bare space only the last two can be told from the rest.
+CHUNKS_READ = 16
+MOST_NAMES = 200
+_WORD = r"[^\W\d][\w/.@-]{0,60}(?:'s)?"
+_NUMBER = r"""["']?(?:[-+]?\.?[0-9]|(?i:-?nan|-?inf)\b|(?:tensor\(|\[)[-+]?[0-9]*[.e][-+0-9e]+[,)\]])"""
+# Before `:`, `=` or `<` a name may have several words. Before a bare space only the last two can be told from the rest.
 NAME = re.compile(
-    rf"""{NOT_INSIDE_A_NAME}(?:({_WORD}(?: \(?{_WORD}\)?){{0,5}})["']?[ ]*[:=][ ]*"""
-    rf"|((?:[a-z]+ )?{_WORD})[ ]+){_NUMBER}"
+    rf"""{NOT_INSIDE_A_NAME}(?:({_WORD}(?: \(?{_WORD}\)?){{0,5}})["']?[ ]*[:=<][ ]*"""
+    rf"|((?:[a-z]+ )?{_WORD})[ ]+)(?={_NUMBER})"
 )
 
 
 def names_in(path: Path) -> list[str]:
     """The most frequent first."""
-    counts: Counter[str] = Counter()
-    for _, text in itertools.islice(stream.chunks(path), CHUNKS_READ):
-        counts.update(match[1] or match[2] for match in NAME.finditer(text))
-    return [name for name, _ in counts.most_common(200) if name.rpartition(" ")[2].lower() not in STEP_LABELS]
+    texts = [chunk.text[: 2 * stream.CHUNK] for chunk in itertools.islice(stream.chunks(path), CHUNKS_READ)]
+    counts = Counter(match[1] or match[2] for text in texts for match in NAME.finditer(text))
+    counts.update(column_names(line for text in texts for line in text.splitlines()))
+    return [name for name, _ in counts.most_common(MOST_NAMES) if name.rpartition(" ")[2].lower() not in STEP_LABELS]

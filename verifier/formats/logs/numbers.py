@@ -1,102 +1,138 @@
-"""Numbers as logs print them, and the ones that cannot be trusted."""
+"""Numbers as they stand in a line of a log, and the ones that cannot be trusted."""
 
 import re
+from enum import Enum, auto
+from typing import NamedTuple
 
-SECONDS = r"[nuµμm]?s(?:ecs?)?|(?:nano|micro|milli)?seconds?"
-_UNITS = (
-    rf"{SECONDS}|min(?:ute)?s?|h|hours?|bytes?|[kKMGT]?i?B(?:/s)?|s/it|[kKMGTP](?:FLOP|flop)[sS]?(?:/s)?|dB|fps|%"
-    r"|(?:it|tok|token|img|image|sample)s?/s(?:ec)?"
-)
-ENDS_A_UNIT = r"(?![\w:=/]|[ ][-+]?[0-9])"  # else the word is the next value's name
+from verifier.arrays import grammar, units
+
+Span = tuple[int, int]
+LONGEST_NUMBER = 400  # `%f` prints the largest float64 with 316 characters
+
+GROUPED = r"[1-9][0-9]{0,2}(?:,[0-9]{3})+"
+ENDS_A_UNIT = r"(?![\w:=/]|[ ][-+]?[0-9])"  # else the word is the next value's name: `loss 2.5 min 2.1`
+ABSENT = r"[<#]?(?i:n/a|na|none|null|undefined|overflow)>?"
+# Fixed-width output that filled its field: `2.4-3.0`. Dates have no such point.
+RUN_TOGETHER = re.compile(rf"[-+]?[0-9]*\.[0-9]+(?:{grammar.EXPONENT})?[-+]\.?[0-9][-+.0-9eEdD]*")
+
 _TYPESET = r"['’][0-9]{3}|[ ]?[×x*·][ ]?[0-9]{2}[\^⁻⁺⁰¹²³⁴-⁹]"  # the rest of 1'234 and of 2.5×10^-3
-_NON_FINITE = r"[-+]?(?i:nan|inf(?:inity)?)"
-VALUE = (
-    r"(?:(?P<number>[-+]?(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?)"
-    rf"(?:(?P<unit>[A-Za-zµμ%][A-Za-z/%]*)|[ ](?P<spaced>{_UNITS}){ENDS_A_UNIT})?"
-    rf"(?P<junk>[-+,.:_]?[0-9]|\#|{_TYPESET})?"
-    # After nan and inf only a known unit may follow, or `information` would be one.
-    rf"|(?P<special>{_NON_FINITE})(?:{_UNITS}|[zxQS]|\(\w*\))?(?![A-Za-z_]))"
-)
-WHOLE_VALUE = re.compile(VALUE)
-PLACEHOLDER = re.compile(
-    r"\*{2,}|[<#]?(?i:n/a|na|none|null|undefined|overflow)(?!\w)|-+(?!\S)|\?+|[-+]?∞"
-    rf"|(?:[(\[<]+[ ]*|is ){_NON_FINITE}(?!\w)"
-)
-# Fixed-width output that filled its field: `2.4-3.0`, or `1.234+105` without its E. Dates have no such point.
-RUN_TOGETHER = re.compile(r"(?<!\S)[-+]?[0-9]*\.[0-9]+(?:[eEdD][-+]?[0-9]+)?[-+]\.?[0-9][-+.0-9eEdD]*(?!\S)")
-_PLURAL = re.compile(r"(?<=sec|ond|min|ute|our|yte)s$")
-_TO_PLAIN = str.maketrans("dD", "ee", ",")
+_FINITE = re.compile(rf"[-+]?(?:{GROUPED}(?![0-9])(?:\.[0-9]*)?(?:{grammar.EXPONENT})?|{grammar.UNSIGNED})")
+_NON_FINITE = re.compile(rf"({grammar.NON_FINITE})({grammar.UNIT})?(?![A-Za-z_])")
+_COMPLEX = re.compile(r"\([-+.,\w ]{1,120}\)|[-+]?[\w.]{1,30}(?:[eE][-+][0-9]+)? ?[-+] ?[-+\w.]{1,30}[ij]\b", re.ASCII)
+_UNIT = re.compile(rf"({grammar.UNIT})|[ ]({grammar.UNIT}){ENDS_A_UNIT}")
+_JUNK = re.compile(rf"[-+,.:_]?[0-9]|\#|{_TYPESET}")
+_GLUED_NON_FINITE = r"[-+]?(?i:nan|inf(?!o))"
+_PLAIN = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
+
+
+class Spelling(Enum):
+    PLAIN = auto()  # as `float` reads it
+    OTHER = auto()  # `1,727`, `2.5D-03`, `1.0000-120`
+    COMPLEX = auto()
+    NAN = "nan"
+    INFINITY = "inf"
+    NEGATIVE_INFINITY = "-inf"
+
+    @property
+    def is_finite(self) -> bool:
+        return not isinstance(self.value, str)
+
+
+class Printed(NamedTuple):
+    """One number in a line."""
+
+    span: Span
+    spelling: Spelling
+    unit: str
+    end: int  # where the line goes on, after the unit
+
+    @property
+    def is_certain(self) -> bool:
+        """`nanms` and llm.c's `nanz` are NaN. `nanpkts` may be, and `information` is no infinity."""
+        return self.spelling.is_finite or self.unit in ("", "z", "x") or bool(units.known(self.unit))
 
 
 class Doubt(Exception):
     """Something stands where a value should be, and it is not one number."""
 
 
-def value_of(match: re.Match[str]) -> tuple[str, str | None]:
-    """The token and its unit. The unit of NaN and infinity is None, which agrees with any."""
-    number, unit, spaced, junk = match.group("number", "unit", "spaced", "junk")
-    if number is None:
-        return match["special"], None
-    if junk is not None and spaced is None:
-        if junk[0] == ",":
-            raise Doubt("a comma inside a number could mark decimals. Print with a point (LC_NUMERIC=C)")
-        raise Doubt("the value is not one plain number. Use `pattern` to say which part is meant")
-    if unit in ("e", "E", "d", "D"):
+class NotPlain(Doubt):
+    """Digits that go on as no number does. They may be a date, a time or a version."""
+
+
+def known_unit_at(line: str, at: int) -> str:
+    found = _UNIT.match(line, at)
+    return found[0].lstrip() if found and units.known(found[0].lstrip()) else ""
+
+
+def _finite(line: str, number: re.Match[str]) -> Printed:
+    spelling = Spelling.PLAIN if _PLAIN.fullmatch(number[0]) else Spelling.OTHER
+    if len(number[0]) > LONGEST_NUMBER:
+        raise Doubt(f"the value has more than {LONGEST_NUMBER} digits, the limit")
+    behind = _UNIT.match(line, number.end())
+    if behind and behind[2] and units.known(behind[2]):
+        return Printed(number.span(), spelling, behind[2], behind.end())
+    unit = (behind[1] or "") if behind else ""
+    end = number.end() + len(unit)
+    if re.match(_GLUED_NON_FINITE, line[number.end() : number.end() + 5]):
+        raise Doubt("NaN or infinity is glued to the value. Mend the run, or pass over the line with `lines`")
+    if unit in ("e", "E", "d", "D") and not line[end : end + 1].isalnum():
         raise Doubt("the number's exponent is cut off. Let the writer finish, or use `count`")
-    return (number.translate(_TO_PLAIN) if "," in number or "D" in number or "d" in number else number), _PLURAL.sub(
-        "", unit or spaced or ""
-    )
+    if junk := _JUNK.match(line, end):
+        if junk[0][0] == ",":
+            raise Doubt("a comma inside a number could mark decimals. Print with a point (LC_NUMERIC=C)")
+        kind = Doubt if re.match(f"#|{_TYPESET}", line[number.end() : junk.end() + 4]) else NotPlain
+        raise kind("the value is not one plain number. Use `pattern` to say which part is meant")
+    return Printed(number.span(), spelling, unit, end)
 
 
-def non_finite_in(unit: str | None, text: str) -> str | None:
-    """The NaN or infinity that starts the text, where the unit of the other values is glued to it."""
-    found = re.match(rf"({_NON_FINITE}){re.escape(unit)}(?!\w)", text) if unit else None
-    return found[1] if found else None
+def value_at(line: str, at: int) -> Printed | None:
+    """The number that starts here, or None where none does. A broken one raises `Doubt`."""
+    if (found := _COMPLEX.match(line, at)) and (number := grammar.number_in(found[0])) and number.imaginary:
+        return Printed(found.span(), Spelling.COMPLEX, "", found.end())
+    if found := _FINITE.match(line, at):
+        return _finite(line, found)
+    if found := _NON_FINITE.match(line, at):
+        return Printed(found.span(1), Spelling(grammar.token_of(found[1])), found[2] or "", found.end())
+    return None
 
 
-def whole_value(text: str) -> tuple[str, str | None] | None:
-    """The value where the text is exactly one, and None where it is something else. A broken one raises `Doubt`."""
+_WRAPPED = re.compile(rf"{grammar.WRAPPER}\[*([^\s,\[\]]+?)\]*(?:\)|,.*\)|$)")
+
+
+def whole_value(line: str, start: int, stop: int) -> Printed | None:
+    """The value where this range is exactly one, and None where it is something else. A broken one raises `Doubt`."""
+    if wrapped := _WRAPPED.fullmatch(line, start, stop):
+        start, stop = wrapped.span(1)
+    text = line[start:stop]
     if text.startswith("**") and not text.strip("*"):
         raise Doubt("the value overflowed its field. Widen the format that prints it")
-    match = WHOLE_VALUE.match(text)
-    if not match:
+    try:
+        found = value_at(text, 0)
+    except NotPlain:
         return None
-    rest = text[match.end() :]
-    # Other junk makes a date, a time or a version, which is no value at all.
-    broken = re.match(f"[,#]|{_TYPESET}", match["junk"] or "") or (
-        match["unit"] in ("e", "E", "d", "D") and rest in ("", "-", "+")
-    )
-    return value_of(match) if broken or not (rest or match["junk"]) else None
+    if not found or found.end != len(text):
+        return None
+    return found._replace(span=(start, start + found.span[1]), end=stop)
 
 
-_CONTINUES = re.compile(rf"[0-9]|[.,][0-9]|[eEdD](?:[-+]|[0-9]|$)|{_TYPESET}")
+_CONTINUES = re.compile(rf"[0-9]|[.,][0-9]|[eEdD](?:[-+]|[0-9]|$)|{_TYPESET}|{_GLUED_NON_FINITE}")
 _PRECEDES = re.compile(r"(?:[0-9]|\.|[0-9][,'’]|[0-9.][eEdD][-+]?|(?<!\w)-)$")
-_STEP = re.compile(r"([-+]?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]*)?(?:[eEdD][-+]?[0-9]+)?)(?:/[0-9]*)?:?")
-_STEP_PRECEDES = re.compile(r"[0-9]\.?$")
-_STEP_CONTINUES = re.compile(r"[0-9]|\.0*[1-9]|(?:\.0*)?[eEdD][-+]?[0-9]|,[0-9]{3}(?![0-9.,])")
-
-
-def step_token(text: str) -> str | None:
-    """A step as `float` reads it. It may have a total or a colon after it, as in `5/100:`."""
-    found = _STEP.fullmatch(text)
-    return found[1].translate(_TO_PLAIN) if found else None
-
-
-def is_step_cut(line: str, start: int, stop: int) -> bool:
-    """Whether the step in `line[start:stop]` goes on outside that range. Dropping `.0` changes nothing."""
-    return bool(_STEP_PRECEDES.search(line, max(start - 2, 0), start) or _STEP_CONTINUES.match(line, stop))
+_BARE_EXPONENT = re.compile(grammar.BARE_EXPONENT)
 
 
 def is_cut(line: str, start: int, stop: int) -> bool:
-    """Whether the number in `line[start:stop]` goes on outside that range."""
+    """Whether the number in `line[start:stop]` goes on outside that range, as `1.5` does in `1.5e-05`."""
     before, text = line[max(start - 3, 0) : start], line[start:stop]
     if text[0] in "+-":
         cut_before = bool(re.search(r"[0-9.][eEdD]$", before))
     else:
         cut_before = bool(_PRECEDES.search(before)) and not before.endswith("..")
-    after = _CONTINUES.match(line, stop)
-    # Between two numbers with decimal points, a comma separates.
-    if before.endswith(",") and ("." in text or "." in line[:start].rsplit(",", 2)[-2][-12:]):
+    # Between two numbers with decimal points, a comma separates: `0.5,12` is two numbers, and `1,512` one.
+    if before.endswith(",") and ("." in text or "." in line[max(start - 13, 0) : start - 1].rpartition(",")[2]):
         cut_before = False
-    cut_after = bool(after) and (text[-1].isdigit() or text[-1] == ".") and not (line[stop] == "," and "." in text)
-    return cut_before or cut_after
+    if not (text[-1].isdigit() or text[-1] == "."):
+        return cut_before
+    exponent = _BARE_EXPONENT.match(line, start + 1 if text[0] in "+-" else start)
+    goes_on = _CONTINUES.match(line, stop) and not (line[stop] == "," and "." in text)
+    return cut_before or bool(goes_on) or bool(exponent and exponent.end() > stop)

@@ -4,63 +4,146 @@ from pathlib import Path
 
 import numpy as np
 
+from verifier.arrays import grammar, units
 from verifier.arrays.text_numbers import from_tokens
-from verifier.arrays.values import Entry, Series
-from verifier.formats.columns import as_steps
+from verifier.arrays.traits import Remainder
+from verifier.arrays.values import Dense, Entry, InMemory, Series
 from verifier.formats.logs import stream
-from verifier.formats.logs.finder import NO_STEP, Finder, Group
+from verifier.formats.logs.choice import Choice, choose, is_only_talk
+from verifier.formats.logs.hits import Hits
 from verifier.formats.logs.names import names_in
+from verifier.formats.logs.numbers import Spelling
+from verifier.formats.logs.query import Query
+from verifier.formats.logs.steps import step_values
+from verifier.formats.logs.window import Window
 from verifier.model.errors import VerifierError
-from verifier.model.wording import counted, did_you_mean, listing
+from verifier.model.wording import counted, listing, suggestion
 
 
-def _no_match(path: Path, finder: Finder) -> VerifierError:
-    query = finder.query
-    if finder.waiting_for:
-        return VerifierError(f"no line holds `{query.start}`, the text in `from`. Did the run get that far?")
-    kept = f" in the lines that match `{query.lines}`" if query.lines else ""
+class NoMatch(VerifierError):
+    """The log does not have what was asked for."""
+
+
+def _other_metrics(path: Path, query: Query) -> str:
     names = [name for name in names_in(path) if name != query.target]
-    hint = did_you_mean(query.target, names) if query.finder == "metric" else ""
-    hint = hint if "Did" in hint else ""
-    have = f" The log has the metrics {listing(names, 20)}." if names else " The log has no name followed by a number."
-    return VerifierError(f"`{query.finder}: {query.target}` matches nothing{kept}.{hint}{have}")
+    near = suggestion(query.target, names) if query.finder == "metric" else ""
+    have = f"The log has the metrics {listing(names, 20)}." if names else "The log has no name followed by a number."
+    return f"{near} {have}"
 
 
-def _winner(path: Path, finder: Finder, notes: list[str]) -> tuple[Group, bool]:
-    query = finder.query
-    if not finder.groups:
-        raise _no_match(path, finder)
-    best = max(has_step for has_step, _ in finder.groups)
-    if best == NO_STEP and query.step not in (None, "none"):
-        raise VerifierError(f"no matching line has the step `{query.step}`. Correct `step`, or use `step: none`.")
-    by_word = {word: group for (has_step, word), group in finder.groups.items() if has_step == best}
-    if len(by_word) > 1 and "" not in by_word:
-        choices = listing(f"`{word} {query.target}`" for word in by_word)
-        raise VerifierError(f"`{query.target}` is ambiguous: the log has {choices}. Give one of those as `metric`.")
-    if finder.any_case:
-        notes.append(f"{path.name}: matched `{query.target}` in another letter case")
-    if stepless := sum(len(group.offsets) for (has_step, _), group in finder.groups.items() if has_step != best):
-        notes.append(f"{path.name}: set aside {counted(stepless, 'match', 'matches')} without a step")
-    if len(by_word) > 1:
-        others = listing(f"`{word} {query.target}`" for word in by_word if word)
-        notes.append(f"{path.name}: took `{query.target}` alone, not {others}")
-    return by_word.get("", next(iter(by_word.values()))), best != NO_STEP
+def _choice(path: Path, query: Query, hits: Hits) -> Choice:
+    matches = hits.where(lambda reading: reading.is_value or reading.doubt or reading.remark)
+    if not len(matches):
+        kept = f" in the lines that match `{query.lines}`" if query.lines else ""
+        problem = f"`{query.finder}: {query.target}` matches nothing{kept}."
+        raise NoMatch(problem, hint=_other_metrics(path, query), key=query.finder)
+    choice = choose(matches, query)
+    if not choice.variant.has_step and query.step not in (None, "none"):
+        problem = f"no matching line has the step `{query.step}`."
+        raise VerifierError(problem, hint="Correct `step`, or use `step: none`.", key="step")
+    if is_only_talk(choice.hits, hits.where(lambda reading: reading.in_prose and not reading.is_value), query):
+        raise NoMatch(
+            f"`{query.target}` only starts a message: {stream.quote(path, choice.hits.lines[0])}.",
+            hint=f"Give another `metric`, or a `pattern`.{_other_metrics(path, query)}",
+            key="metric",
+        )
+    return choice
 
 
-def select(path: Path, finder: Finder, count: int | None, notes: list[str]) -> Entry:
-    group, has_steps = _winner(path, finder, notes)
-    tokens, step_tokens = map(np.concatenate, zip(*group.packed, strict=True))
-    steps = as_steps(step_tokens) if has_steps and len(tokens) else np.arange(len(tokens))
+def _tokens(values: Hits) -> np.ndarray:
+    """As `float` reads them."""
+    unusual = np.flatnonzero(values.are(lambda reading: reading.spelling != Spelling.PLAIN))
+    if not len(unusual):
+        return values.tokens
+    tokens = values.tokens.astype(f"S{values.tokens.itemsize + 4}")
+    spellings = [reading.spelling for reading in values.readings]
+    tokens[unusual] = [
+        grammar.token_of(token.decode().replace(",", "")) if spellings[kind].is_finite else spellings[kind].value  # type: ignore[union-attr]
+        for token, kind in zip(tokens[unusual].tolist(), values.kinds[unusual].tolist(), strict=True)
+    ]
+    return tokens
+
+
+def _numbers(values: Hits) -> Dense:
+    is_complex = values.are(lambda reading: reading.spelling == Spelling.COMPLEX)
+    if not is_complex.any():
+        return from_tokens(_tokens(values))
+    parts = np.full((2, len(values)), "0", object)
+    parts[0, ~is_complex] = _tokens(values[~is_complex]).astype(str)
+    printed = filter(None, map(grammar.number_in, values.tokens[is_complex].astype(str).tolist()))
+    parts[:, is_complex] = np.array([(number.token, number.imaginary) for number in printed], object).T
+    real, imaginary = (from_tokens(list(part)) for part in parts)
+    numbers = real.whole().astype(np.complex128)
+    numbers.imag = imaginary.whole()
+    return InMemory(numbers, text=True).with_traits(half_units=real.traits.half_units)
+
+
+def _in_one_unit(path: Path, values: Hits, wanted: str | None) -> Dense:
+    finite = values.are(lambda reading: reading.is_finite)
+    # A word behind a field is its unit only if every value has one. NaN and infinity agree with any unit.
+    all_have_one = values.are(lambda reading: reading.unit)[finite].all()
+    of_kind = [reading.unit if all_have_one or not reading.unit_is_outside else "" for reading in values.readings]
+    used = list(dict.fromkeys(of_kind[kind] for kind in values.kinds[finite][_firsts(values.kinds[finite])].tolist()))
+    numbers = _numbers(values)
+    if wanted and (len(used) == 1 or "" not in used):
+        printed = np.where(finite, np.array(of_kind)[values.kinds], "")
+        return units.converted(numbers, printed, wanted).with_traits(unit=wanted)
+    if other := [unit for unit in used if not units.same(unit, used[0])]:
+        line = values.lines[finite & (np.array(of_kind) == other[0])[values.kinds]][0]
+        both = " and ".join(f"`{unit}`" if unit else "none" for unit in (used[0], other[0]))
+        can_convert = all(map(units.known, used))
+        hint = f"Convert them with `unit: {used[0]}`" if can_convert else "Print one unit"
+        problem = f"{stream.quote(path, line)}: the units are mixed ({both})."
+        raise VerifierError(problem, hint=f"{hint}, or choose with `lines`.")
+    return numbers.with_traits(unit=used[0] if used and used[0] else None)
+
+
+def _firsts(items: np.ndarray) -> np.ndarray:
+    """Where each distinct item first stands, in order."""
+    if (items[1:] > items[:-1]).all():
+        return np.arange(len(items))
+    return np.sort(np.unique(items, return_index=True)[1])
+
+
+def _remainder(path: Path, remarks: list[tuple[int, str]]) -> dict[str, str]:
+    hint = "Choose with `lines`, `until` or `pattern`."
+    return {
+        f"line {line}": f"not everything in {path.name} was compared: {stream.quote(path, line)}: {remark}. {hint}"
+        for line, remark in remarks
+    }
+
+
+def select(
+    path: Path, query: Query, hits: Hits, window: Window, count: int | None, unit: str | None, notes: list[str]
+) -> Entry:
+    window.ensure_started()
+    choice = _choice(path, query, hits)
+    notes += [f"{path.name}: {note}" for note in choice.notes]
+    hits, has_steps = choice.hits, choice.variant.has_step
+    is_value = hits.are(lambda reading: reading.is_value)
+    values = hits if is_value.all() else hits[is_value]
+    steps = step_values(values.steps) if has_steps and len(values) else np.arange(len(values))
     # A step that repeats counts once, and all its repeats are kept for `duplicates` to judge.
-    firsts = np.sort(np.unique(steps, return_index=True)[1])
-    if group.doubt and (count is None or np.searchsorted(firsts, group.doubt[0]) < count):
-        raise VerifierError(f"{stream.quote(path, group.doubt[1])}: {group.doubt[2]}.")
-    if count is not None and len(firsts) < count:
+    firsts = _firsts(steps)
+    is_complete = count is not None and len(firsts) >= count
+    if count is not None and is_complete:
+        hits = hits[: np.flatnonzero(is_value)[firsts[count - 1]] + 1]  # what follows may be broken
+        kept = np.isin(steps, steps[firsts[:count]])
+        values, steps = values[kept], steps[kept]
+    if len(doubts := hits.where(lambda reading: reading.doubt)):
+        raise VerifierError(f"{stream.quote(path, doubts.lines[0])}: {doubts.reading(0).doubt}.")
+    if count is not None and not is_complete:
         raise VerifierError(
             f"`count` is {count:,}, and the log has only {counted(len(firsts), 'value')}; the last is on "
-            f"{stream.quote(path, group.offsets[-1])}. Did the run stop early?"
+            f"{stream.quote(path, hits.lines[-1])}.",
+            hint="Did the run stop early?",
+            key="count",
         )
-    kept = np.arange(len(tokens)) if count is None else np.flatnonzero(np.isin(steps, steps[firsts[:count]]))
-    values = from_tokens(tokens[kept])
-    values = values.with_traits(curve=True)
-    return Series(steps[kept], values, lambda i: stream.quote(path, group.offsets[kept[i]])) if has_steps else values
+    remarked = hits.where(lambda reading: reading.remark)
+    own = {remarked.reading(row).remark: int(remarked.lines[row]) for row in _firsts(remarked.kinds)[::-1].tolist()}
+    remarks = [(line, remark) for remark, line in own.items()]
+    remarks += [(line, remark) for line, remark in choice.remarks if not is_complete or line < hits.lines[-1]]
+    left_out = _remainder(path, remarks) | ({} if is_complete else window.left_open())
+    numbers = _in_one_unit(path, values, unit).with_traits(curve=True, remainder=Remainder(left_out))
+    lines = values.lines
+    return Series(steps, numbers, lambda i: stream.quote(path, lines[i])) if has_steps else numbers

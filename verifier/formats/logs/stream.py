@@ -2,41 +2,123 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
 from verifier.system.files import open_text
 
-CHUNK = 1 << 17  # characters; larger ones fall out of the cache
+CHUNK = 1 << 18  # characters; larger ones fall out of the cache
+LONGEST_LINE = 1 << 24
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
 TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""}
+XVG_DIRECTIVE = re.compile(r"^[ \t]*@.*", re.MULTILINE)
+_LOWER_CASE_BIT = 0x20
 
 
-def chunks(path: Path) -> Iterator[tuple[int, str]]:
-    """Each chunk ends with a newline, and comes with its offset in the cleaned text."""
-    offset = 0
+def _line_starts(data: bytes) -> np.ndarray:
+    """With one more for the end, so that line i is `data[starts[i] : starts[i + 1] - 1]`."""
+    return np.concatenate(([0], np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1))
+
+
+class Chunk:
+    """Lines that each end with a newline. A row is a line's place in the chunk, counted from 0."""
+
+    def __init__(self, text: str, first_line: int) -> None:
+        self.text, self.first_line = text, first_line
+        self.letters = text.encode("ascii", "replace")  # one byte for each character
+        self.starts = _line_starts(self.letters)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def line(self, row: int) -> str:
+        return self.text[self.starts[row] : self.starts[row + 1] - 1]
+
+    def lines(self) -> list[str]:
+        return self.text[:-1].split("\n")
+
+    def row_at(self, offset: int) -> int:
+        return int(np.searchsorted(self.starts, offset, "right")) - 1
+
+    @cached_property
+    def _utf8(self) -> tuple[bytes, np.ndarray]:
+        if self.text.isascii():
+            return self.letters, self.starts
+        data = self.text.encode(errors="replace")
+        return data, _line_starts(data)
+
+    def encoded(self, rows: np.ndarray, table: bytes | None = None) -> list[bytes]:
+        """These rows in UTF-8, translated by the table."""
+        data, starts = self._utf8
+        if len(rows) == len(self):
+            return data.translate(table)[:-1].split(b"\n")
+        limits = zip(starts[rows].tolist(), (starts[rows + 1] - 1).tolist(), strict=True)
+        return [data[start:stop].translate(table) for start, stop in limits]
+
+    @cached_property
+    def _folded(self) -> np.ndarray:
+        return np.frombuffer(self.letters, np.uint8) | _LOWER_CASE_BIT
+
+    def rows_with(self, word: str) -> np.ndarray:
+        """The rows that hold the word in any letter case, and perhaps a few more."""
+        if not word:
+            return np.arange(len(self))
+        # Several times faster than `str.find`: the first and last letters are compared at all places at once.
+        wanted = np.frombuffer(word.encode("ascii", "replace"), np.uint8) | _LOWER_CASE_BIT
+        ends = self._folded[len(wanted) - 1 :]
+        places = np.flatnonzero((self._folded[: len(ends)] == wanted[0]) & (ends == wanted[-1]))
+        for i in range(1, len(wanted) - 1):
+            places = places[self._folded[places + i] == wanted[i]]
+        rows = np.searchsorted(self.starts, places, "right") - 1
+        return rows[np.diff(rows, prepend=-1) != 0]
+
+    def cut(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """The text between these offsets, as an array of byte strings."""
+        lengths = stops - starts
+        columns = np.arange(max(int(lengths.max(initial=0)), 1))
+        letters = np.frombuffer(self.letters, np.uint8).take(starts[:, None] + columns, mode="clip")
+        letters *= columns < lengths[:, None]
+        return letters.view(f"S{len(columns)}").reshape(-1)
+
+
+def _cleaned(text: str) -> str:
+    if "\x1b" in text:
+        text = ESCAPES.sub("", text)
+    if "\0" in text:
+        text = text.replace("\0", "")
+    if not text.isascii():
+        for typeset, plain in TYPOGRAPHY.items():
+            text = text.replace(typeset, plain)
+    return text
+
+
+def chunks(path: Path) -> Iterator[Chunk]:
+    line, is_xvg = 1, path.name.lower().removesuffix(".gz").endswith(".xvg")
     with open_text(path) as file:
         while text := file.read(CHUNK):
             if not text.endswith("\n"):
-                text += file.readline().removesuffix("\n") + "\n"
-            if "\x1b" in text:
-                text = ESCAPES.sub("", text)
-            if "\0" in text:
-                text = text.replace("\0", "")
-            if not text.isascii():
-                for typeset, plain in TYPOGRAPHY.items():
-                    text = text.replace(typeset, plain)
-            yield offset, text
-            offset += len(text)
+                rest = file.readline(LONGEST_LINE)
+                if len(rest) == LONGEST_LINE:
+                    raise VerifierError(
+                        f"line {line + text.count(chr(10))} is longer than {LONGEST_LINE:,} characters, the limit.",
+                        hint="If this is text at all, break it into lines.",
+                    )
+                text += rest.removesuffix("\n") + "\n"
+            text = _cleaned(text)
+            chunk = Chunk(XVG_DIRECTIVE.sub("", text) if is_xvg else text, line)
+            yield chunk
+            line += len(chunk)
 
 
-def quote(path: Path, offset: int) -> str:
-    """The line at an offset, with its number. Lines are counted only now, because only a message needs them."""
-    number = 1
-    for start, text in chunks(path):
-        if offset < start + len(text):
-            at = offset - start
-            line = text[text.rfind("\n", 0, at) + 1 : text.find("\n", at)]
-            return f"line {number + text.count(chr(10), 0, at)}: `{clipped(line.strip(), 240)}`"
-        number += text.count("\n")
-    return f"line {number}"
+def line_at(path: Path, number: int) -> str:
+    """The file is read again, because only a message needs this."""
+    chunk = next((chunk for chunk in chunks(path) if number < chunk.first_line + len(chunk)), None)
+    return chunk.line(number - chunk.first_line) if chunk else ""
+
+
+def quote(path: Path, number: int) -> str:
+    return f"line {number}: `{clipped(line_at(path, number).strip(), 240)}`"

@@ -1,0 +1,145 @@
+"""Which hits are the metric that the spec means, and an account of all the others."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from verifier.arrays import units
+from verifier.formats.logs.hits import Hits, Place, Reading, Variant
+from verifier.formats.logs.numbers import Spelling
+from verifier.formats.logs.query import Query
+from verifier.formats.logs.steps import step_values
+from verifier.model.errors import VerifierError
+from verifier.model.wording import counted, listing
+
+MOST_ECHOES = 8  # a setting is printed a few times; more are a series
+_NEVER_A_TIME = re.compile(r"(?i)(?:loss|perplexity|ppl|accuracy|residual)$")
+
+
+@dataclass
+class Choice:
+    variant: Variant
+    hits: Hits
+    notes: list[str] = field(default_factory=list)
+    remarks: list[tuple[int, str]] = field(default_factory=list)  # a line, and what was not compared there
+
+
+def _count(hits: Hits) -> int:
+    return int(hits.are(lambda reading: reading.is_value).sum())
+
+
+def _name(variant: Variant, query: Query) -> str:
+    return f"`{variant.word} {query.target}`" if variant.word else f"`{query.target}`"
+
+
+def _gives_way(variant: Variant, hits: Hits, other: Variant, series: Hits) -> bool:
+    """Whether a few matches, which would rank higher, are only talk about the series."""
+    count = _count(hits)
+    if count > MOST_ECHOES or _count(series) < 2 or all(reading.in_prose for reading in series.present()):
+        return False
+    values = [reading for reading in hits.present() if reading.is_value]
+    if values and all(reading.in_prose for reading in values):
+        return variant.place != Place.COLUMN and (not variant.has_step or count < _count(series))
+    if variant.word and other.place == Place.COLUMN and count < _count(series):
+        return True  # `Initial temperature: 300 K`, and a column `Temperature`
+    # Before the series starts: `Temp = 300` above a column `Temp`, or `dict(lr=0.1)` above `base lr: 0.01`.
+    is_plain = variant.exact and not variant.word and not all(reading.in_setting for reading in values)
+    comes_first = not variant.has_step and variant.place != Place.COLUMN and hits.lines[-1] < series.lines[0]
+    return comes_first and count < _count(series) and (other.place == Place.COLUMN or not is_plain)
+
+
+def _rank(variant: Variant) -> tuple[bool, ...]:
+    """`step 1 Loss 9.5` comes before a stray `final loss 1.0`. Without steps, the exact letter case comes first."""
+    is_bare, has_label = not variant.word, variant.has_step and variant.place != Place.COLUMN
+    is_column = variant.place == Place.COLUMN
+    return has_label, has_label and is_bare, variant.exact, is_bare, variant.place == Place.BEHIND, is_column, variant.has_step
+
+
+def _best(groups: dict[Variant, Hits], query: Query) -> Variant:
+    longest = sorted(groups, key=lambda variant: -_count(groups[variant]))[:3]
+    standing = [
+        variant
+        for variant, hits in groups.items()
+        if not any(_gives_way(variant, hits, other, groups[other]) for other in longest if other != variant)
+    ] or list(groups)
+    best = max(standing, key=_rank)
+    if len(rivals := [variant for variant in standing if _rank(variant) == _rank(best)]) > 1:
+        raise VerifierError(
+            f"`{query.target}` is ambiguous: the log has {listing(_name(variant, query) for variant in rivals)}.",
+            hint="Give one of those as `metric`.",
+            key="metric",
+        )
+    return best
+
+
+def _echoes(hits: Hits) -> int:
+    """How many of the first hits are settings, as `dict(lr=0.1)` is above lines of `lr: 1.0e-03`."""
+    is_setting = hits.are(lambda reading: reading.in_setting)
+    count = int(is_setting.argmin())
+    return count if count <= MOST_ECHOES and (~is_setting).sum() >= min(count, 2) else 0
+
+
+def is_only_talk(hits: Hits, tags: Hits, query: Query) -> bool:
+    """llama.cpp starts its messages with `perplexity:`, and one of them goes on `1.14 seconds per pass`."""
+    readings = hits.present()
+    if not all(reading.in_prose and not reading.variant.has_step for reading in readings):
+        return False
+    are_times = all((unit := units.known(reading.unit)) and unit.of == "time" for reading in readings)
+    return len(tags) > len(hits) or (are_times and bool(_NEVER_A_TIME.search(query.target)))
+
+
+def _account_for(choice: Choice, others: Hits, query: Query) -> None:
+    """What lost may still be the metric, printed another way on a step that has no other value."""
+    won, taken = choice.variant, choice.hits
+    is_alone = ~np.isin(others.lines, taken.lines)
+    has_step = others.are(lambda reading: reading.variant.has_step) & won.has_step
+    if has_step.any():
+        is_alone[has_step] = ~np.isin(step_values(others.steps[has_step]), step_values(taken.steps))
+    is_later = others.lines > taken.lines[0]
+    with_values = {reading.variant for reading in others.present() if reading.is_finite}
+
+    # `best loss: inf` before the first step is where a search starts.
+    is_start = ~is_later & ~has_step & others.are(lambda reading: reading.spelling != Spelling.NAN)
+    non_finite = is_alone & ~is_start & others.are(lambda reading: reading.is_non_finite)
+    # `val loss nan` among other values of `val loss` is that metric's, where no step says more.
+    of_another = ~has_step & others.are(lambda reading: reading.variant.word and reading.variant in with_values)
+    if len(adopted := others[non_finite & ~of_another & (has_step | (not won.has_step))]):
+        choice.hits += adopted
+        choice.notes.append(f"took the NaN or infinity on line {adopted.lines[0]}, whose step has no other value")
+    if won.has_step and len(stepless := others[non_finite & ~of_another & ~has_step]):
+        doubt = "NaN or infinity without a step. Mend the run, or pass over the line with `lines`"
+        choice.hits += Hits.of([(int(stepless.lines[0]), Reading(won, doubt=doubt), "", "0")])
+    for line in others.lines[non_finite & of_another][:1].tolist():
+        choice.remarks.append((line, "this NaN or infinity was taken for another metric's"))
+
+    def looks_the_same(reading: Reading) -> bool:
+        return reading.variant.word.lower() == won.word.lower() and not reading.in_prose and not reading.is_non_finite
+
+    is_column = others.are(lambda reading: reading.variant.place == Place.COLUMN and won.place != Place.COLUMN)
+    for line in others.lines[is_column][:1].tolist():
+        choice.remarks.append((line, f"`{query.target}` is also a column, which `field` or `from` would choose"))
+    alike = is_alone & (has_step | is_later) & ~is_column & others.are(looks_the_same)
+    if alike.any():
+        matches = counted(int(alike.sum()), "match", "matches")
+        how = "without a step, or written another way" if won.has_step else "written another way"
+        choice.remarks.append((int(others.lines[alike][0]), f"this is the first of {matches} {how}"))
+
+
+def choose(hits: Hits, query: Query) -> Choice:
+    groups = hits.by_variant()
+    best = _best(groups, query)
+    echoes = _echoes(groups[best])
+    choice = Choice(best, groups[best][echoes:])
+    if echoes:
+        choice.notes.append(f"set aside {counted(echoes, 'echoed setting')} above line {choice.hits.lines[0]}")
+    if not best.exact:
+        choice.notes.append(f"matched `{query.target}` in another letter case")
+    lost = [variant for variant in groups if variant != best and (variant.exact or not best.exact)]
+    if stepless := sum(_count(groups[variant]) for variant in lost if best.has_step and not variant.has_step):
+        choice.notes.append(f"set aside {counted(stepless, 'match', 'matches')} without a step")
+    if names := [_name(other, query) for other in lost if other.has_step >= best.has_step and other.word != best.word]:
+        choice.notes.append(f"took {_name(best, query)} alone, not {listing(dict.fromkeys(names))}")
+    if len(others := groups[best][:echoes] + hits.where(lambda reading: reading.variant != best)):
+        _account_for(choice, others, query)
+    return choice

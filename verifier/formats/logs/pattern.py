@@ -1,0 +1,75 @@
+"""The `pattern` finder: a group of the user's regular expression."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from verifier.arrays import grammar
+from verifier.formats.logs import regex
+from verifier.formats.logs.fields import hit_in_range, stripped
+from verifier.formats.logs.finder import Finder, Hit
+from verifier.formats.logs.hits import Reading, Variant
+from verifier.formats.logs.numbers import Span
+from verifier.formats.logs.query import Query
+from verifier.formats.logs.steps import is_step_cut, step_in
+
+_NUMBERS_AND_SPACES = re.compile(rf"{grammar.REAL}|\s")
+_LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
+
+
+def _shape(line: str, at: int) -> str:
+    """The end of the text before a value: `step|loss` for `step 3 | loss 2.5`."""
+    return _NUMBERS_AND_SPACES.sub("", line[max(at - 80, 0) : at])[-12:]
+
+
+class Pattern(Finder):
+    def __init__(self, query: Query) -> None:
+        self.pattern = re.compile(query.target)
+        super().__init__(query, literals=regex.literal_digits(self.pattern))
+        names = self.pattern.groupindex
+        self.value = names.get("value") or next(i for i in range(1, self.pattern.groups + 1) if i != names.get("step"))
+        self.has_step = "step" in names and query.step != "none"
+        self.loose, self.needle = regex.loosened(self.pattern, self.value), regex.required_text(self.pattern)
+
+    def _matches(self, line: str) -> list[re.Match[str]]:
+        """The pattern's own, and the loosened pattern's wherever those leave room."""
+        own = [match for match in self.pattern.finditer(line) if match[self.value] is not None]
+        starts = [match.start() for match in own]
+
+        def is_new(match: re.Match[str]) -> bool:
+            earlier = bisect_left(starts, match.end(self.value))
+            return not earlier or own[earlier - 1].end() <= stripped(line, *match.span(self.value))[0]
+
+        more = [match for match in self.loose.finditer(line) if match[self.value] is not None and is_new(match)]
+        return sorted(own + more, key=lambda match: match.start(self.value))
+
+    def _hit(self, match: re.Match[str], step: Span | None) -> Hit | None:
+        line, span = match.string, stripped(match.string, *match.span(self.value))
+        hit, shape = hit_in_range("pattern", line, span, step), _shape(line, span[0])
+        if match.re is not self.pattern and match[regex.OTHER]:
+            if hit.reading.is_value:
+                reading = Reading(hit.reading.variant, remark="`pattern` does not admit the number there")
+            else:
+                reading = Reading(hit.reading.variant, doubt=f"no number stands where `pattern` has one. {_LEAVE_OUT}")
+            return Hit(reading._replace(only_like=re.escape(shape)), span, step) if shape else None
+        if match.re is not self.pattern and not re.match(grammar.REAL, line[slice(*span)]):
+            return None
+        return hit._replace(reading=hit.reading._replace(shape=shape))
+
+    def read(self, line: str) -> Iterator[Hit]:
+        matches = self._matches(line)
+        step = self.step_of(line) if matches and not self.has_step else None
+        for match in matches:
+            if self.has_step:
+                span = stripped(line, *match.span("step"))
+                step = step_in(line, *span) if match["step"] else None
+                if step and line[span[1] - 1].isdigit() and is_step_cut(line, *span):
+                    doubt = f"`step` gives `{line[slice(*span)]}`, only part of the number. Widen the group"
+                    yield Hit(Reading(Variant(True), doubt=doubt), span, step)
+            if hit := self._hit(match, step):
+                yield hit
+
+    def _depends_on_digits(self, line: str, hits: list[Hit]) -> bool:
+        """A step that is cut from `5.0` is whole, and one that is cut from `5.3` is not."""
+        uneven = any(hit.step and re.match(r"\.[0-9]", line[hit.step[1] : hit.step[1] + 2]) for hit in hits)
+        return uneven or super()._depends_on_digits(line, hits)
