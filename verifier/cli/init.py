@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import jinja2
 import numpy as np
 
 from verifier.arrays.values import Series, stored_values
-from verifier.cli.log_survey import Reading, readings
+from verifier.cli.log_watch import watched
 from verifier.model.errors import UsageError
 from verifier.model.wording import flow_yaml
 from verifier.spec.schema import schema_text
@@ -23,22 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "folder", nargs="?", default="specs", type=Path, metavar="DIR", help="where to write it (default specs)"
     )
     parser.add_argument("--log", type=Path, metavar="FILE", help="check this log against the values that it has now")
-    parser.add_argument("--metric", help="the log's metric (default: its loss, else its longest series)")
-
-
-def _chosen(log: Path, metric: str | None) -> Reading:
-    found = readings(log, metric)
-    losses = [reading for reading in found if re.search(r"loss$", str(reading.keys.get("metric")), re.IGNORECASE)]
-    if not found:
-        raise UsageError(f"{log} has no name followed by a number, and no column of numbers.")
-    reading = (losses or found)[0]
-    if reading.entry is None:
-        raise UsageError(f"{reading.problem} Or choose another with --metric: `verifier inspect {log}` lists them.")
-    return reading
+    parser.add_argument("--metric", help="the log's metric (default: its loss, residual, energy or score)")
 
 
 def _check_for(log: Path, folder: Path, metric: str | None) -> dict[str, str]:
-    reading = _chosen(log, metric)
+    reading = watched(log, metric)
     assert reading.entry
     source, values = {"log": os.path.relpath(log, folder)} | reading.keys, stored_values(reading.entry).whole()
     name = str(reading.keys.get("metric", log.stem))

@@ -46,7 +46,7 @@ def _completed(path: Path, finder: Finder) -> _Found:
     query, hits = finder.query, finder.hits()
     variants = {reading.variant for reading in hits.present()}
     saw_a_header = any(variant.place == Place.HEADER for variant in variants)
-    is_settled = Variant(has_step=True) in variants and not saw_a_header
+    is_settled = Variant(has_step=True) in variants
     if query.finder == "metric" and not is_settled and (saw_a_header or query.start or query.lines):
         hits += hits_under(path, query)
     # A sentence such as `stopped at step 9 with a loss 2.5` does not show that values have a step beside them.

@@ -53,7 +53,15 @@ def _rank(variant: Variant) -> tuple[bool, ...]:
     """`step 1 Loss 9.5` comes before a stray `final loss 1.0`. Without steps, the exact letter case comes first."""
     is_bare, has_label = not variant.word, variant.has_step and variant.place != Place.COLUMN
     is_column = variant.place == Place.COLUMN
-    return has_label, has_label and is_bare, variant.exact, is_bare, variant.place == Place.BEHIND, is_column, variant.has_step
+    return (
+        has_label,
+        has_label and is_bare,
+        variant.exact,
+        is_bare,
+        variant.place == Place.BEHIND,
+        is_column,
+        variant.has_step,
+    )
 
 
 def _best(groups: dict[Variant, Hits], query: Query) -> Variant:
@@ -113,12 +121,15 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
     for line in others.lines[non_finite & of_another][:1].tolist():
         choice.remarks.append((line, "this NaN or infinity was taken for another metric's"))
 
+    shapes = {reading.shape for reading in taken.present()}
+
     def looks_the_same(reading: Reading) -> bool:
-        return reading.variant.word.lower() == won.word.lower() and not reading.in_prose and not reading.is_non_finite
+        is_alike = reading.variant.word.lower() == won.word.lower() and reading.shape in shapes
+        return is_alike and not reading.in_prose and not reading.is_non_finite
 
     is_column = others.are(lambda reading: reading.variant.place == Place.COLUMN and won.place != Place.COLUMN)
     for line in others.lines[is_column][:1].tolist():
-        choice.remarks.append((line, f"`{query.target}` is also a column, which `field` or `from` would choose"))
+        choice.remarks.append((line, f"`{query.target}` is also this column, which `from` can start at"))
     alike = is_alone & (has_step | is_later) & ~is_column & others.are(looks_the_same)
     if alike.any():
         matches = counted(int(alike.sum()), "match", "matches")

@@ -1,7 +1,7 @@
 """`metric` under a header: a column of a table that a log prints, once or again and again."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,9 @@ WIDEST_TABLE = 20_000  # characters
 _CELL = re.compile(r"[^\s|│┃,;]+(?:,[0-9]{3}(?:\.[0-9]+)?(?![^\s|;]))*")
 _IN_PLACE_OF_A_NUMBER = re.compile(rf"{ABSENT}|{grammar.SPOILT}|-+|[-+]?[0-9.][-+0-9.eEdD]+")
 _RULE = re.compile(r"[-=+|_#~:\s\u2500-\u257f]*|[*\s]{30,}")
-_MESSAGE_OR_UNITS = re.compile(r"\W*(?i:warning|error|note|info)\W*:.*|[#\s]*(?:[(\[][^()\[\]]*[)\]]\s*)+")
+_MESSAGE_OR_UNITS = re.compile(
+    r"\W*(?i:warning|error|note):.*|.*\b(?:INFO|WARN|WARNING)\b.*|[#\s]*(?:[(\[][^()\[\]]*[)\]]\s*)+"
+)
 _UNIT_OF_A_NAME = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _WORD_AND_UNIT = re.compile(r"[^\s|│┃,;]+(?: [(\[][^()\[\]]*[)\]])?")
 _LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
@@ -33,7 +35,7 @@ def _census(outline: bytes) -> tuple[int, bool]:
     """How many cells are numbers, and whether the line is a row of data. Its digits make no difference."""
     text = outline.decode(errors="replace")
     cells = _CELL.findall(text)
-    others = [cell for cell in cells if not _is_number(cell)]
+    others = [cell for cell in cells if not is_number(cell)]
     words = [cell for cell in others if not _IN_PLACE_OF_A_NUMBER.fullmatch(cell)]
     numbers = len(cells) - len(others)
     # `WR11C2R4 5120 128 26.71`, `0 - - 1.0D+02` and `copy | 3.5` are rows. `Loop time of 0.2` and `epoch 1` are not.
@@ -41,7 +43,7 @@ def _census(outline: bytes) -> tuple[int, bool]:
     return numbers, 2 * len(words) < len(cells) or (2 * len(words) == len(cells) > 0 and is_spaced_out)
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return grammar.number_in(cell.replace(",", "")) is not None
 
 
@@ -89,7 +91,7 @@ class Table:
     def __init__(self, names: list[str], first: Row, query: Query) -> None:
         self.names, self.name = names, query.target
         self.columns, self.exact = _columns_called(query.target, names)
-        self.starts_with_a_number = _is_number(first.cells[0])
+        self.starts_with_a_number = is_number(first.cells[0])
         self.step: int | None = None
         if isinstance(query.step, int):
             self.step = query.step if -len(names) <= query.step < len(names) else None
@@ -102,7 +104,7 @@ class Table:
     def holds(self, row: Row, follows_row: bool) -> bool:
         """Right below a row, a broken one counts too. After other text, such as a warning, it must look the same."""
         is_as_wide = len(row.cells) == len(self.names)
-        starts_alike = self.starts_with_a_number == _is_number(row.cells[0])
+        starts_alike = self.starts_with_a_number == is_number(row.cells[0])
         if follows_row:
             return (row.is_data and (is_as_wide or starts_alike)) or (is_as_wide and starts_alike)
         has_its_step = self.step is None or not self.counts_rows or (is_as_wide and row.cells[self.step].isdigit())
@@ -166,7 +168,9 @@ class Layout:
 
 
 def _may_hold_a_header(chunk: stream.Chunk, name: str) -> bool:
-    return any(not _census(outline[:WIDEST_TABLE])[0] for outline in set(chunk.encoded(chunk.rows_with(name), DIGITS_ALIKE)))
+    return any(
+        not _census(outline[:WIDEST_TABLE])[0] for outline in set(chunk.encoded(chunk.rows_with(name), DIGITS_ALIKE))
+    )
 
 
 def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
@@ -181,7 +185,9 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
             if not (placed := layout.place(text)):
                 continue
             if placed.names is not None:
-                is_wanted = _columns_called(query.target, placed.names)[0]
+                # `loss 2.5  lr 0.1` carries its own names, whatever stands above it.
+                own_names = [cell.rstrip(":=") for cell in placed.row.cells]
+                is_wanted = _columns_called(query.target, placed.names)[0] and query.target not in own_names
                 table = Table(placed.names, placed.row, query) if is_wanted else None
             if table and at in inside and (placed.names or table.holds(placed.row, placed.follows_row)):
                 yield chunk.first_line + at, *table.read(placed.row)
@@ -190,13 +196,3 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
 def hits_under(path: Path, query: Query) -> Hits:
     """A header counts wherever it stands; `from`, `until` and `lines` choose among the rows."""
     return Hits.of(_hits(path, query))
-
-
-def column_names(lines: Iterable[str]) -> Iterator[str]:
-    """A name for each number under it."""
-    layout = Layout()
-    names: list[str] = []
-    for placed in filter(None, map(layout.place, lines)):
-        names = names if placed.names is None else placed.names
-        if placed.row.is_data and len(names) == len(placed.row.cells):
-            yield from (name for name, cell in zip(names, placed.row.cells, strict=True) if name and _is_number(cell))

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
+
 from verifier.arrays import grammar, units
 from verifier.formats.logs.finder import Finder, Hit, words_with_digits
-from verifier.formats.logs.hits import Place, Reading, Variant
-from verifier.formats.logs.numbers import ABSENT, Doubt, Printed, Span, value_at
+from verifier.formats.logs.hits import Hits, Place, Reading, Variant
+from verifier.formats.logs.numbers import ABSENT, Doubt, Printed, Span, Spelling, value_at
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, Labels
 
@@ -23,8 +25,8 @@ _AFTER_THE_NAME = re.compile(
     r"(?:[(\[](?=[-+]?(?:[0-9]*\.[0-9]+|[0-9]+[eE]|(?i:nan|inf))[-+\w]*(?<![ij])[)\]](?![ ]*[:=])))?"
 )
 _WORD_BEFORE = re.compile(r"(?<![\w/.%'-])([^\W\d_]+|\w+'s) $")  # `val`, and LightGBM's `valid_0's`
-_PLACEHOLDER = re.compile(rf"\*{{2,}}|{ABSENT}(?!\w)|-+(?!\S)|\?+")
-_BRACKETED_NON_FINITE = re.compile(rf"[(\[<]+[ ]*{grammar.NON_FINITE}(?!\w)")
+_ABSENT = re.compile(rf"(?:{ABSENT}|[(\[<]+[ ]*{grammar.NON_FINITE})(?!\w)")
+_PLACEHOLDER = re.compile(rf"{_ABSENT.pattern}|\*{{2,}}|-+(?!\S)|\?+")
 _CUT_OFF = re.compile(r"[-+.]?\s*$")
 _SEVERAL = re.compile(rf"\[+[ ]*{grammar.REAL}[, ]")
 
@@ -35,7 +37,8 @@ _NON_FINITE_BEHIND = re.compile(
 )
 # `loss 1.0 2.0` and `loss 1.0 2.0 lr 0.1`, but not `loss 1.0 148 ms`, `loss 1.0 64 tokens` or `loss 1.0 3/10`.
 _NUMBER_BEHIND = re.compile(
-    rf",?[ \t]+{grammar.FINITE}(?=[ \t]*(?:$|[|;,(\[\])}}])|[ \t]+(?:{grammar.REAL}|(?P<name>[\w/]+)[ ]*[:= ][ ]*[-+]?[0-9]))"
+    rf",?[ \t]+{grammar.FINITE}(?=[ \t]*(?:$|[|;,(\[\])}}])"
+    rf"|[ \t]+(?:{grammar.REAL}|(?P<name>[\w/]+)[ ]*[:= ][ ]*[-+]?[0-9]))"
 )
 # Running prose has several words on one side: `stops once the loss 3.0 is reached`.
 _WORDS_BEFORE = re.compile(r"(?<!\S)[A-Za-z]+ [a-z]+ [a-z]+ $")
@@ -88,6 +91,13 @@ class Metric(Finder):
         if is_header:
             yield Hit(Reading(Variant(place=Place.HEADER)))
 
+    def hits(self) -> Hits:
+        """A name with nothing behind it is a heading until the values have started."""
+        hits = super().hits()
+        has_started = np.logical_or.accumulate(hits.are(lambda reading: reading.is_value))
+        is_heading = ~has_started & hits.are(lambda reading: reading.doubt and reading.only_like is not None)
+        return hits[~is_heading] if is_heading.any() else hits
+
     def _hit(self, line: _Line, name: re.Match[str], after: re.Match[str]) -> Hit | None:
         before = line.before(_WORD_BEFORE, name.start()) if line.text[name.start() - 1 : name.start()] == " " else None
         word = before[1] if before and not re.fullmatch(grammar.NON_FINITE, before[1]) else ""
@@ -97,9 +107,11 @@ class Metric(Finder):
         try:
             if value := value_at(line.text, at):
                 reading = self._reading(line, name.start(), variant, value)
-                # After `step 3 loss:` a value is due, so there `infeasible` is not passed over as a word.
+                # After `step 3 loss:` a value is due, so there `nanpkts` is NaN, and `infeasible` is not passed over.
                 if reading.only_like is None or not (after["separator"] and line.step):
                     return Hit(reading, value.span, line.step)
+                if value.spelling == Spelling.NAN:
+                    return Hit(reading._replace(only_like=None), value.span, line.step)
         except Doubt as doubt:
             return Hit(Reading(variant, doubt=str(doubt)), (at, at + 16), line.step)
         instead = self._instead_of_a_number(line, variant, after)
@@ -128,10 +140,10 @@ class Metric(Finder):
             return Reading(variant, doubt=doubt)
         doubt = f"`{self.name}` is followed by no number. {_LEAVE_OUT}"
         expects_value = separator or line.step or text.startswith("**", at)
-        is_placeholder = _PLACEHOLDER.match(text, at) or _BRACKETED_NON_FINITE.match(text, at)
-        if (announced and line.step) or (expects_value and is_placeholder):
+        if (announced and line.step) or (expects_value and _PLACEHOLDER.match(text, at)):
             return Reading(variant._replace(place=Place.BEHIND), doubt=doubt)
-        if is_placeholder or _CUT_OFF.match(text, at):
+        is_cut_off = _CUT_OFF.match(text, at) and not (line.may_be_header and len(text.split()) > 2)
+        if is_cut_off or _ABSENT.match(text, at):
             return Reading(variant, doubt=doubt, only_like="")
         if announced and _WORDS_BEHIND.match(text, at - 1):
             return Reading(variant, in_prose=True)  # a tag, as in `perplexity: tokenizing the input`

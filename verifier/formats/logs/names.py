@@ -3,10 +3,11 @@
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from verifier.formats.logs import stream
-from verifier.formats.logs.headers import column_names
+from verifier.formats.logs.headers import Layout, is_number
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 
 CHUNKS_READ = 16
@@ -20,9 +21,22 @@ NAME = re.compile(
 )
 
 
+def _names(lines: Iterable[str]) -> Iterator[str]:
+    """One for each number that has a name."""
+    layout = Layout()
+    header: list[str] = []
+    for line in lines:
+        placed = layout.place(line)
+        header = placed.names if placed and placed.names is not None else header
+        cells = placed.row.cells if placed and placed.row.is_data else []
+        if header and len(header) == len(cells):
+            yield from (name for name, cell in zip(header, cells, strict=True) if name and is_number(cell))
+        else:
+            yield from (match[1] or match[2] for match in NAME.finditer(line))
+
+
 def names_in(path: Path) -> list[str]:
     """The most frequent first."""
-    texts = [chunk.text[: 2 * stream.CHUNK] for chunk in itertools.islice(stream.chunks(path), CHUNKS_READ)]
-    counts = Counter(match[1] or match[2] for text in texts for match in NAME.finditer(text))
-    counts.update(column_names(line for text in texts for line in text.splitlines()))
+    texts = (chunk.text[: 2 * stream.CHUNK] for chunk in itertools.islice(stream.chunks(path), CHUNKS_READ))
+    counts = Counter(_names(line for text in texts for line in text.splitlines()))
     return [name for name, _ in counts.most_common(MOST_NAMES) if name.rpartition(" ")[2].lower() not in STEP_LABELS]

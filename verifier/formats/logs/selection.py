@@ -25,7 +25,7 @@ class NoMatch(VerifierError):
 
 
 def _other_metrics(path: Path, query: Query) -> str:
-    names = [name for name in names_in(path) if name != query.target]
+    names = [name for name in names_in(path) if not f" {name}".endswith(f" {query.target}")]
     near = suggestion(query.target, names) if query.finder == "metric" else ""
     have = f"The log has the metrics {listing(names, 20)}." if names else "The log has no name followed by a number."
     return f"{near} {have}"

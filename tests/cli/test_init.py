@@ -1,0 +1,44 @@
+import pytest
+import yaml
+
+from tests.formats import test_logs_solvers as solvers
+from verifier.cli.log_watch import watched
+from verifier.model.errors import UsageError
+
+WATCHED = {
+    "an-energy-not-a-constant": (solvers.ESPRESSO, {"metric": "total energy"}),
+    "one-of-several-residuals": (solvers.OPENFOAM, {"metric": "Initial residual", "lines": r"\bUx\b"}),
+    "a-score-not-a-time": (solvers.LIGHTGBM, {"metric": "valid_1 ndcg@1"}),
+    "a-final-score": (solvers.LLAMA, {"metric": "PPL"}),
+    "a-loss-not-a-rate": (solvers.MMENGINE, {"metric": "loss"}),
+    "a-column": (solvers.HPL, {"metric": "Gflops"}),
+    "steps-that-start-again": (
+        "Step TotEng\n0 1.5\n5 1.4\n9 1.3\nStep TotEng\n0 1.2\n5 1.1\n",
+        {"metric": "TotEng", "step": "none"},
+    ),
+    "without-a-summary": ("step 1 loss 2\nstep 2 loss 1\nloss 1.5\n", {"metric": "loss", "lines": "(?i)step|iter"}),
+    "the-one-thing-that-varies": ("n 4 drag 0.5\nn 4 drag 0.4\n", {"metric": "drag"}),
+}
+
+
+@pytest.mark.parametrize("name", WATCHED)
+def test_init_watches(project, name):
+    text, keys = WATCHED[name]
+    assert watched(project.write("t.log", text), None).keys == keys
+
+
+def test_init_lists_the_choices_where_it_cannot_tell(project):
+    with pytest.raises(UsageError, match="--metric: drag, lift"):
+        watched(project.write("t.log", "drag 0.5 lift 1.5\ndrag 0.4 lift 1.6\n"), None)
+
+
+def test_init_takes_no_other_metric_for_a_loss_that_it_cannot_read(project):
+    with pytest.raises(UsageError, match="two different values"):
+        watched(project.write("t.log", "step 1 loss 2 acc 0.1\nstep 1 loss 3 acc 0.1\nstep 2 loss 1 acc 0.2\n"), None)
+
+
+def test_init_writes_a_strict_check_of_the_metric_that_is_given(project):
+    project.write("t.log", solvers.LAMMPS)
+    assert project.cli("init", "--log", "t.log", "--metric", "Temp")[0] == project.cli("run", "specs")[0] == 0
+    (check,) = yaml.safe_load((project.root / "specs/t.yaml").read_text())["checks"]
+    assert check["strict"] and check["expected"] == {"values": {0: 1.44, 50: 0.74, 100: 0.75, 150: 0.76}}

@@ -1,0 +1,115 @@
+"""Which of a log's metrics `init` checks: the one that a person would watch."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verifier.arrays.values import Series, stored_values
+from verifier.cli.log_survey import WATCHED, Reading, interest_in, reading_of, readings
+from verifier.formats import logs
+from verifier.formats.logs import stream
+from verifier.formats.logs.query import queries_of
+from verifier.formats.logs.selection import NoMatch
+from verifier.model.errors import UsageError, VerifierError
+from verifier.model.wording import listing, shown
+
+_NOT_A_RESULT = re.compile(r"(?i)time|sec|eta\b|epoch|iter|step|mem|\blr\b|rate|toler|thresh|scale|target|best")
+
+
+def _name(reading: Reading) -> str:
+    return str(reading.keys.get("metric", ""))
+
+
+def _contexts(log: Path, name: str) -> list[tuple[str, ...]]:
+    """For each line that gives the metric, the words before it."""
+    line = re.compile(rf"^(.{{0,400}}?)(?<!\w){re.escape(name)}\W+(?:[0-9]|nan)", re.MULTILINE)
+    found = (match for chunk in itertools.islice(stream.chunks(log), 4) for match in line.finditer(chunk.text))
+    return [tuple(re.findall(r"(?<![\w./?])[A-Za-z]\w*", match[1])) for match in found]
+
+
+def _unmixed(log: Path, reading: Reading) -> Reading:
+    """OpenFOAM prints `Initial residual` for `Ux`, `Uy` and `p` in turn. Then `lines` keeps the first of them."""
+    contexts = _contexts(log, _name(reading)) if _name(reading) and not reading.is_series else []
+    if sum(first != second for first, second in itertools.pairwise(contexts)) < 3:
+        return reading
+    elsewhere = {word for context in set(contexts) - {contexts[0]} for word in context}
+    own = [word for word in contexts[0] if word not in elsewhere]
+    if own and contexts.count(contexts[0]) > 1:
+        return reading_of(log, reading.keys | {"lines": rf"\b{own[-1]}\b"}, [])
+    return Reading(reading.keys, None, f"`{_name(reading)}` stands on several kinds of line. Choose one with `lines`.")
+
+
+def _remedies(log: Path, reading: Reading) -> Iterator[dict[str, Any]]:
+    """Keys that may make the metric readable, or leave nothing of it unchecked."""
+    if reading.is_series:
+        yield {"lines": r"(?i)step|iter"}
+    try:
+        entry = logs.read(log, queries_of(reading.keys)[0], None, [])
+    except VerifierError:
+        return
+    # Steps that start again, or repeat between two runs, give one curve. Ranks that each print every step do not.
+    if reading.entry is None and isinstance(entry, Series) and np.mean(np.diff(entry.steps) <= 0) < 0.3:
+        yield {"step": "none"}
+
+
+def _left_out(reading: Reading) -> str:
+    left_out = stored_values(reading.entry).traits.remainder.left_out if reading.entry else {}
+    return reading.problem or " ".join(left_out.values())
+
+
+def _usable(log: Path, reading: Reading) -> Reading:
+    """One that passes under `strict`, or else one with its problem."""
+    if not _left_out(reading):
+        return _unmixed(log, reading)
+    for keys in _remedies(log, reading):
+        try:
+            if not _left_out(mended := reading_of(log, reading.keys | keys, [])):
+                return mended
+        except NoMatch:
+            continue
+    return Reading(reading.keys, None, _left_out(reading))
+
+
+def _varies(reading: Reading) -> bool:
+    """And is no counter, such as `0 50 100`."""
+    values = stored_values(reading.entry).whole() if reading.entry else np.empty(0)
+    return len(np.unique(values)) > 1 and not (values.dtype.kind in "iu" and (np.diff(values) >= 0).all())
+
+
+def _candidates(found: list[Reading]) -> list[Reading]:
+    """The likeliest first. A name that says nothing will do only where it is the one thing that varies."""
+    results = [reading for reading in found if not _NOT_A_RESULT.search(_name(reading))]
+    known = [reading for reading in results if interest_in(_name(reading)) < len(WATCHED)]
+    # One value, such as a final score, is worth watching. The same value again and again is a setting.
+    known = [reading for reading in known if reading.count < 2 or _varies(reading)]
+    if known:
+        return sorted(known, key=lambda reading: (reading.count == 1, interest_in(_name(reading)), not reading.entry))
+    varying = [reading for reading in results if _varies(reading)]
+    return varying if len(varying) == 1 else []
+
+
+def watched(log: Path, metric: str | None) -> Reading:
+    found = readings(log, metric)
+    if not found:
+        raise UsageError(f"{shown(log)} has no name followed by a number, and no column of numbers.")
+    candidates = found if metric else _candidates(found)
+    if not candidates:
+        names = [_name(reading) for reading in sorted(found, key=lambda one: not _varies(one)) if _name(reading)]
+        choices = f"Choose with --metric: {listing(names, 20)}." if names else "Write a check with `field`."
+        raise UsageError(
+            f"nothing in {shown(log)} is plainly a loss, a residual, an energy or a score.",
+            hint=f"{choices} `verifier inspect {log}` shows the values.",
+        )
+    # If the loss cannot be read, an accuracy is no silent substitute. Another loss is.
+    likeliest = [one for one in candidates if interest_in(_name(one)) == interest_in(_name(candidates[0]))]
+    tried = [_usable(log, reading) for reading in likeliest[:5]]
+    if chosen := next((reading for reading in tried if reading.entry), None):
+        return chosen
+    raise UsageError(
+        f"{shown(log)}: {tried[0].problem}",
+        hint=f"Or choose another with --metric: `verifier inspect {log}` lists them.",
+    )
