@@ -1,17 +1,17 @@
+import log_samples
 import pytest
 import yaml
 
-from tests.formats import test_logs_solvers as solvers
 from verifier.cli.log_watch import watched
 from verifier.model.errors import UsageError
 
 WATCHED = {
-    "an-energy-not-a-constant": (solvers.ESPRESSO, {"metric": "total energy"}),
-    "one-of-several-residuals": (solvers.OPENFOAM, {"metric": "Initial residual", "lines": r"\bUx\b"}),
-    "a-score-not-a-time": (solvers.LIGHTGBM, {"metric": "valid_1 ndcg@1"}),
-    "a-final-score": (solvers.LLAMA, {"metric": "PPL"}),
-    "a-loss-not-a-rate": (solvers.MMENGINE, {"metric": "loss"}),
-    "a-column": (solvers.HPL, {"metric": "Gflops"}),
+    "an-energy-not-a-constant": (log_samples.ESPRESSO, {"metric": "total energy"}),
+    "one-of-several-residuals": (log_samples.OPENFOAM, {"metric": "Initial residual", "lines": r"\bUx\b"}),
+    "a-score-not-a-time": (log_samples.LIGHTGBM, {"metric": "valid_1 ndcg@1"}),
+    "a-final-score": (log_samples.LLAMA, {"metric": "PPL"}),
+    "a-loss-not-a-rate": (log_samples.MMENGINE, {"metric": "loss"}),
+    "a-column": (log_samples.HPL, {"metric": "Gflops"}),
     "steps-that-start-again": (
         "Step TotEng\n0 1.5\n5 1.4\n9 1.3\nStep TotEng\n0 1.2\n5 1.1\n",
         {"metric": "TotEng", "step": "none"},
@@ -38,7 +38,7 @@ def test_init_takes_no_other_metric_for_a_loss_that_it_cannot_read(project):
 
 
 def test_init_writes_a_strict_check_of_the_metric_that_is_given(project):
-    project.write("t.log", solvers.LAMMPS)
+    project.write("t.log", log_samples.LAMMPS)
     assert project.cli("init", "--log", "t.log", "--metric", "Temp")[0] == project.cli("run", "specs")[0] == 0
     (check,) = yaml.safe_load((project.root / "specs/t.yaml").read_text())["checks"]
     assert check["strict"] and check["expected"] == {"values": {0: 1.44, 50: 0.74, 100: 0.75, 150: 0.76}}

@@ -4,14 +4,15 @@ import gzip
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from verifier.arrays.values import stored_values
 from verifier.formats import logs
-from verifier.formats.logs import finder, stream
+from verifier.formats.logs import finder
 from verifier.formats.logs.query import queries_of
 from verifier.model.errors import VerifierError
+from verifier.system.files import LONGEST_LINE
 
 LOSS = {"metric": "loss"}
 DIGITS = {"pattern": r"loss ([0-9.]+) \|"}
@@ -117,7 +118,7 @@ def test_complex_values(files):
 def test_units_are_converted_on_request(files, keys):
     text = "took 900 ms\ntook 1.5 s\ntook nan\n"
     assert read(files, text, **keys, unit="ms")[0] == [900, 1500, "nan"]
-    with pytest.raises(VerifierError, match="line 2.*`unit: ms`"):
+    with pytest.raises(VerifierError, match=r"line 2.*`unit: ms`"):
         read(files, text, **keys)
 
 
@@ -137,11 +138,9 @@ def test_many_matches_on_one_line(files, keys):
     assert len(read(files, " ".join(f"loss {i}.5" for i in range(10_000)), **keys)[0]) == 10_000
 
 
-def test_a_line_beyond_the_limit_is_refused(files, monkeypatch):
-    monkeypatch.setattr(stream, "CHUNK", 16)
-    monkeypatch.setattr(stream, "LONGEST_LINE", 100)
-    with pytest.raises(VerifierError, match="line 2 is longer than 100 characters"):
-        read(files, "loss 1\n" + "x" * 200, **LOSS)
+def test_a_line_beyond_the_limit_is_refused(files):
+    with pytest.raises(VerifierError, match="a line is longer than"):
+        read(files, gzip.compress(b"loss 1\n" + b"x" * (LONGEST_LINE + 2**20), 1), **LOSS)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +177,9 @@ SPOILT = [
     "6.05e-",
     "0,5",
 ]
-quick = settings(max_examples=200, deadline=None, derandomize=True, database=None)
+quick = settings(
+    max_examples=200, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
 styles = st.sampled_from(STYLES)
 series = st.lists(st.integers(1, 9999).map(lambda n: f"{n / 1000:.3f}"), min_size=3, max_size=7)
 
@@ -188,19 +189,12 @@ def written(style, values):
     return "starting\n" + header + "".join(row.format(i=i, v=v) + "\n" for i, v in enumerate(values, 1)) + "done\n"
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    from tests.formats.conftest import Files
-
-    return Files(tmp_path_factory.mktemp("logs"))
-
-
 @quick
 @given(styles, series, st.sampled_from(SPOILT), st.data())
-def test_one_spoilt_value_never_goes_unnoticed(shared, style, values, spoilt, data):
+def test_one_spoilt_value_never_goes_unnoticed(files, style, values, spoilt, data):
     values[data.draw(st.integers(0, len(values) - 1))] = spoilt
     try:
-        found, left_out = read(shared, written(style, values), **style[2])
+        found, left_out = read(files, written(style, values), **style[2])
     except VerifierError:
         return
     assert left_out or any(value == "nan" or not 0 < value < 10 for value in found)
@@ -219,9 +213,9 @@ SAVED = [
 
 @quick
 @given(styles, series, st.sampled_from(SAVED))
-def test_a_healthy_log_saved_another_way_gives_the_clean_result(shared, style, values, save):
+def test_a_healthy_log_saved_another_way_gives_the_clean_result(files, style, values, save):
     keys = style[2] | ({"lines": "64"} if "chars" in style[2] else {})
-    assert read(shared, save(written(style, values)), **keys) == (list(map(float, values)), "")
+    assert read(files, save(written(style, values)), **keys) == (list(map(float, values)), "")
 
 
 PIECES = ["loss ", "step ", "p50 ", "1", "0", "5", "9", ".", ",", "-", "e", " ", "120", ".00"]
@@ -233,13 +227,13 @@ PIECES = ["loss ", "step ", "p50 ", "1", "0", "5", "9", ".", ",", "-", "e", " ",
     st.sampled_from([LOSS, {"pattern": r"loss ([\d.]+)"}, {"field": 1}]),
     st.data(),
 )
-def test_remembering_outlines_never_changes_the_result(shared, pieces, keys, data):
+def test_remembering_outlines_never_changes_the_result(files, pieces, keys, data):
     line = "loss " + "".join(pieces)
     other = "".join(data.draw(st.sampled_from("0159")) if letter.isdigit() else letter for letter in line)
 
     def outcome():
         try:
-            return read(shared, f"{line}\n{other}\n", **keys)
+            return read(files, f"{line}\n{other}\n", **keys)
         except VerifierError as error:
             return error.problem
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from verifier.arrays import units
 from verifier.formats.logs.hits import Hits, Place, Reading, Variant
-from verifier.formats.logs.numbers import Spelling
+from verifier.formats.logs.numbers import LEAVE_OUT, Spelling
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import step_values
 from verifier.model.errors import VerifierError
@@ -116,7 +116,7 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
         choice.hits += adopted
         choice.notes.append(f"took the NaN or infinity on line {adopted.lines[0]}, whose step has no other value")
     if won.has_step and len(stepless := others[non_finite & ~of_another & ~has_step]):
-        doubt = "NaN or infinity without a step. Mend the run, or pass over the line with `lines`"
+        doubt = f"NaN or infinity without a step. {LEAVE_OUT}"
         choice.hits += Hits.of([(int(stepless.lines[0]), Reading(won, doubt=doubt), "", "0")])
     for line in others.lines[non_finite & of_another][:1].tolist():
         choice.remarks.append((line, "this NaN or infinity was taken for another metric's"))

@@ -6,12 +6,21 @@ from collections.abc import Iterator
 from verifier.arrays import grammar
 from verifier.formats.logs.finder import Finder, Hit, field_span
 from verifier.formats.logs.hits import Reading, Variant
-from verifier.formats.logs.numbers import ABSENT, RUN_TOGETHER, Doubt, Printed, Span, is_cut, known_unit_at, whole_value
+from verifier.formats.logs.numbers import (
+    ABSENT,
+    LEAVE_OUT,
+    RUN_TOGETHER,
+    Doubt,
+    Printed,
+    Span,
+    is_cut,
+    known_unit_at,
+    whole_value,
+)
 from verifier.formats.logs.query import Query
 
 _STANDS_FOR_A_NUMBER = re.compile(rf"(?:[-+]?\.?[0-9].*|{grammar.NON_FINITE}|{ABSENT}|\*\*+|-+)[,;]?")
 _RAN_TOGETHER = "two numbers run together. Widen the format, or use `chars`"
-_LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 
 def reading_of(variant: Variant, line: str, value: Printed) -> Reading:
@@ -94,10 +103,12 @@ class Field(Finder):
     def _in_place_of_a_number(self, text: str, variant: Variant, first: str, letters: str) -> Reading | None:
         at = self.query.target % len(letters)
         as_data = f"{letters[:at]}n{letters[at + 1 :]}"
+        same_start = f"{first if at else ''}:{as_data}"
+        has_other_numbers = as_data.count("n") > 1
+        problem = "the field is no number, in a row that is shaped like the data"
         if re.fullmatch(ABSENT, text):
-            doubt = f"the field is no number, in a row that is shaped like the data. {_LEAVE_OUT}"
-            return Reading(variant, doubt=doubt, only_like=f".*:{as_data}")
-        if as_data.count("n") > 1:
-            remark = "the field is no number, in a row that is shaped like the data"
-            return Reading(variant, remark=remark, only_like=f"{first if at else ''}:{as_data}")
-        return None
+            # `modifier = None` is a setting, although `order = 4` has the same letters.
+            any_start = has_other_numbers or text.upper() in ("N/A", "NA")
+            shape = f".*:{as_data}" if any_start else same_start
+            return Reading(variant, doubt=f"{problem}. {LEAVE_OUT}", only_like=shape)
+        return Reading(variant, remark=problem, only_like=same_start) if has_other_numbers else None

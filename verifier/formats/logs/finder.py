@@ -25,6 +25,7 @@ DIGITS_ALIKE = bytes.maketrans(DIGITS, b"1" * 10)
 DIGITS_KEPT = bytes.maketrans(DIGITS, bytes(range(246, 256)))  # bytes that UTF-8 never holds
 OUTLINE_BYTES = 1 << 24  # remembered by one finder
 _MAY_LACK_ITS_E = re.compile(r"\.[0-9]{2,}[-+][0-9]{3}")
+_ZERO_BEFORE_A_COMMA = re.compile(r"0(?<![0-9]0)[0-9]{0,2},[0-9]")
 _FIELD = re.compile(r"\S+")
 
 
@@ -79,12 +80,16 @@ class Finder:
         return None
 
     def _depends_on_digits(self, line: str, hits: list[Hit]) -> bool:
-        """`1,693` and `1.00-120` are numbers, and `0,693` and `1.00-920` are not."""
-        if any("," in line[slice(*hit.value)] for hit in hits) or _MAY_LACK_ITS_E.search(line):
+        """`1.00-120` is a number, and `1.00-920` is not."""
+        if _MAY_LACK_ITS_E.search(line):
             return True
         return bool(hits and self.labels and self.labels.depends_on_digits(line))
 
     def _learn(self, line: str, outline: bytes) -> bytes:
+        # `1,693` is a number and `0,693` is not, so a line with such a value is known by its leading zeros too.
+        with_zeros = outline + str([zero.start() for zero in _ZERO_BEFORE_A_COMMA.finditer(line)]).encode() + b"\n"
+        if with_zeros in self._known:
+            return self._known[with_zeros]
         hits, numbers = list(self.read(line)), array("i")
         for reading, value, step in hits:
             if reading not in self._readings:
@@ -93,7 +98,8 @@ class Finder:
             numbers.extend((self._readings[reading], *(value if reading.is_value else NOWHERE), *(step or NOWHERE)))
         stored = numbers.tobytes()
         if len(outline) < self._room and not self._depends_on_digits(line, hits):
-            self._known[outline] = stored
+            has_comma = any("," in line[slice(*hit.value)] + line[slice(*hit.step or NOWHERE)] for hit in hits)
+            self._known[with_zeros if has_comma else outline] = stored
             self._room -= len(outline) + 100
         return stored
 

@@ -12,7 +12,7 @@ from verifier.arrays import grammar, units
 from verifier.formats.logs import stream
 from verifier.formats.logs.finder import DIGITS_ALIKE
 from verifier.formats.logs.hits import Hits, Place, Reading, Variant
-from verifier.formats.logs.numbers import ABSENT, Doubt, whole_value
+from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Doubt, whole_value
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import STEP_LABELS, step_in
 from verifier.formats.logs.window import Window
@@ -27,7 +27,6 @@ _MESSAGE_OR_UNITS = re.compile(
 )
 _UNIT_OF_A_NAME = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _WORD_AND_UNIT = re.compile(r"[^\s|│┃,;]+(?: [(\[][^()\[\]]*[)\]])?")
-_LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 
 @lru_cache(4096)
@@ -115,7 +114,7 @@ class Table:
         variant, step = Variant(self.step is not None, "", self.exact, Place.COLUMN), "0"
         try:
             if len(row.cells) != len(self.names):
-                raise Doubt(f"the row has {len(row.cells)} cells, and its header has {len(self.names)}. {_LEAVE_OUT}")
+                raise Doubt(f"the row has {len(row.cells)} cells, and its header has {len(self.names)}. {LEAVE_OUT}")
             if self.step is not None:
                 if not (span := step_in(row.cells[self.step], 0, len(row.cells[self.step]))):
                     raise Doubt("the row's step is no number. Use `step: none`, or pass over the row with `lines`")
@@ -125,7 +124,7 @@ class Table:
                 choices = " or ".join(f"`field: {column}`" for column in self.columns)
                 raise Doubt(f"several columns are called `{self.name}`. Choose one with {choices}")
             if not (value := whole_value(cell, 0, len(cell))) or not value.is_certain:
-                raise Doubt(f"no number stands under `{self.name}`. {_LEAVE_OUT}")
+                raise Doubt(f"no number stands under `{self.name}`. {LEAVE_OUT}")
         except Doubt as doubt:
             return Reading(variant, doubt=str(doubt)), "", step
         reading = Reading(variant, value.spelling, value.unit or self.unit)

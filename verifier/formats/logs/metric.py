@@ -9,7 +9,7 @@ import numpy as np
 from verifier.arrays import grammar, units
 from verifier.formats.logs.finder import Finder, Hit, words_with_digits
 from verifier.formats.logs.hits import Hits, Place, Reading, Variant
-from verifier.formats.logs.numbers import ABSENT, Doubt, Printed, Span, Spelling, value_at
+from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Doubt, Printed, Span, Spelling, value_at
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, Labels
 
@@ -46,7 +46,6 @@ _WORDS_BEHIND = re.compile(r"(?: [a-z]{2,}){2}(?![\w:=]| [-+]?[0-9])")
 # A setting is echoed as code or as a file: `dict(type='SGD', lr=0.1)`, `--lr 0.1`, `{"lr": 0.1}` or `  lr: 0.1`.
 _SETTING_LINE = re.compile(r"""\w\([ ]*\w+=|^\s+["']?\w+["']?[ ]*[:=][ ]*(?:\S+|.*[,)])\s*$""")
 _HAS_A_NUMBER = re.compile(r"(?<![^\s=:])[-+]?\.?[0-9][-+0-9.eEdD]*(?![^\s,;])")
-_LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 
 class _Line:
@@ -122,7 +121,7 @@ class Metric(Finder):
             value = value._replace(unit="")  # the next match: `loss: 3.0loss: nan`
         reading, text = Reading.of(variant, value), line.text
         if reading.is_finite and _is_non_finite_behind(text, value.end):
-            raise Doubt(f"NaN or infinity stands right behind the value. {_LEAVE_OUT}")
+            raise Doubt(f"NaN or infinity stands right behind the value. {LEAVE_OUT}")
         if (behind := _NUMBER_BEHIND.match(text, value.end)) and not units.known(behind["name"] or ""):
             reading = reading._replace(remark="more numbers stand right behind the value")
         is_quoted_or_flag = text[max(name_at - 2, 0) : name_at].endswith(("--", '"', "'"))
@@ -138,7 +137,7 @@ class Metric(Finder):
         if (after["wrapper"] and text.startswith("[", at)) or (announced and line.step and _SEVERAL.match(text, at)):
             doubt = f"`{self.name}` holds several numbers, or none. Print one, or choose one with `pattern`"
             return Reading(variant, doubt=doubt)
-        doubt = f"`{self.name}` is followed by no number. {_LEAVE_OUT}"
+        doubt = f"`{self.name}` is followed by no number. {LEAVE_OUT}"
         expects_value = separator or line.step or text.startswith("**", at)
         if (announced and line.step) or (expects_value and _PLACEHOLDER.match(text, at)):
             return Reading(variant._replace(place=Place.BEHIND), doubt=doubt)

@@ -8,6 +8,7 @@ from verifier.arrays import grammar, units
 
 Span = tuple[int, int]
 LONGEST_NUMBER = 400  # `%f` prints the largest float64 with 316 characters
+LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 GROUPED = r"[1-9][0-9]{0,2}(?:,[0-9]{3})+"
 ENDS_A_UNIT = r"(?![\w:=/]|[ ][-+]?[0-9])"  # else the word is the next value's name: `loss 2.5 min 2.1`
@@ -22,6 +23,7 @@ _COMPLEX = re.compile(r"\([-+.,\w ]{1,120}\)|[-+]?[\w.]{1,30}(?:[eE][-+][0-9]+)?
 _UNIT = re.compile(rf"({grammar.UNIT})|[ ]({grammar.UNIT}){ENDS_A_UNIT}")
 _JUNK = re.compile(rf"[-+,.:_]?[0-9]|\#|{_TYPESET}")
 _GLUED_NON_FINITE = r"[-+]?(?i:nan|inf(?!o))"
+_ALONE = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]{1,20})?(?:e[-+][0-9]{1,3})?(?=$|, |[ ]\|)")  # the usual case, quickly
 _PLAIN = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 
 
@@ -75,9 +77,10 @@ def _finite(line: str, number: re.Match[str]) -> Printed:
     unit = (behind[1] or "") if behind else ""
     end = number.end() + len(unit)
     if re.match(_GLUED_NON_FINITE, line[number.end() : number.end() + 5]):
-        raise Doubt("NaN or infinity is glued to the value. Mend the run, or pass over the line with `lines`")
+        raise Doubt(f"NaN or infinity is glued to the value. {LEAVE_OUT}")
     if unit in ("e", "E", "d", "D") and not line[end : end + 1].isalnum():
-        raise Doubt("the number's exponent is cut off. Let the writer finish, or use `count`")
+        kind = NotPlain if re.match(r"[-+]\w", line[end : end + 2]) else Doubt  # `3D-FFT`
+        raise kind("the number's exponent is cut off. Let the writer finish, or use `count`")
     if junk := _JUNK.match(line, end):
         if junk[0][0] == ",":
             raise Doubt("a comma inside a number could mark decimals. Print with a point (LC_NUMERIC=C)")
@@ -88,6 +91,8 @@ def _finite(line: str, number: re.Match[str]) -> Printed:
 
 def value_at(line: str, at: int) -> Printed | None:
     """The number that starts here, or None where none does. A broken one raises `Doubt`."""
+    if found := _ALONE.match(line, at):
+        return Printed(found.span(), Spelling.PLAIN, "", found.end())
     if (found := _COMPLEX.match(line, at)) and (number := grammar.number_in(found[0])) and number.imaginary:
         return Printed(found.span(), Spelling.COMPLEX, "", found.end())
     if found := _FINITE.match(line, at):

@@ -9,12 +9,11 @@ from verifier.formats.logs import regex
 from verifier.formats.logs.fields import hit_in_range, stripped
 from verifier.formats.logs.finder import Finder, Hit
 from verifier.formats.logs.hits import Reading, Variant
-from verifier.formats.logs.numbers import Span
+from verifier.formats.logs.numbers import LEAVE_OUT, Span
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import is_step_cut, step_in
 
 _NUMBERS_AND_SPACES = re.compile(rf"{grammar.REAL}|\s")
-_LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 
 def _shape(line: str, at: int) -> str:
@@ -50,7 +49,7 @@ class Pattern(Finder):
             if hit.reading.is_value:
                 reading = Reading(hit.reading.variant, remark="`pattern` does not admit the number there")
             else:
-                reading = Reading(hit.reading.variant, doubt=f"no number stands where `pattern` has one. {_LEAVE_OUT}")
+                reading = Reading(hit.reading.variant, doubt=f"no number stands where `pattern` has one. {LEAVE_OUT}")
             return Hit(reading._replace(only_like=re.escape(shape)), span, step) if shape else None
         if match.re is not self.pattern and not re.match(grammar.REAL, line[slice(*span)]):
             return None

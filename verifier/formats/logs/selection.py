@@ -58,7 +58,7 @@ def _tokens(values: Hits) -> np.ndarray:
     tokens = values.tokens.astype(f"S{values.tokens.itemsize + 4}")
     spellings = [reading.spelling for reading in values.readings]
     tokens[unusual] = [
-        grammar.token_of(token.decode().replace(",", "")) if spellings[kind].is_finite else spellings[kind].value  # type: ignore[union-attr]
+        grammar.token_of(token.decode().replace(",", "")) if spellings[kind].is_finite else spellings[kind].value
         for token, kind in zip(tokens[unusual].tolist(), values.kinds[unusual].tolist(), strict=True)
     ]
     return tokens

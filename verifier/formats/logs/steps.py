@@ -5,9 +5,8 @@ import re
 import numpy as np
 
 from verifier.arrays import grammar, units
-from verifier.arrays.text_numbers import from_tokens
+from verifier.formats.columns import as_steps
 from verifier.formats.logs.numbers import GROUPED, Span, known_unit_at
-from verifier.model.errors import VerifierError
 
 STEP_LABELS = ("step", "iter", "iteration", "iterate", "global_step")
 NOT_INSIDE_A_NAME = r"(?<!\w)(?<!\w[/.-])"
@@ -30,7 +29,8 @@ class Labels:
         unit = "(?:[fpnum]?s)?" if self.may_be_time else ""
         pattern = rf"""{before}(?<!per )(?:{names})["']?[ \t]*[:=#]?[ \t]*["'\[]?[ \t]*{number}{unit}(?!\w|\.[0-9])"""
         self.patterns = re.compile(pattern), re.compile(pattern, re.IGNORECASE)
-        self.uneven = re.compile(rf"(?i)(?:{names})\W*[0-9]+{',' if given else '[.,]'}[0-9]")
+        fraction = "" if given else r"|[0-9,]+\."
+        self.uneven = re.compile(rf"(?i)(?:{names})\W*(?:0[0-9]*,{fraction})[0-9]")
 
     def _is_duration(self, line: str, found: re.Match[str]) -> bool:
         """As in `step 12 ms`."""
@@ -66,9 +66,4 @@ def step_values(printed: np.ndarray) -> np.ndarray:
     letters = printed.tobytes()
     if any(mark in letters for mark in (b",", b"d", b"D")):
         printed = np.array([grammar.token_of(step.decode().replace(",", "")) for step in printed.tolist()], np.bytes_)
-    steps = from_tokens(printed).whole()
-    if not np.isfinite(steps).all():
-        raise VerifierError("a step is too large.", hint="Name another with `step`, or use `step: none`.", key="step")
-    if steps.dtype.kind == "f" and (steps == np.rint(steps)).all() and (np.abs(steps) < 2.0**63).all():
-        return steps.astype(np.int64)
-    return steps
+    return as_steps(printed)

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
-from verifier.system.files import open_text
+from verifier.system.files import open_text, whole_lines
 
 CHUNK = 1 << 18  # characters; larger ones fall out of the cache
-LONGEST_LINE = 1 << 24
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
 TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""}
 XVG_DIRECTIVE = re.compile(r"^[ \t]*@.*", re.MULTILINE)
@@ -99,16 +97,7 @@ def _cleaned(text: str) -> str:
 def chunks(path: Path) -> Iterator[Chunk]:
     line, is_xvg = 1, path.name.lower().removesuffix(".gz").endswith(".xvg")
     with open_text(path) as file:
-        while text := file.read(CHUNK):
-            if not text.endswith("\n"):
-                rest = file.readline(LONGEST_LINE)
-                if len(rest) == LONGEST_LINE:
-                    raise VerifierError(
-                        f"line {line + text.count(chr(10))} is longer than {LONGEST_LINE:,} characters, the limit.",
-                        hint="If this is text at all, break it into lines.",
-                    )
-                text += rest.removesuffix("\n") + "\n"
-            text = _cleaned(text)
+        for text in map(_cleaned, whole_lines(file, CHUNK)):
             chunk = Chunk(XVG_DIRECTIVE.sub("", text) if is_xvg else text, line)
             yield chunk
             line += len(chunk)
