@@ -72,9 +72,11 @@ def test_a_last_line_that_is_refused(files, line, keys, words):
     [
         pytest.param("step 2 loss 2.0 9.0", LOSS, "more numbers", id="a-bare-number-behind"),
         pytest.param("step 3 Loss 9.0", LOSS, "written another way", id="another-letter-case"),
-        pytest.param("loss 9.0", LOSS, "without a step", id="no-step"),
+        pytest.param("loss 9.0", LOSS, "has no step", id="no-step"),
         pytest.param("val loss 3.0\nval loss nan", LOSS, "another metric's", id="nan-of-a-metric-without-steps"),
         pytest.param("step 3 loss 1e+10 |", DIGITS, "does not admit", id="an-exponent-for-a-pattern"),
+        pytest.param("step 3 loss OOM |", LOSS, "no number", id="a-word-behind-the-name"),
+        pytest.param("step 3 loss OOM |", DIGITS, "does not admit", id="a-word-for-a-pattern"),
         pytest.param("step 3 loss OOM |", {"field": 3}, "no number", id="a-word-in-a-field"),
         pytest.param("step 3 loss", {"field": 3}, "ends before", id="a-row-cut-short"),
         pytest.param("killed", LOSS | {"until": "Done"}, "no line holds `Done`", id="no-end"),
@@ -108,6 +110,10 @@ def test_two_writers_on_one_line(files):
 
 def test_a_pattern_finds_a_signed_match_beside_a_plain_one(files):
     assert read(files, "l=1.5 l=-2.5 l=nan\n", pattern=r"l=([\d.]+)")[0] == [1.5, -2.5, "nan"]
+
+
+def test_a_pattern_that_starts_at_the_value_finds_nan(files):
+    assert read(files, "T=1.5 ms\nT=nan ms\n", pattern=r"([\d.]+) ms")[0] == [1.5, "nan"]
 
 
 def test_complex_values(files):

@@ -124,7 +124,9 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
     shapes = {reading.shape for reading in taken.present()}
 
     def looks_the_same(reading: Reading) -> bool:
-        is_alike = reading.variant.word.lower() == won.word.lower() and reading.shape in shapes
+        is_alike = (
+            reading.variant.word.lower() == won.word.lower() if query.finder == "metric" else reading.shape in shapes
+        )
         return is_alike and not reading.in_prose and not reading.is_non_finite
 
     is_column = others.are(lambda reading: reading.variant.place == Place.COLUMN and won.place != Place.COLUMN)
@@ -132,9 +134,9 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
         choice.remarks.append((line, f"`{query.target}` is also this column, which `from` can start at"))
     alike = is_alone & (has_step | is_later) & ~is_column & others.are(looks_the_same)
     if alike.any():
-        matches = counted(int(alike.sum()), "match", "matches")
-        how = "without a step, or written another way" if won.has_step else "written another way"
-        choice.remarks.append((int(others.lines[alike][0]), f"this is the first of {matches} {how}"))
+        how = "has no step, or is written another way" if won.has_step else "is written another way"
+        more = f", like {alike.sum() - 1:,} more" if alike.sum() > 1 else ""
+        choice.remarks.append((int(others.lines[alike][0]), f"this match {how}{more}"))
 
 
 def choose(hits: Hits, query: Query) -> Choice:

@@ -26,6 +26,7 @@ DIGITS_KEPT = bytes.maketrans(DIGITS, bytes(range(246, 256)))  # bytes that UTF-
 OUTLINE_BYTES = 1 << 24  # remembered by one finder
 _MAY_LACK_ITS_E = re.compile(r"\.[0-9]{2,}[-+][0-9]{3}")
 _ZERO_BEFORE_A_COMMA = re.compile(r"0(?<![0-9]0)[0-9]{0,2},[0-9]")
+_NUMBERS_AND_SPACES = re.compile(r"[-+]?[0-9][-+0-9.eE]*|\s+|nan|inf")
 _FIELD = re.compile(r"\S+")
 
 
@@ -45,6 +46,11 @@ def field_span(line: str, number: int) -> Span | None:
         number += len(line.split())
     found = next(islice(_FIELD.finditer(line), number, None), None) if number >= 0 else None
     return (found.start(), found.start() + len(found[0].rstrip(",;"))) if found else None
+
+
+def shape_before(line: str, at: int) -> str:
+    """The end of the text before a place, without its numbers: `step|loss` for `step 3 | loss 2.5`."""
+    return _NUMBERS_AND_SPACES.sub("", line[max(at - 60, 0) : at])[-12:]
 
 
 def words_with_digits(*texts: str) -> list[str]:

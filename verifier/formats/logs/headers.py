@@ -1,5 +1,6 @@
 """`metric` under a header: a column of a table that a log prints, once or again and again."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -20,7 +21,7 @@ from verifier.formats.logs.window import Window
 MOST_LINES_BETWEEN = 3  # of units or warnings, between a header and its first row
 WIDEST_TABLE = 20_000  # characters
 _CELL = re.compile(r"[^\s|│┃,;]+(?:,[0-9]{3}(?:\.[0-9]+)?(?![^\s|;]))*")
-_IN_PLACE_OF_A_NUMBER = re.compile(rf"{ABSENT}|{grammar.SPOILT}|-+|[-+]?[0-9.][-+0-9.eEdD]+")
+_IN_PLACE_OF_A_NUMBER = re.compile(rf"{ABSENT}|{grammar.SPOILT}|-+|[-+]?[0-9]*\.[0-9]\S*")
 _RULE = re.compile(r"[-=+|_#~:\s\u2500-\u257f]*|[*\s]{30,}")
 _MESSAGE_OR_UNITS = re.compile(
     r"\W*(?i:warning|error|note):.*|.*\b(?:INFO|WARN|WARNING)\b.*|[#\s]*(?:[(\[][^()\[\]]*[)\]]\s*)+"
@@ -68,7 +69,9 @@ def names_above(header: str, row: Row) -> list[str] | None:
     ]
     if word_ends.issuperset(ends) and len(header) == ends[-1]:
         # Right-aligned names may have one space within and between them: `Proper Dih. Per. Imp. Dih.`
-        ways.insert(0, [header[start:stop].strip(" \t|│┃,;") for start, stop in zip([0, *ends], ends, strict=False)])
+        aligned = [header[start:stop].strip(" \t|│┃,;") for start, stop in itertools.pairwise([0, *ends])]
+        if not any("  " in name for name in aligned):
+            ways.insert(0, aligned)
     return next((names for names in ways if len(names) == len(row.cells)), None)
 
 
@@ -137,6 +140,7 @@ class Placed(NamedTuple):
     row: Row
     names: list[str] | None  # where a new table starts; none at all under a title that names no columns
     follows_row: bool
+    header: str = ""  # the line without numbers that the row stands below, whether or not it fits
 
 
 class Layout:
@@ -156,8 +160,9 @@ class Layout:
             names = names_above(self.header, row) if self.header else None
             if names is None and self.header and self.after_blank and not self.lines_since:
                 names = []
+            placed = Placed(row, names, follows_row, " ".join(self.header.split()))
             self.header, self.follows_row, self.after_blank = "", True, False
-            return Placed(row, names, follows_row)
+            return placed
         if row.numbers or _MESSAGE_OR_UNITS.fullmatch(row.text):
             self.lines_since += 1
             self.header = self.header if self.lines_since <= MOST_LINES_BETWEEN else ""
@@ -175,6 +180,8 @@ def _may_hold_a_header(chunk: stream.Chunk, name: str) -> bool:
 def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
     window, layout = Window(query.start, query.until, query.lines), Layout()
     table: Table | None = None
+    tables: dict[str, Table] = {}  # by their headers
+    misfits: dict[str, tuple[int, Row]] = {}  # the first row that did not fit each header above it
     for chunk in stream.chunks(path):
         inside = set(window.narrow(chunk, np.arange(len(chunk))).tolist())
         if not (table or query.target.lower() in layout.header.lower() or _may_hold_a_header(chunk, query.target)):
@@ -188,10 +195,20 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
                 own_names = [cell.rstrip(":=") for cell in placed.row.cells]
                 is_wanted = _columns_called(query.target, placed.names)[0] and query.target not in own_names
                 table = Table(placed.names, placed.row, query) if is_wanted else None
-            if table and at in inside and (placed.names or table.holds(placed.row, placed.follows_row)):
+            if table and placed.names:
+                tables[placed.header] = table
+            if at not in inside:
+                continue
+            if table and (placed.names or table.holds(placed.row, placed.follows_row)):
                 yield chunk.first_line + at, *table.read(placed.row)
+            elif not placed.names and query.target.lower() in placed.header.lower():
+                misfits.setdefault(placed.header, (chunk.first_line + at, placed.row))
+    # A header that has a table elsewhere shows that the row which did not fit it is a broken one.
+    for header in misfits.keys() & tables.keys():
+        line, row = misfits[header]
+        yield line, *tables[header].read(row)
 
 
 def hits_under(path: Path, query: Query) -> Hits:
     """A header counts wherever it stands; `from`, `until` and `lines` choose among the rows."""
-    return Hits.of(_hits(path, query))
+    return Hits.of(_hits(path, query)).in_order()

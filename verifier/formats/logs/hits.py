@@ -99,7 +99,10 @@ class Hits:
             np.concatenate([self.tokens, other.tokens]),
             np.concatenate([self.steps, other.steps]),
         )
-        return joined[np.argsort(joined.lines, kind="stable")]
+        return joined.in_order()
+
+    def in_order(self) -> "Hits":
+        return self[np.argsort(self.lines, kind="stable")]
 
     def reading(self, row: int) -> Reading:
         return self.readings[self.kinds[row]]

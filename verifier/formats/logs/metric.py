@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from verifier.arrays import grammar, units
-from verifier.formats.logs.finder import Finder, Hit, words_with_digits
+from verifier.formats.logs.finder import Finder, Hit, shape_before, words_with_digits
 from verifier.formats.logs.hits import Hits, Place, Reading, Variant
 from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Doubt, Printed, Span, Spelling, value_at
 from verifier.formats.logs.query import Query
@@ -28,6 +28,7 @@ _WORD_BEFORE = re.compile(r"(?<![\w/.%'-])([^\W\d_]+|\w+'s) $")  # `val`, and Li
 _ABSENT = re.compile(rf"(?:{ABSENT}|[(\[<]+[ ]*{grammar.NON_FINITE})(?!\w)")
 _PLACEHOLDER = re.compile(rf"{_ABSENT.pattern}|\*{{2,}}|-+(?!\S)|\?+")
 _CUT_OFF = re.compile(r"[-+.]?\s*$")
+_ONE_WORD = re.compile(r"([^\s,|;}:=]{0,12})[ ]*(?:$|[,|;}])")  # or none: `loss OOM |` and `'loss': ,`
 _SEVERAL = re.compile(rf"\[+[ ]*{grammar.REAL}[, ]")
 
 # `loss 1.0 nan` and `loss 1.0 +/- nan`, but not the next name, as in `loss 1.0 nan: 0` or `loss 1.0 inf norm 3`.
@@ -94,7 +95,7 @@ class Metric(Finder):
         """A name with nothing behind it is a heading until the values have started."""
         hits = super().hits()
         has_started = np.logical_or.accumulate(hits.are(lambda reading: reading.is_value))
-        is_heading = ~has_started & hits.are(lambda reading: reading.doubt and reading.only_like is not None)
+        is_heading = ~has_started & hits.are(lambda reading: reading.doubt and reading.in_prose)
         return hits[~is_heading] if is_heading.any() else hits
 
     def _hit(self, line: _Line, name: re.Match[str], after: re.Match[str]) -> Hit | None:
@@ -105,7 +106,8 @@ class Metric(Finder):
         at = after.end()
         try:
             if value := value_at(line.text, at):
-                reading = self._reading(line, name.start(), variant, value)
+                shape = shape_before(line.text, name.end()) + (after["separator"] or "")
+                reading = self._reading(line, name.start(), variant, value)._replace(shape=shape)
                 # After `step 3 loss:` a value is due, so there `nanpkts` is NaN, and `infeasible` is not passed over.
                 if reading.only_like is None or not (after["separator"] and line.step):
                     return Hit(reading, value.span, line.step)
@@ -140,10 +142,16 @@ class Metric(Finder):
         doubt = f"`{self.name}` is followed by no number. {LEAVE_OUT}"
         expects_value = separator or line.step or text.startswith("**", at)
         if (announced and line.step) or (expects_value and _PLACEHOLDER.match(text, at)):
-            return Reading(variant._replace(place=Place.BEHIND), doubt=doubt)
-        is_cut_off = _CUT_OFF.match(text, at) and not (line.may_be_header and len(text.split()) > 2)
-        if is_cut_off or _ABSENT.match(text, at):
-            return Reading(variant, doubt=doubt, only_like="")
+            return Reading(variant._replace(place=Place.BEHIND) if after[0].endswith("<") else variant, doubt=doubt)
+        if _ABSENT.match(text, at):
+            return Reading(variant, doubt=doubt, only_like=".*")
+        if _CUT_OFF.match(text, at) and not (line.may_be_header and len(text.split()) > 2):
+            return Reading(variant, doubt=doubt, only_like=".*", in_prose=not (separator or line.step))
+        if (instead := _ONE_WORD.match(text, at)) and (separator or not instead[1].islower()):
+            remark = f"`{self.name}` has no number, in a line like those that give one"
+            return Reading(
+                variant, remark=remark, only_like=re.escape(shape_before(text, after.start()) + (separator or ""))
+            )
         if announced and _WORDS_BEHIND.match(text, at - 1):
             return Reading(variant, in_prose=True)  # a tag, as in `perplexity: tokenizing the input`
         return None

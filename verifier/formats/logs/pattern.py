@@ -7,18 +7,13 @@ from collections.abc import Iterator
 from verifier.arrays import grammar
 from verifier.formats.logs import regex
 from verifier.formats.logs.fields import hit_in_range, stripped
-from verifier.formats.logs.finder import Finder, Hit
+from verifier.formats.logs.finder import Finder, Hit, shape_before
 from verifier.formats.logs.hits import Reading, Variant
-from verifier.formats.logs.numbers import LEAVE_OUT, Span
+from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Span
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import is_step_cut, step_in
 
-_NUMBERS_AND_SPACES = re.compile(rf"{grammar.REAL}|\s")
-
-
-def _shape(line: str, at: int) -> str:
-    """The end of the text before a value: `step|loss` for `step 3 | loss 2.5`."""
-    return _NUMBERS_AND_SPACES.sub("", line[max(at - 80, 0) : at])[-12:]
+_BROKEN = re.compile(rf"{ABSENT}(?!\w)|{grammar.SPOILT}")
 
 
 class Pattern(Finder):
@@ -44,13 +39,14 @@ class Pattern(Finder):
 
     def _hit(self, match: re.Match[str], step: Span | None) -> Hit | None:
         line, span = match.string, stripped(match.string, *match.span(self.value))
-        hit, shape = hit_in_range("pattern", line, span, step), _shape(line, span[0])
+        hit, shape = hit_in_range("pattern", line, span, step), shape_before(line, span[0])
         if match.re is not self.pattern and match[regex.OTHER]:
-            if hit.reading.is_value:
-                reading = Reading(hit.reading.variant, remark="`pattern` does not admit the number there")
-            else:
+            if _BROKEN.match(line, span[0]) and not hit.reading.is_value:
                 reading = Reading(hit.reading.variant, doubt=f"no number stands where `pattern` has one. {LEAVE_OUT}")
-            return Hit(reading._replace(only_like=re.escape(shape)), span, step) if shape else None
+            else:
+                reading = Reading(hit.reading.variant, remark="`pattern` does not admit what stands there")
+            # A pattern such as `(\d+\.\d+)` says nothing of its lines, so any word would do.
+            return Hit(reading._replace(only_like=re.escape(shape)), span, step) if shape or self.needle else None
         if match.re is not self.pattern and not re.match(grammar.REAL, line[slice(*span)]):
             return None
         return hit._replace(reading=hit.reading._replace(shape=shape))

@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 from verifier.arrays import grammar
-from verifier.formats.logs.numbers import ABSENT
 
 OTHER = "_other"  # the group of a loosened pattern that holds a value of a form which the user's does not admit
 _ATOM = re.compile(
@@ -115,7 +114,8 @@ def loosened(pattern: re.Pattern[str], value: int) -> re.Pattern[str]:
     if not pattern.flags & re.VERBOSE:
         before = re.sub(r"(?<!\\)(?: |\\s)+\+?$", r"(?:\\s|(?=[-+]))", before)
     inside = "".join(map(str, atoms[opening + 1 : closing]))
-    other = rf"(?P<{OTHER}>(?<![\w.])(?:{grammar.FINITE}|{ABSENT})(?![\w.])|\*{{2,}})"
+    # Any one word, unless it is in lower case, as the rest of a name is.
+    other = rf"(?P<{OTHER}>(?<![\w.])(?![a-z]+\b)\(?(?:[^\s|=:(\[,]|,(?=[0-9])){{1,24}}(?![\w.]))"
     group = f"{atoms[opening]}{_PADDING}(?:{_SIGN}(?:{inside})|{non_finite}|{other}){atoms[closing]}"
     after = "".join(_loosened_context(atoms[closing + 1 :], non_finite))
     try:
