@@ -94,3 +94,13 @@ def test_the_spellings_of_a_plain_control(project, word):
 
 def test_a_single_value_is_kept(project):
     assert project.expect("actual: {numpy: np.float32(1.9375)}, bounds: {min: 1.5}", "passed").value == 1.9375
+
+
+def test_entries_on_one_side_get_rows_in_their_place(project):
+    case = project.expect("actual: {numpy: {a: 1, c: 1, x: 1}}, expected: {numpy: {a: 1, b: 1, c: 1}}", "failed")
+    assert [(row.key, row.missing_from) for row in case.entries] == [
+        ("a", None),
+        ("b", "actual"),
+        ("c", None),
+        ("x", "expected"),
+    ]

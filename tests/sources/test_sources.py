@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from project import ROOT
 
+import verifier
+
 EXACT = "tolerance: exact"
 LOG = "log: t.log, metric: loss"
 
@@ -131,3 +133,8 @@ def test_another_package_adds_a_source_and_a_format(project, monkeypatch):
     project.cli("run", "spec.yaml")
     works, breaks = project.results()["cases"]
     assert works["status"] == "passed" and "the plugin `hilbert` raised" in breaks["message"]
+
+
+def test_seeded_inputs_are_those_of_the_first_release():
+    results = verifier.run(ROOT / "tests/sources/format_1/seeded.yaml", out=None)
+    assert [(case.name, case.message) for case in results.cases if not case.passed] == [] and len(results.cases) == 12

@@ -1,21 +1,34 @@
 """One judgement from those of a bundle's entries."""
 
 from dataclasses import replace
+from itertools import islice
 
+from verifier.arrays.values import Bundle
 from verifier.judging.combine import combine
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands, decide
 from verifier.model.findings import Finding, Kind, Level, unchecked
-from verifier.model.result import Entry
+from verifier.model.result import Entry, Status
 from verifier.model.wording import counted, listing
 
 MOST_CAUSES = 2
+MOST_MISSING = 1000  # rows for each side; the message counts them all
 MOST_WARNINGS = 5  # of one kind, with different texts
 
 
 def _row(key: str, part: Judgement) -> Entry:
     status = decide(part, Demands(compares=False)).status
     return Entry(key, status, part.compared, part.mismatches, part.max_abs_error, part.tolerance_used)
+
+
+def with_missing(rows: list[Entry], actual: Bundle, expected: Bundle) -> list[Entry]:
+    """With a row for each entry that only one side has. Expected's order is kept, and actual's extras come last."""
+    place = {name: number for number, name in enumerate(expected.loaders)}
+    rows = list(rows)
+    for own, other, lacking in ((expected, actual, "actual"), (actual, expected, "expected")):
+        alone = (name for name in own.loaders if other.resolve(name) is None)
+        rows += [Entry(name, Status.FAILED, missing_from=lacking) for name in islice(alone, MOST_MISSING)]
+    return sorted(rows, key=lambda row: place.get(row.key, len(place))) if expected.ordered else rows
 
 
 def _causes(parts: dict[str, Judgement], first: str) -> list[Finding]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from verifier.judging.bundle import across_entries
+from verifier.arrays.values import Bundle
+from verifier.judging.bundle import across_entries, with_missing
 from verifier.judging.combine import combine
 from verifier.judging.entry import Telling, judge_entry
 from verifier.judging.judgement import Judgement
@@ -35,4 +36,6 @@ def judge(
     if problems:
         whole.object_to(*problems)
         whole.lines_up = False
+        if isinstance(comparison.actual, Bundle) and isinstance(comparison.expected, Bundle):
+            whole.entries = with_missing(whole.entries, comparison.actual, comparison.expected)
     return whole
