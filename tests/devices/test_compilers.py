@@ -68,6 +68,14 @@ def test_validate_compiles_a_triton_kernel(project, body, status):
     assert found == status and ("Break" in output) == bool(status)
 
 
+@needs_nvcc
+@pytest.mark.parametrize("call", ["kernel: 'k<1, 2>', grid: 1, block: 1", "function: launch"])
+def test_the_users_macros_do_not_reach_our_code(project, call):
+    macros = "".join(f"#define {name} threadIdx.x\n" for name in ("T", "A", "value", "kind", "Size", "function"))
+    project.write("k.cu", f"template <int, int> __global__ void k(float *y) {{}}\nvoid launch(float *y) {{}}\n{macros}")
+    assert validate(project, f"cuda: k.cu, {call}, args: [y], flags: -DF=1 -DR=2")[0] == 0
+
+
 @pytest.fixture
 def only_nvrtc(monkeypatch):
     pytest.importorskip("cuda.bindings.nvrtc")

@@ -67,7 +67,7 @@ def _include(source: Source) -> str:
 
 def _probed_ptx(source: Source, name: str, flags: list[str]) -> str:
     probe = files(__package__).joinpath("probe.cuh").read_text()
-    text = f"{_include(source)}#define VERIFIER_KERNEL {name}\n{probe}"
+    text = f"{probe}{_include(source)}VERIFIER_PROBE({name})\n"
     if not (nvcc := _nvcc()):
         return nvrtc.compiled(text, None, flags, source.folder, "PTX").decode().rstrip("\0")
 

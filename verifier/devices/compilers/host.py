@@ -16,6 +16,13 @@ from verifier.system.compile_cache import Recipe, cached_build
 from verifier.system.compiler import files_in_rule, files_linked, run_compiler
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+# With names that no macro of the user's is likely to have.
+TEMPLATES = """\
+template <class Result_, class... Args_> constexpr int verifier_count(Result_ (*)(Args_...)) {
+    return sizeof...(Args_);
+}
+template <class Result_, class... Args_> auto verifier_pointer(Result_ (*)(Args_...)) -> Result_ (*)(Args_...);
+"""
 
 
 @dataclass(frozen=True)
@@ -69,9 +76,7 @@ def including(path: Path, function: str, count: int, cpp: bool) -> str:
             f"__typeof__(&{function}) {variable} = &{function};\n"
         )
     return (
-        f'#include "{path}"\n'
-        "template <class R, class... A> constexpr int verifier_count(R (*)(A...)) { return sizeof...(A); }\n"
-        "template <class R, class... A> auto verifier_pointer(R (*function)(A...)) -> decltype(function);\n"
+        f'{TEMPLATES}#include "{path}"\n'
         f'static_assert(verifier_count(&{function}) == {count}, "{function} does not take the {count} in `args`");\n'
         f'extern "C" {{ decltype(verifier_pointer(&{function})) {variable} = &{function}; }}\n'
     )

@@ -1,4 +1,4 @@
-"""The three places where Triton is told about us: its driver, a kernel's launch and the autotuner."""
+"""Where Triton is told about us: its driver, a kernel's launch and the autotuner."""
 
 import contextlib
 import sys
@@ -14,7 +14,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from verifier.devices.triton_on_host import Target, TritonLaunch
+from verifier.devices.triton_on_host import Target, TritonLaunch, torch_cuda
 from verifier.devices.triton_on_host.driver import HostDriver, tensors_in
 
 # sm_80's instructions are the simulator's. A kernel that compiles only for a later GPU, as one in float8 e4m3 does,
@@ -99,5 +99,6 @@ def installed(target: Target) -> Iterator[None]:
         patch.object(JITFunction, "run", _launching(JITFunction.run, target)),
         patch.object(InterpretedFunction, "run", _launching(InterpretedFunction.run, target)),
         patch.object(Autotuner, "run", _tuning(Autotuner.run, target)),
+        torch_cuda.describing_the_simulator(),
     ):
         yield
