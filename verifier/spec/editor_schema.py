@@ -7,6 +7,7 @@ The loader reads each value as its key's type, and computes `${{ }}` later. An e
 import json
 from typing import Any
 
+from verifier.formats.registry import FORMATS
 from verifier.spec.coerce import OLD_TRUTH, types_of
 from verifier.spec.schema import schema_text
 
@@ -35,8 +36,10 @@ def _loosened(schema: Any) -> Any:
 
 
 def editor_schema() -> str:
-    comment = "Made from keys.json by `make schema`. `verifier validate` checks more than this can."
-    return json.dumps(_loosened(json.loads(schema_text("keys.json"))) | {"$comment": comment}, indent=1) + "\n"
+    schema = json.loads(schema_text("keys.json"))
+    schema["$comment"] = "Made from keys.json by `make schema`. `verifier validate` checks more than this can."
+    schema["definitions"]["source"]["properties"]["format"]["examples"] = list(FORMATS)
+    return json.dumps(_loosened(schema), indent=1) + "\n"
 
 
 if __name__ == "__main__":
