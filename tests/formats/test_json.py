@@ -31,9 +31,11 @@ def test_layouts(files, name, text, found):
     assert files.text(name, text) == found
 
 
-def test_null_and_text_are_noted(files):
-    assert files.text("a.json", '{"loss": 2.5, "grad_norm": null, "gpu": "h100"}') == {"loss": 2.5}
-    assert files.notes == ["a.json: left out entries that are null or hold no numbers: grad_norm, gpu"]
+def test_null_is_reported_and_text_is_noted(files):
+    bundle = files.load(files.write("a.json", '{"loss": 2.5, "grad_norm": null, "gpu": "h100"}'))
+    assert files.plain(bundle) == {"loss": 2.5}
+    assert list(bundle.remainder.left_out) == ["grad_norm"]
+    assert files.notes == ["a.json: left out entries that hold no numbers: gpu"]
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_doubtful_tables(files, text, message):
 
 
 def test_what_is_passed_over_is_noted(files):
-    assert files.text("a.csv", "step,loss,host\n1,2.5,a\n2,,b\n") == {"loss": [(1, 2.5)]}
+    assert files.text("a.csv", "step,loss,host\n1,2.5,a\n2,,b\n", blanks="skip") == {"loss": [(1, 2.5)]}
     assert files.notes == ["a.csv: left out columns that hold no numbers: host", "a.csv: passed over 1 blank in `loss`"]
 
 

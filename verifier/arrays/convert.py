@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.arrays import frames, sparse, tensors
 from verifier.arrays.text_numbers import from_nested
-from verifier.arrays.traits import Remainder
+from verifier.arrays.traits import Remainder, not_compared
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value, stored_values, with_traits
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import clipped
@@ -60,8 +60,7 @@ def named_leaves(item: Any, with_none: bool = False) -> dict[str, Any]:
 
 
 def none_items(named: Mapping[str, Any]) -> Remainder:
-    why = "`{0}` is None, so it was not compared. If it should be None, put `!{0}` in `keys`."
-    return Remainder({name: why.format(name) for name, leaf in named.items() if leaf is None})
+    return Remainder({name: not_compared(name, "is None") for name, leaf in named.items() if leaf is None})
 
 
 def _converted(item: Any, entry_for: Callable[[Any], Entry]) -> Value:
@@ -72,7 +71,7 @@ def _converted(item: Any, entry_for: Callable[[Any], Entry]) -> Value:
     if isinstance(item, list) and item and all(is_array(x) and x.ndim == 0 for x in item):
         return InMemory(np.stack([stored_values(to_entry(x)).whole() for x in item]))  # such as each step's loss
     if not _holds_arrays(item):
-        return _as_typed(item)
+        return entry_for(item)
     named = named_leaves(item, with_none=True)
     entries = {name: entry_for(leaf) for name, leaf in named.items() if leaf is not None}
     return Bundle.of(entries, remainder=none_items(named))

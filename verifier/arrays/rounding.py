@@ -17,6 +17,15 @@ def step_exponent(values: np.ndarray, dtype: str) -> np.ndarray:
     return np.frexp(np.maximum(np.abs(values), 2.0**form.min_exponent))[1] - form.bits
 
 
+def _cast(values: np.ndarray, dtype: str) -> np.ndarray | None:
+    """The processor rounds float64 to float32 as `round_to` would, and far sooner. None where it may not serve."""
+    if dtype != "float32" or values.dtype != np.float64:
+        return None
+    with np.errstate(all="ignore"):
+        narrow = np.asarray(values).astype(np.float32)
+    return narrow if np.isfinite(narrow).all() else None
+
+
 def round_to(values: np.ndarray, dtype: str) -> np.ndarray:
     """Round float64 to the precision of `dtype`, ties to even. A finite value stays finite, however large."""
     dtype = dtypes.real_part(dtype)
@@ -24,6 +33,8 @@ def round_to(values: np.ndarray, dtype: str) -> np.ndarray:
         return values
     if values.dtype.kind == "c":
         return round_to(np.ascontiguousarray(values).view(np.float64), dtype).view(np.complex128).reshape(values.shape)
+    if (narrow := _cast(values, dtype)) is not None:
+        return widen(narrow)
     with np.errstate(all="ignore"):
         exponent = step_exponent(values, dtype)
         rounded = np.ldexp(np.rint(np.ldexp(values, -exponent)), exponent)
@@ -35,6 +46,8 @@ def store(values: np.ndarray, dtype: str) -> np.ndarray:
     target = dtypes.to_numpy(dtype)
     if dtype == "bool":
         return values != 0
+    if (narrow := _cast(values, dtype)) is not None:
+        return narrow
     if dtype in dtypes.INTEGERS:
         rounded = np.rint(values) if values.dtype.kind == "f" else values
         limits = np.iinfo(target)

@@ -45,6 +45,9 @@ class OnDevice(Dense):
     def __init__(self, tensor: Any) -> None:
         super().__init__(tuple(tensor.shape), dtype_name(tensor))
         self.tensor = tensor.detach()
+        if tensor.is_cuda:
+            # Blocks are read from pool threads, whose streams do not wait for the one that is producing the tensor.
+            import_torch().cuda.current_stream(tensor.device).synchronize()
 
     @property
     def order(self) -> str:

@@ -71,8 +71,8 @@ def token_of(item: object) -> str | None:
     return canonical(item) if isinstance(item, str) else None
 
 
-def from_nested(data: Any) -> Dense:
-    """A number, or nested lists of numbers or of their texts."""
+def nested_items(data: Any) -> tuple[list[Any], Shape]:
+    """The items of nested lists in order, and their shape."""
     shape: list[int] = []
     level = [data]
     while level and isinstance(level[0], list | tuple):
@@ -81,11 +81,19 @@ def from_nested(data: Any) -> Dense:
             raise VerifierError(f"the nested lists are ragged: along axis {len(shape)}, not all have {length} items.")
         shape.append(length)
         level = [item for row in level for item in row]
+    if {list, tuple} & set(map(type, level)):
+        raise VerifierError(f"the nested lists are ragged: along axis {len(shape) - 1}, only some items are lists.")
+    if len(shape) > 32:
+        raise VerifierError(f"the lists are nested {len(shape)} deep, which is more axes than an array can have.")
+    return level, tuple(shape)
+
+
+def from_nested(data: Any) -> Dense:
+    """A number, or nested lists of numbers or of their texts."""
+    items, shape = nested_items(data)
     tokens = []
-    for item in level:
+    for item in items:
         if (token := token_of(item)) is None:
             raise VerifierError(f"{clipped(repr(item), 60)} stands where a number should be.")
         tokens.append(token)
-    if len(shape) > 32:
-        raise VerifierError(f"the lists are nested {len(shape)} deep, which is more axes than an array can have.")
-    return from_tokens(tokens, tuple(shape))
+    return from_tokens(tokens, shape)

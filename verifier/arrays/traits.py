@@ -45,6 +45,11 @@ class Remainder:
 NOTHING = Remainder()
 
 
+def not_compared(name: str, what: str) -> str:
+    """The usual sentence for `left_out`. `what` is such as `is null`."""
+    return f"`{name}` {what}, so it was not compared. To leave it out, put `!{name}` in `keys`."
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """The rows of a table that a column's values stand in. The other arrays have an item for every row."""

@@ -93,6 +93,12 @@ class Dense(ABC):
             array[where] = self[where]
         return array.reshape(self.shape)
 
+    def reshaped(self, shape: Shape) -> "Dense":
+        """The same values in another shape, held whole."""
+        half_units = self.traits.half_units
+        traits = vars(self.traits) | {"half_units": half_units and Computed(shape, "float64", half_units.take)}
+        return InMemory(self.whole().reshape(shape), self.dtype).with_traits(**traits)
+
     def pick(self, positions: np.ndarray) -> "Dense":
         """The values at these flat positions, in the positions' shape. They remember how they were written."""
         flat, traits = positions.reshape(-1), self.traits

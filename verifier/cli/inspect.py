@@ -10,13 +10,15 @@ import numpy as np
 from verifier import formats
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import Bundle, Entry, Series, Sparse, stored_values
+from verifier.arrays.values import READ_BLOCK, Bundle, Entry, Series, Sparse, ranges, stored_values
 from verifier.cli import file_options
-from verifier.cli.log_survey import readings
-from verifier.formats import detect, provenance
+from verifier.cli.log_survey import Reading, readings
+from verifier.formats import detect
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, did_you_mean, flow_yaml
 from verifier.report.text import printable
+from verifier.sources.file import request_for
+from verifier.system.files import is_binary
 
 Row = tuple[dict[str, Any], str]  # a source, and what it gives
 
@@ -35,32 +37,34 @@ def describe(entry: Entry) -> str:
         parts = [f"{kind}{entry.format} {list(entry.shape)}, {values.size:,} stored"]
     else:
         parts = [counted(values.size, "value") if values.traits.curve else f"{kind}{list(entry.shape)}"]
-    low, high, non_finite = np.inf, -np.inf, 0
-    for block in values.blocks():
+    low, high, non_finite, absent, missing = np.inf, -np.inf, 0, 0, values.traits.missing
+    for at in ranges(0, values.size, READ_BLOCK):
+        block = values[at] if missing is None else values[at][~missing[at]]
+        absent += at.stop - at.start - block.size
         wide = np.abs(widen(block)) if values.dtype in dtypes.COMPLEX_PARTS else widen(block)
         finite = wide[np.isfinite(wide)]
         low, high = finite.min(initial=low), finite.max(initial=high)
         non_finite += wide.size - finite.size
     if low <= high:
         parts.append(f"{low:.6g}" if low == high else f"min {low:.6g}, max {high:.6g}")
+    if values.traits.unit:
+        parts.append(f"in {values.traits.unit}")
     if non_finite:
         parts.append(f"{non_finite:,} NaN or infinite")
+    if absent:
+        parts.append(f"{absent:,} missing")
     return "; ".join(parts)
 
 
-def _log_rows(name: str, metric: str | None) -> Iterator[Row]:
-    for reading in readings(Path(name), metric):
+def _log_rows(name: str, found: list[Reading]) -> Iterator[Row]:
+    for reading in found:
         problem = reading.problem.removeprefix(f"{name}: ")
         yield {"log": name} | reading.keys, describe(reading.entry) if reading.entry else f"needs more keys: {problem}"
 
 
 def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
-    path, shape = Path(source["file"]), source.get("shape")
-    request = formats.ReadRequest(
-        path, source.get("format"), source.get("dtype"), None if shape is None else tuple(shape)
-    )
-    request.recorded_dtypes = provenance.read(path, "dtypes")
-    value = formats.read(request)
+    path = Path(source["file"])
+    value = formats.read(request_for(path, source, []))
     if not isinstance(value, Bundle):
         yield source, describe(value)
         return
@@ -73,25 +77,35 @@ def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
             if len(value.loaders) == 1:
                 raise
             yield source | {"key": key}, f"cannot be read: {error}"
+    if "key" not in source:
+        for key, why in value.remainder.left_out.items():
+            yield source | {"keys": [f"!{key}"]}, why
 
 
 def _rows(arguments: argparse.Namespace) -> list[Row]:
     name, path = arguments.file, Path(arguments.file)
     source = file_options.source_for(name, arguments).options
     if arguments.metric:
-        return list(_log_rows(name, arguments.metric))
+        return list(_log_rows(name, readings(path, arguments.metric)))
     # Logs come under any name. Where the name could be a table's too, a metric with steps settles it.
-    may_be_log = (
-        path.is_file() and len(source) == 1 and (detect.by_name(path) is None or path.suffix in (".txt", ".dat"))
-    )
-    as_log = list(_log_rows(name, None)) if may_be_log else []
-    if any("metric" in source and ", steps " in summary for source, summary in as_log):
-        return as_log
+    says_little = detect.by_name(path) is None or path.suffix in (".txt", ".dat")
+    found = []
+    if path.is_file() and len(source) == 1 and says_little:
+        with formats.naming(path):
+            is_known = detect.by_magic(detect.first_bytes(path))
+            if not is_known and is_binary(path):
+                raise VerifierError(
+                    "this is a binary file of no known format.",
+                    hint="Give `--dtype` with `--format raw` for bare numbers, or `--format fortran` for records.",
+                )
+        found = [] if is_known else readings(path)
+    if any("metric" in reading.keys and isinstance(reading.entry, Series) for reading in found):
+        return list(_log_rows(name, found))
     try:
         return list(_file_rows(source))
     except VerifierError:
-        if as_log:
-            return as_log
+        if found:
+            return list(_log_rows(name, found))
         raise
 
 

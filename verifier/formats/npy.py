@@ -3,18 +3,22 @@
 import ast
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 
 from verifier.arrays import dtypes
-from verifier.arrays.values import Bundle, InMemory, Shape, Value
-from verifier.formats.request import ReadRequest
+from verifier.arrays.values import Bundle, Dense, InMemory, Shape, Value
+from verifier.formats.request import DROP_IT, ReadRequest
 from verifier.formats.stored import ensure_present, stored
 from verifier.model.errors import VerifierError
 
 LONGEST_HEADER = 1 << 20
+# Python 2 wrote a shape as `(3L,)`. A field's name, such as `'ch1L'`, keeps its L.
+QUOTED_OR_LONG = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?<=\d)L\b""")
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Header:
 
     @property
     def holds_text(self) -> bool:
-        return isinstance(self.descr, str) and self.descr.lstrip("<>|=")[:1] in ("U", "S", "M", "m")
+        return isinstance(self.descr, str) and self.descr.lstrip("<>|=")[:1] in ("U", "S", "M")
 
     def storage(self, declared: str | None) -> np.dtype:
         if self.descr in ("<f1", "|f1"):
@@ -61,7 +65,8 @@ def read_header(file: IO[bytes]) -> Header:
     length = int.from_bytes(file.read(width), "little")
     text = file.read(min(length, LONGEST_HEADER))
     try:
-        fields = ast.literal_eval(re.sub(r"(?<=\d)L\b", "", text.decode("utf-8" if start[6] == 3 else "latin-1")))
+        source = text.decode("utf-8" if start[6] == 3 else "latin-1")
+        fields = ast.literal_eval(QUOTED_OR_LONG.sub(lambda found: found[1] or "", source))
         header = Header(fields["descr"], tuple(fields["shape"]), bool(fields["fortran_order"]), 8 + width + length)
     except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
         header = None
@@ -70,12 +75,26 @@ def read_header(file: IO[bytes]) -> Header:
     return header
 
 
+def _fields(records: np.ndarray, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for name in records.dtype.names or ():
+        if records[name].dtype.names:
+            yield from _fields(records[name], f"{prefix}{name}.")
+        else:
+            yield prefix + name, records[name]
+
+
+def _field(name: str, array: np.ndarray) -> Dense:
+    if array.dtype.name not in dtypes.NAMES:
+        raise VerifierError(f"the field `{name}` has the dtype {array.dtype}, which cannot be read.", hint=DROP_IT)
+    return InMemory(array)
+
+
 def columns(records: np.ndarray, request: ReadRequest) -> Bundle:
-    """The numeric fields of a structured array."""
-    names = records.dtype.names or ()
-    numeric = {name: InMemory(records[name]) for name in names if records[name].dtype.name in dtypes.NAMES}
-    request.note_left_out("fields that are not plain numbers", [name for name in names if name not in numeric])
-    return Bundle.of(numeric)
+    """The fields of a structured array, but for those of text or dates."""
+    fields = dict(_fields(records))
+    texts = [name for name, array in fields.items() if array.dtype.kind in "USM"]
+    request.note_left_out("fields that hold text or dates", texts)
+    return Bundle({name: partial(_field, name, array) for name, array in fields.items() if name not in texts})
 
 
 def read(request: ReadRequest) -> Value:

@@ -3,12 +3,15 @@
 import math
 import struct
 import zipfile
+import zlib
 from functools import partial
+from typing import IO
 
 import numpy as np
 
 from verifier.arrays import sparse
-from verifier.arrays.values import Bundle, Dense, InMemory, Sparse, Value
+from verifier.arrays.traits import Remainder, not_compared
+from verifier.arrays.values import READ_BLOCK, Bundle, Dense, InMemory, Sparse, Value, ranges
 from verifier.formats.npy import Header, read_header
 from verifier.formats.request import ReadRequest
 from verifier.formats.stored import ensure_present, stored
@@ -18,16 +21,29 @@ from verifier.system.machine import ensure_fits
 LOCAL_HEADER = struct.Struct("<26xHH")  # a zip member's own header ends with the lengths of its name and extras
 
 
+def _check_sum(file: IO[bytes], start: int, member: zipfile.ZipInfo) -> None:
+    """A stored member is read in place, so `zipfile` never sees it. It checks a compressed one itself."""
+    file.seek(start)
+    total = 0
+    for piece in ranges(0, member.file_size, READ_BLOCK):
+        total = zlib.crc32(file.read(piece.stop - piece.start), total)
+    if total != member.CRC:
+        raise VerifierError("its bytes do not match the archive's checksum. Write or copy the file again.")
+
+
 def _entry(request: ReadRequest, member: zipfile.ZipInfo, header: Header) -> Dense:
     name = member.filename.removesuffix(".npy")
     try:
         storage = header.storage(request.dtype or request.recorded_dtypes.get(name))
         needed = math.prod(header.shape) * storage.itemsize
         ensure_present(needed, member.file_size - header.length)
+        if needed < member.file_size - header.length:
+            raise VerifierError("bytes follow the array. Write the archive again.")
         if member.compress_type == zipfile.ZIP_STORED:
             with open(request.path, "rb") as file:
                 file.seek(member.header_offset)
                 start = sum(LOCAL_HEADER.unpack(file.read(LOCAL_HEADER.size))) + file.tell()
+                _check_sum(file, start, member)
             return stored(request.path, start + header.length, header.shape, storage, header.column_major)
         ensure_fits(needed, "a compressed array")
         with zipfile.ZipFile(request.path) as archive, archive.open(member) as packed:
@@ -65,13 +81,17 @@ def _sparse(
 
 
 def read(request: ReadRequest) -> Value:
-    members = {}
+    members, others = {}, []
     try:
         with zipfile.ZipFile(request.path) as archive:
             for member in archive.infolist():
+                if (name := member.filename.removesuffix(".npy")) in members:
+                    raise VerifierError(f"two entries are called `{name}`. Write the archive again.")
                 if member.filename.endswith(".npy"):
                     with archive.open(member) as file:
-                        members[member.filename.removesuffix(".npy")] = member, read_header(file)
+                        members[name] = member, read_header(file)
+                elif not member.is_dir() and not name.startswith("__MACOSX/"):
+                    others.append(name)
             if {"format", "shape", "data"} <= members.keys() and members["format"][1].holds_text:
                 return _sparse(request, archive, members)
     except (NotImplementedError, RuntimeError, UnicodeDecodeError) as error:
@@ -81,4 +101,5 @@ def read(request: ReadRequest) -> Value:
     if request.dtype and any(header.is_untyped for _, header in members.values()):
         # `dtype` names the untyped entries, and says nothing of the others.
         request.recorded_dtypes, request.dtype = dict.fromkeys(members, request.dtype), None
-    return Bundle({name: partial(_entry, request, *found) for name, found in members.items() if name not in texts})
+    loaders = {name: partial(_entry, request, *found) for name, found in members.items() if not found[1].holds_text}
+    return Bundle(loaders, remainder=Remainder({name: not_compared(name, "is no npy file") for name in others}))

@@ -13,6 +13,8 @@ from verifier.arrays.values import Dense, Entry, InMemory, Shape, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.wording import listing
 
+DROP_IT = "To leave it out, drop it with `keys`."  # for an entry that holds numbers and cannot be read
+
 
 @dataclass
 class ReadRequest:
@@ -44,8 +46,7 @@ class ReadRequest:
         if self.shape is not None and self.shape != shape:
             if not (isinstance(entry, Dense) and entry.traits.text and math.prod(self.shape) == entry.size):
                 raise VerifierError(f"`shape` says {list(self.shape)}, but the file holds {list(shape)}.")
-            reshaped = InMemory(entry.whole().reshape(self.shape)).described_as(entry)
-            entry = values = reshaped.with_traits(half_units=entry.traits.half_units)
+            entry = values = entry.reshaped(self.shape)
         if self.dtype in (None, "mask") or (self.dtype == values.dtype and not values.traits.text):
             return entry
         if not values.traits.text:
@@ -61,5 +62,7 @@ class ReadRequest:
                     f"`dtype` says {dtype}, but the file holds {numbers[~fits].flat[0]}. "
                     "Remove `dtype`; to round, use `transform`."
                 )
-        rounded = InMemory(store(numbers, dtype)).described_as(values).with_traits(text=False, rows=values.traits.rows)
+        rounded = InMemory(store(numbers, dtype)).with_traits(
+            **vars(values.traits) | {"text": False, "half_units": None}
+        )
         return rounded if isinstance(entry, Dense) else replace(entry, values=rounded)

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from verifier.arrays import dtypes
 from verifier.arrays.globs import natural_order
 from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats.detect import first_bytes
+from verifier.formats.repeats import without_repeats
 from verifier.formats.request import ReadRequest
 from verifier.formats.stored import ensure_present, stored
 from verifier.model.errors import VerifierError
@@ -50,19 +52,24 @@ def _one_file(path: Path) -> Loaders:
     with open(path, "rb") as file:
         text = file.read(8 + length)[8:]
     loaders: Loaders = {}
+    spans = []
     try:
-        for name, info in json.loads(text).items():
+        for name, info in json.loads(text, object_pairs_hook=without_repeats).items():
             if name != "__metadata__":
                 start, stop = info["data_offsets"]
                 if not all(type(n) is int and n >= 0 for n in (*info["shape"], start, stop)):
                     raise TypeError
                 ensure_present(stop, size - 8 - length)
+                spans.append((start, stop))
                 span = 8 + length + start, 8 + length + stop
                 loaders[name] = partial(_tensor, path, name, str(info["dtype"]), tuple(info["shape"]), *span)
     except VerifierError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise VerifierError("the header is damaged, or the file is not safetensors. Write it again.") from None
+    edges = [0, *chain.from_iterable(sorted(spans)), size - 8 - length]
+    if edges[::2] != edges[1::2]:  # the format's own rule, so that no bytes hide in a file
+        raise VerifierError("the header is damaged: its tensors overlap, or leave bytes over. Write the file again.")
     return loaders
 
 
@@ -82,8 +89,10 @@ def _shards(paths: list[Path]) -> Loaders:
 def _indexed(index: Path) -> Loaders:
     try:
         with open_text(index) as file:
-            homes: dict[str, Any] = json.load(file)["weight_map"]
+            homes: dict[str, Any] = json.load(file, object_pairs_hook=without_repeats)["weight_map"]
         paths = [index.parent / name for name in sorted(set(homes.values()))]
+    except VerifierError:
+        raise
     except (ValueError, TypeError, KeyError, AttributeError):
         raise VerifierError(f"{index.name} is damaged: it has no `weight_map` from names to files.") from None
     loaders = _shards(paths)

@@ -1,115 +1,189 @@
 """Tables as people save them: csv, tsv and columns of text."""
 
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
-from verifier.arrays.text_numbers import from_tokens
-from verifier.arrays.values import Value
-from verifier.formats import columns
+import numpy as np
+
+from verifier.arrays.values import Bundle, Dense, Value
+from verifier.formats import cells as cell_forms
+from verifier.formats import column_units, columns, table_body, table_header, table_lines
+from verifier.formats.column import Column, Holds
 from verifier.formats.request import ReadRequest
-from verifier.formats.table_cells import (
-    SPOILT,
-    Row,
-    as_token,
-    choose_separator,
-    has_decimal_commas,
-    is_comment,
-    is_value,
-    looks_numeric,
-    split,
-)
-from verifier.formats.table_header import filled, find_top
+from verifier.formats.table_body import Section
+from verifier.formats.table_header import Top
+from verifier.formats.table_lines import SPACES, Row
 from verifier.model.errors import VerifierError
-from verifier.model.wording import clipped, counted
-from verifier.system.files import open_text
-from verifier.system.machine import ensure_fits
+from verifier.system.files import read_text, without_collection
 
-BYTES_PER_BYTE = 12  # of memory, once the text is split into Python strings
-
-
-def _not_a_number(line: int, cell: str, decimal_commas: bool) -> str:
-    why = "is ambiguous beside decimal commas" if decimal_commas and looks_numeric(cell) else "is not a number"
-    return f"line {line}: `{clipped(cell, 40)}` {why}. Correct it, or leave the cell blank."
+BYTES_PER_CHARACTER = 12  # of memory, once the text is split into Python strings
+CELLS_SAMPLED = 20_000
 
 
-def _mixed_percent(rows: list[Row], c: int) -> str | None:
-    """`95%` reads as 95, which cannot stand beside 0.95."""
-    if not any(cells[c].endswith("%") for _, cells in rows):
-        return None
-    lines = {cells[c].endswith("%"): line for line, cells in rows if re.search("[0-9]", cells[c])}
-    if len(lines) < 2:
-        return None
-    return f"line {lines[True]} has a percentage where line {lines[False]} has a plain number. Use one form."
+def _top_rows(rows: Iterator[Row], header: int | str | None) -> list[Row]:
+    """As many as it takes to find the header."""
+    top, numeric, cells = [], 0, 0
+    for row in rows:
+        top.append(row)
+        is_below = not isinstance(header, int) or row.line > header
+        if is_below and not table_lines.is_comment(row.cells[0]) and any(map(cell_forms.looks_numeric, row.cells)):
+            numeric, cells = numeric + 1, cells + len(row.cells)
+            if numeric == table_header.ROWS_SAMPLED or (numeric > 4 and cells > CELLS_SAMPLED):
+                break
+    return top
 
 
-def _matrix(rows: list[Row], decimal_commas: bool, request: ReadRequest) -> Value:
-    width = max(filled(cells) for _, cells in rows)
-    kept = [c for c in range(width) if any(is_value(cells[c]) for _, cells in rows)]
-    texts = [str(c) for c in range(width) if c not in kept and any(cells[c] for _, cells in rows)]
-    request.note_left_out("columns of text, counted from 0", texts)
-    for c in kept:
-        if problem := _mixed_percent(rows, c):
-            raise VerifierError(problem)
-    tokens = []
-    for line, cells in rows:
-        for cell in (cells[c] for c in kept):
-            if (token := as_token(cell, decimal_commas)) is None:
-                raise VerifierError(f"line {line}: `{clipped(cell, 40)}` stands where a number should be.")
-            tokens.append(token)
-    return from_tokens(tokens, (len(tokens),) if 1 in (len(rows), len(kept)) else (len(rows), len(kept)))
+def _top(text: str, separator: str, request: ReadRequest) -> tuple[Top, list[Row], Iterator[Row]]:
+    """The top, the rows that were split to find it, and the rest."""
+    rest, spaced = table_lines.split(table_lines.lines_of(text), separator), separator == SPACES
+    rows = _top_rows(rest, request.header)
+    if request.header:
+        return table_header.stated_top(rows, request.header, spaced), rows, rest
+    return table_header.find_top(rows, spaced), rows, rest
 
 
-def _column(rows: list[Row], c: int, decimal_commas: bool) -> columns.Column:
-    column = columns.Column()
-    for line, cells in rows:
-        if not cells[c]:
-            column.blanks += 1
-        elif token := as_token(cells[c], decimal_commas):
-            column.add(line, token)
-        else:
-            column.problem = column.problem or _not_a_number(line, cells[c], decimal_commas)
-            column.spoilt = column.spoilt or bool(SPOILT.fullmatch(cells[c])) or looks_numeric(cells[c])
-    column.problem = column.problem or _mixed_percent(rows, c)
-    return column
+def _needs_units_attached(text: str, request: ReadRequest) -> bool:
+    """Between spaces, `80.5 us` is one cell, unless the header has a name for the column of `us`."""
+    if not table_lines.has_loose_units(text):
+        return False
+    top = _top(text, SPACES, request)[0]
+    return top.names is None or len(top.names) < top.width
 
 
-def _columns(names: list[str], rows: list[Row], decimal_commas: bool, request: ReadRequest) -> Value:
-    found: dict[str, columns.Column] = {}
-    for c, name in enumerate(names):
-        if name in found:
-            found[name].problem, found[name].spoilt = f"two columns are called `{name}`. Rename one.", True
-        elif name:
-            found[name] = _column(rows, c, decimal_commas)
-    unnamed = [str(c) for c in range(filled(names)) if not names[c] and any(cells[c] for _, cells in rows)]
-    request.note_left_out("columns with no name, counted from 0", unnamed)
-    return columns.bundle(found, "line", request)
+def _sections(text: str, separator: str, request: ReadRequest) -> list[Section]:
+    (top, rows, rest), spaced = _top(text, separator, request), separator == SPACES
+    if top.note:
+        request.notes.append(f"{request.path.name}: {top.note}")
+    quick = table_body.regular(text, rows[top.start], top, separator) if top.start < len(rows) else None
+    sections = [quick] if quick else table_body.Sections([*rows, *rest], top, spaced).read()
+    if not sections:
+        raise VerifierError("the table has a header and no rows. Did its writer finish?")
+    sections[0].title[:0] = rows[: top.title_end]
+    return sections
+
+
+def _title(sections: list[Section]) -> list[str]:
+    """Its words, line by line, whatever separates them."""
+    rows = [cells for section in sections for _, cells in section.title]
+    lines = [
+        " ".join(cells) for cells in rows if not table_lines.is_comment(cells[0]) and not table_header.is_rule(cells)
+    ]
+    return [" ".join(words) for line in lines if (words := re.findall(r'[^\s,;|"]+', line)) and words != ["sep="]]
+
+
+def _has_decimal_commas(sections: list[Section], separator: str) -> bool:
+    """`2,5` settles it. `1,234` alone has a thousands mark beside `2.5` or between commas, and decimals between `;`."""
+    distinct = [dict.fromkeys(s.cells()) for s in sections if s.numbers is None and "," in "".join(s.cells())]
+    with_comma = [
+        cell for cell in chain(*distinct) if "," in cell_forms.digits_of(cell) and cell_forms.looks_numeric(cell)
+    ]
+    if not with_comma or cell_forms.uses_decimal_commas(with_comma):
+        return bool(with_comma)
+    points = any("." in cell and cell_forms.looks_numeric(cell) for section in sections for cell in section.cells())
+    could_be_decimals = all(cell_forms.DECIMAL_COMMA.fullmatch(cell_forms.digits_of(cell)) for cell in with_comma)
+    if separator == "," or (points and separator != ";") or not could_be_decimals:
+        return False
+    if separator == ";" and not points:
+        return True
+    cell = with_comma[0]
+    section = next(section for section in sections if cell in section.cells())
+    line = section.lines[section.cells().index(cell) // section.width]
+    raise VerifierError(f"line {line}: the comma in `{cell}` could mark decimals or thousands. Save it with points.")
+
+
+def _matrix(section: Section, decimal_commas: bool, title: list[str], request: ReadRequest) -> Dense:
+    """A table without a header: its columns of numbers, side by side."""
+    count, texts, known = len(section.lines), {}, None
+    if section.numbers is not None:
+        width, fetch = section.width, section.cells
+        known = section.numbers.reshape(-1).astype(np.int64 if all(section.whole) else np.float64, copy=False)
+    else:
+        kept: list[Sequence[str]] = []
+        for c in range(section.width):
+            column = Column(np.arange(count), partial(section.column, c), str, decimal_commas=decimal_commas)
+            if column.holds == Holds.TEXT and not any(map(cell_forms.is_value, column.filled)):
+                texts[f"column {c}"] = column.text(count)
+            elif column.filled or (kept and any(chain.from_iterable(map(section.column, range(c, section.width))))):
+                kept.append(column.cells)
+        width, fetch = len(kept), lambda: list(chain.from_iterable(zip(*kept, strict=True)))
+    request.note_left_out("columns of text, counted from 0", [name.split()[1] for name in texts])
+    flat = Column(np.arange(count * width), fetch, lambda i: f"line {section.lines[i // width]}", known, decimal_commas)
+    if flat.blank_rows.size and request.blanks != "nan" and 1 not in (count, width):
+        problem = f"{flat.place(flat.blank_rows[0])}: a blank stands where a number should be."
+        raise VerifierError(problem, hint="Fill it in, or set `blanks: nan` if it may be a NaN.", key="blanks")
+    values = columns.every_cell(flat, request)
+    if values.traits.rows and not request.labels:
+        beside = {name: np.repeat(text, width) for name, text in texts.items()}
+        values = values.with_traits(rows=replace(values.traits.rows, texts=beside))
+    values = values.with_traits(remainder=columns.remainder_of({n: text.tolist() for n, text in texts.items()}, title))
+    return values if 1 in (count, width) else values.reshaped((count, width))
+
+
+def _joined(parts: list[Column]) -> Column:
+    """A column that goes on under a later header."""
+    if len(parts) == 1:
+        return parts[0]
+    units = {part.unit for part in parts} - {None}
+    problem = next(filter(None, (part.problem for part in parts)), None)
+    if len(units) > 1:
+        problem = f"{parts[0].place(parts[-1].rows[0])}: the header above it changes this column's unit. Use one unit."
+    return replace(
+        parts[0],
+        rows=np.concatenate([part.rows for part in parts]),
+        fetch=lambda: [cell for part in parts for cell in part.cells],
+        known=None,
+        problem=problem,
+    )
+
+
+def _columns(sections: list[Section], decimal_commas: bool) -> dict[str, Column]:
+    lines = np.concatenate([section.lines for section in sections])
+    parts: dict[str, list[Column]] = {}
+    spelling: dict[str, str] = {}  # a later header may be in another letter case
+    start = 0
+    for section in sections:
+        rows = start + np.arange(len(section.lines))
+        own: dict[str, Column] = {}
+        for c, name in enumerate((section.names or list(map(str, range(section.width))))[: section.width]):
+            column = Column(rows, partial(section.column, c), lambda row: f"line {lines[row]}", section.known(c))
+            column.decimal_commas = decimal_commas
+            column.unit = column_units.from_header(name, section.units[c] if c < len(section.units) else "")
+            if not name and not column.filled_rows.size:
+                continue
+            name = name if name in parts else spelling.get(name.lower(), name or f"column {c}")
+            if own.setdefault(name, column) is not column:
+                own[name].problem = f"two columns are called `{name}`. Rename one."
+        for name, column in own.items():
+            parts.setdefault(name, []).append(column)
+            spelling.setdefault(name.lower(), name)
+        start += len(rows)
+    return {name: _joined(columns) for name, columns in parts.items()}
+
+
+def _bundle(sections: list[Section], decimal_commas: bool, request: ReadRequest) -> Bundle:
+    found = _columns(sections, decimal_commas)
+    names = sections[0].names
+    has_index = names is not None and not names[0] and "column 0" in found
+    table = columns.Table(found, sum(len(s.lines) for s in sections), request, "column 0" if has_index else None)
+    return table.bundle(_title(sections))
+
+
+def parse(text: str, request: ReadRequest) -> Value:
+    text = table_lines.without_typography(text)
+    stated = request.separator and table_lines.stated_separator(request.separator)
+    separator = stated or table_lines.choose_separator(text)
+    with without_collection():
+        if separator == SPACES and _needs_units_attached(text, request):
+            text = table_lines.with_units_attached(text)
+        sections = _sections(text, separator, request)
+        decimal_commas = _has_decimal_commas(sections, separator)
+        if sections[0].names is None and request.step in (None, "none") and request.labels in (None, "none"):
+            return _matrix(sections[0], decimal_commas, _title(sections), request)
+        return _bundle(sections, decimal_commas, request)
 
 
 def read(request: ReadRequest) -> Value:
-    ensure_fits(request.path.stat().st_size * BYTES_PER_BYTE, "a table")
-    with open_text(request.path) as file:
-        lines = file.readlines()
-    separator = choose_separator(lines)
-    rows = list(split(lines, separator))
-    names, start, width, note = find_top(rows, spaced=separator is None)
-    if note:
-        request.notes.append(f"{request.path.name}: {note}")
-    # A header may be printed again further down. One of numbers alone could as well be data.
-    preamble = {
-        tuple(map(str.lower, cells)) for _, cells in rows[:start] if not all(map(is_value, filter(None, cells)))
-    }
-    rows = [row for row in rows[start:] if not is_comment(row[1][0]) and tuple(map(str.lower, row[1])) not in preamble]
-    if not rows:
-        raise VerifierError("the table has a header and no rows. Did its writer finish?")
-    width = max(width, filled(names or []))
-    needed = filled(names or rows[0][1])
-    for line, cells in rows:
-        if len(cells) < needed or filled(cells) > (needed if names else width):
-            raise VerifierError(
-                f"line {line} has {counted(len(cells), 'cell')} where the table has {needed}. "
-                "Is the file cut short, or is a comma both separator and decimal mark?"
-            )
-        cells += [""] * (width - len(cells))
-    decimal_commas = has_decimal_commas(rows, separator)
-    if names is None and request.step in (None, "none"):
-        return _matrix(rows, decimal_commas, request)
-    return _columns(names or list(map(str, range(width))), rows, decimal_commas, request)
+    return parse(read_text(request.path, "a table", BYTES_PER_CHARACTER), request)

@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from verifier.arrays.values import Bundle, InMemory, Series, Value
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
+from verifier.model.wording import counted
 
 HEAD = struct.Struct("<QI")  # a record's length, and that length's checksum
 CHECKED_BELOW = 4096  # the checksum is pure Python; larger records are images and graphs
@@ -34,30 +36,53 @@ def _records(path: Path) -> Iterator[bytes]:
             yield record
 
 
-def _scalars(path: Path) -> Iterator[tuple[str, int, Any]]:
+def _events(path: Path) -> Iterator[Any]:
     event_type = import_extra("tensorboard.compat.proto.event_pb2", "A TensorBoard file").Event
-    to_array = import_extra("tensorboard.util.tensor_util", "A TensorBoard file").make_ndarray
-    for record in _records(path):
-        event = event_type.FromString(record)
+    return map(event_type.FromString, _records(path))
+
+
+def _scalar(value: Any) -> Any:
+    """None for an image, a histogram, text and the like."""
+    if value.HasField("simple_value"):
+        return np.float32(value.simple_value)
+    if value.HasField("tensor") and not value.tensor.tensor_shape.dim:
+        scalar = import_extra("tensorboard.util.tensor_util", "A TensorBoard file").make_ndarray(value.tensor)
+        return scalar[()] if scalar.dtype.kind in "fiu" else None
+    return None
+
+
+def _run(paths: list[Path], request: ReadRequest) -> dict[str, list[tuple[int, Any]]]:
+    """The points of each tag. A writer marks the step that it resumes at, and what stood from there on is void."""
+    points: dict[str, list[tuple[int, Any]]] = defaultdict(list)
+    others: dict[str, None] = {}
+    voided = 0
+    for event in chain.from_iterable(map(_events, paths)):
+        if event.HasField("session_log") and event.session_log.status == event.session_log.START:
+            for own in points.values():
+                kept = [point for point in own if point[0] < event.step]
+                voided, own[:] = voided + len(own) - len(kept), kept
         for value in event.summary.value:
-            if value.HasField("simple_value"):
-                yield value.tag, event.step, np.float32(value.simple_value)
-            elif value.HasField("tensor") and not value.tensor.tensor_shape.dim:
-                scalar = to_array(value.tensor)
-                if scalar.dtype.kind in "fiu":
-                    yield value.tag, event.step, scalar[()]
+            if (scalar := _scalar(value)) is None:
+                others[value.tag] = None
+            else:
+                points[value.tag].append((event.step, scalar))
+    if voided:
+        request.notes.append(f"{request.path.name}: dropped {counted(voided, 'point')} that a restart discarded")
+    request.note_left_out("tags that are no scalars", list(others))
+    return {tag: own for tag, own in points.items() if own}
 
 
 def read(request: ReadRequest) -> Value:
     root = request.path
-    paths = sorted(path for path in root.rglob("*tfevents*") if path.is_file()) if root.is_dir() else [root]
-    several_runs = len({path.parent for path in paths}) > 1
-    points = defaultdict(list)
-    for path in paths:
-        run = path.parent.relative_to(root).parts if several_runs else ()
-        for tag, step, value in _scalars(path):
-            points["/".join((*run, tag))].append((step, value))
-    columns = {tag: [np.array(column) for column in zip(*pairs, strict=True)] for tag, pairs in points.items()}
-    return Bundle.of(
-        {tag: Series(steps, InMemory(values)) for tag, (steps, values) in columns.items()}, folds_case=True
-    )
+    runs = defaultdict(list)
+    for path in sorted(path for path in root.rglob("*tfevents*") if path.is_file()) if root.is_dir() else [root]:
+        runs[path.parent].append(path)
+    series = {}
+    for folder, paths in runs.items():
+        prefix = folder.relative_to(root).parts if len(runs) > 1 else ()
+        for tag, points in _run(paths, request).items():
+            steps, values = (np.array(column) for column in zip(*points, strict=True))
+            if (name := "/".join((*prefix, tag))) in series:
+                raise VerifierError(f"two runs both give `{name}`.", hint="Name one run's folder.")
+            series[name] = Series(steps, InMemory(values))
+    return Bundle.of(series, folds_case=True)

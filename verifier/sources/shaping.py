@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from verifier import expr
-from verifier.arrays import convert, globs
+from verifier.arrays import convert, globs, units
 from verifier.arrays.rounding import widen
 from verifier.arrays.steps import slack_at_end
 from verifier.arrays.traits import Ending
@@ -123,11 +123,23 @@ def _ending(entry: Entry, options: dict[str, Any]) -> Ending | None:
     return Ending(None, values.size, stated) if values.traits.curve else None
 
 
+def _in_unit(entry: Entry, options: dict[str, Any], context: Context) -> Entry:
+    """A table's reader converts the columns that it can. Where one entry was asked for, it must be among them."""
+    traits = stored_values(entry).traits
+    if (wanted := options.get("unit")) and traits.unit and not units.same(traits.unit, wanted):
+        raise VerifierError(
+            f"values in `{traits.unit}` cannot be converted to `{wanted}`.", hint="Correct `unit`.", key="unit"
+        )
+    if wanted and not traits.unit and not (traits.rows and traits.rows.units is not None):
+        context.notes.append(f"no unit is printed, so the values were taken to be in {wanted}")
+    return entry
+
+
 def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
     if not isinstance(value, Bundle):
         for key in options.keys() & {"rename", "keys", "key"}:
             raise VerifierError(f"`{key}` needs a bundle of named entries, and this source gives one value. Remove it.")
-        return _shape_entry(value, options, context)
+        return _shape_entry(_in_unit(value, options, context), options, context)
     if options.get("rename"):
         value = _rename(value, options["rename"])
     if "keys" in options:
@@ -136,7 +148,7 @@ def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
         if (name := value.resolve(options["key"])) is None:
             hint = _why_left_out(value, [options["key"]]) or did_you_mean(options["key"], value.loaders)
             raise VerifierError(f"there is no entry `{options['key']}` that holds numbers.", hint=hint, key="key")
-        return _shape_entry(value[name], options, context)
+        return _shape_entry(_in_unit(value[name], options, context), options, context)
 
     def shaped(name: str, load: Callable[[], Entry]) -> Callable[[], Entry]:
         def load_shaped() -> Entry:

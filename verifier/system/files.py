@@ -2,9 +2,11 @@
 
 import codecs
 import contextlib
+import gc
 import gzip
 import io
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -31,6 +33,14 @@ def open_text(path: str | Path) -> IO[str]:
     file = open_bytes(path)
     utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return io.TextIOWrapper(file, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+
+
+def is_binary(path: str | Path) -> bool:
+    """A log may have a stray byte, or start with the zeros of a rotation. One character in twenty is too many."""
+    with open_text(path) as file:
+        start = file.read(1 << 16).lstrip("\0")
+    odd = len(re.findall(r"[\0-\x06\x0e-\x1a\x1c-\x1f\ufffd]", start))
+    return not start or odd > max(2, len(start) // 20)
 
 
 def whole_lines(file: IO[str], size: int) -> Iterator[str]:
@@ -60,6 +70,18 @@ def read_text(path: Path, what: str, bytes_per_character: int, by_lines: bool = 
                     hint="If that is right, unpack it first.",
                 )
     return "".join(pieces)
+
+
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """A parser makes millions of lists and no cycles, and Python would spend half of its time looking for some."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def tail_of(path: str | Path, lines: int = 20) -> str:

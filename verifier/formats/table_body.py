@@ -1,0 +1,206 @@
+"""A table's rows under its header, as cells. Every line is a row, a comment, a title or a header, or is refused."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain, islice
+
+import numpy as np
+
+from verifier.formats import cells as cell_forms
+from verifier.formats.cells import is_value, looks_numeric
+from verifier.formats.table_header import Top, is_rule, shares_a_name, under_header
+from verifier.formats.table_lines import SPACES, Row, filled, is_comment, lines_of
+from verifier.model.errors import VerifierError
+from verifier.model.wording import counted
+
+PIECE = 1 << 18  # characters that are parsed at once; more fall out of the cache
+_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]*)?")
+
+
+@dataclass
+class Section:
+    """The rows under one header."""
+
+    names: list[str] | None
+    units: Sequence[str]
+    width: int
+    lines: np.ndarray
+    cells: Callable[[], list[str]]  # row by row, `width` in each
+    numbers: np.ndarray | None = None  # the same as a matrix, where all are plain numbers
+    whole: Sequence[bool] = ()  # which of its columns have only whole numbers
+    title: list[Row] = field(default_factory=list)
+
+    def column(self, c: int) -> list[str]:
+        return self.cells()[c :: self.width]
+
+    def known(self, c: int) -> np.ndarray | None:
+        return None if self.numbers is None else self.numbers[:, c].astype(np.int64 if self.whole[c] else np.float64)
+
+
+def _pieces(body: str) -> Iterator[str]:
+    at = 0
+    while at < len(body):
+        end = body.find("\n", at + PIECE) + 1 or len(body)
+        yield body[at:end]
+        at = end
+
+
+def _listed(piece: str, separator: str, width: int) -> str | None:
+    """The cells of these lines with `separator` between all, if every line has `width` of them."""
+    if separator == SPACES:
+        rows = list(map(str.split, piece.split("\n")[:-1]))
+        return " ".join(chain.from_iterable(rows)) if set(map(len, rows)) == {width} else None
+    marks = separator.encode() * (width - 1) + b"\n"
+    found = piece.encode(errors="replace").translate(None, bytes(set(range(256)) - set(marks)))
+    return piece[:-1].replace("\n", separator) if found == marks * piece.count("\n") else None
+
+
+def _all_numbers(pieces: list[str], separator: str, width: int) -> tuple[np.ndarray, list[bool]] | None:
+    blocks, whole = [], [True] * width
+    for piece in pieces:
+        numbers = cell_forms.decoded(piece.replace(separator, ","), piece.count(separator) + 1)
+        if numbers is None or (block := cell_forms.exact_floats(numbers)) is None:
+            return None
+        blocks.append(block.reshape(-1, width))
+        whole = [so_far and cell_forms.are_whole(numbers[c::width]) for c, so_far in enumerate(whole)]
+    return np.concatenate(blocks), whole
+
+
+def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
+    """The quick way, for a body in which every line is a row as wide as the header. None for any other.
+
+    It gives what `Sections` would, without a step of Python for each row.
+    """
+    width = len(first.cells)
+    if not top.number_columns or width != top.width or (top.names and filled(top.names) != width):
+        return None
+    body = text[sum(map(len, islice(lines_of(text), first.line - 1))) :]
+    if not body.endswith("\n") or body.endswith("\n\n"):
+        body = body.rstrip("\n") + "\n"
+    if not separator.isascii() or any(mark in body for mark in "\"'#%"):
+        return None
+    pieces = []
+    for piece in _pieces(body):
+        if (listed := _listed(piece, separator, width)) is None:
+            return None
+        pieces.append(listed)
+
+    @cache
+    def cells() -> list[str]:
+        return list(map(str.strip, chain.from_iterable(piece.split(separator) for piece in pieces)))
+
+    section = Section(top.names, top.units, width, first.line + np.arange(body.count("\n")), cells)
+    if numbers := _all_numbers(pieces, separator, width):
+        section.numbers, section.whole = numbers
+        return section
+    # A column with a number in every line shows that none is blank, a header or a title.
+    is_anchored = any(cell_forms.plain_numbers(section.column(c)) is not None for c in top.number_columns)
+    return section if is_anchored else None
+
+
+def _is_next_header(rows: list[Row], at: int, top: Top, spaced: bool) -> bool:
+    """Whether a row of words starts a new part: names, over a row of numbers as wide as they.
+
+    `step,acc,loss` after rows under `step,loss` does. `failed,timeout` there is a row, and an error if it is used.
+    """
+    line, cells = rows[at]
+    names = [cell for cell in cells if cell]
+    if top.names is None or any(map(is_value, names)) or len(set(names)) < len(names) or is_rule(cells):
+        return False
+    below = under_header(rows, at, spaced)[1]
+    if below == len(rows) or not any(map(looks_numeric, rows[below].cells)):
+        return False
+    if not filled(rows[below].cells) <= filled(cells) <= len(rows[below].cells):
+        return False
+    stands_apart = line > rows[at - 1].line + 1 and len(top.number_columns) == filled(top.names)
+    return shares_a_name(names, top.names) or filled(cells) != filled(top.names) or stands_apart
+
+
+def _is_numbered_label(cells: list[str], top: Top) -> bool:
+    """`#3,2.5` in a column of text is a row, where `#3,2.5` in a column of numbers is one that was commented out."""
+    return bool(re.fullmatch("#[0-9]+", cells[0])) and 0 not in top.number_columns and len(cells) == top.width
+
+
+def _is_heading(cells: list[str], width: int) -> bool:
+    """Whether a line right above a later header is its title: one that starts with a word and does not fit the rows."""
+    return not is_value(cells[0]) and not filled(cells) <= width <= len(cells)
+
+
+def _section(top: Top, rows: list[Row], title: list[Row]) -> Section:
+    needed = filled(top.names or rows[0].cells)
+    width = needed if top.names else max(top.width, needed)
+    flat: list[str] = []
+    for line, cells in rows:
+        if len(cells) != width:
+            if len(cells) < needed or filled(cells) > width:
+                raise VerifierError(
+                    f"line {line} has {counted(len(cells), 'cell')} where the table has {needed}.",
+                    hint="Is the file cut short, or is a comma both separator and decimal mark? "
+                    "`separator` and `header` say how to read it.",
+                )
+            cells = cells[:width] + [""] * (width - len(cells))
+        flat += cells
+    return Section(top.names, top.units, width, np.array([row.line for row in rows]), lambda: flat, title=title)
+
+
+def _words(cells: list[str]) -> tuple[str, ...]:
+    return tuple(cell.lower() for cell in cells[: filled(cells)])
+
+
+class Sections:
+    """Walks the rows, and starts a section at each header that differs from the one before it."""
+
+    def __init__(self, rows: list[Row], top: Top, spaced: bool) -> None:
+        self.rows, self.top, self.spaced = rows, top, spaced
+        self.found: list[Section] = []
+        self.own: list[Row] = []
+        self.title: list[Row] = []
+        # The title may be printed again further down. A line of values alone could as well be data.
+        self.repeats = {_words(cells) for _, cells in rows[: top.start] if not all(map(is_value, filter(None, cells)))}
+
+    def read(self) -> list[Section]:
+        at = self.top.start
+        while at < len(self.rows):
+            at = self._take(at)
+        self._close()
+        return self.found
+
+    def _take(self, at: int) -> int:
+        """Deal with one row, or with a header and what belongs to it. Gives the next row."""
+        top, cells = self.top, self.rows[at].cells
+        if is_comment(cells[0]):
+            if _is_numbered_label(cells, top):
+                self.own.append(self.rows[at])
+        elif len(cells) == top.width and top.number_columns and _PLAIN.fullmatch(cells[top.number_columns[-1]]):
+            if not top.note or cells != top.names:  # the quick answer for nearly every row
+                self.own.append(self.rows[at])
+        elif (top.names and _words(cells) == _words(top.names)) or _is_next_header(self.rows, at, top, self.spaced):
+            return self._start(at)
+        elif _words(cells) not in self.repeats and (any(cells) or top.width == 1):
+            self.own.append(self.rows[at])
+        return at + 1
+
+    def _start(self, at: int) -> int:
+        names = self.rows[at].cells
+        units, start = under_header(self.rows, at, self.spaced)
+        width, heading = filled(self.top.names or []), []
+        while self.own and _is_heading(self.own[-1].cells, width):
+            heading.append(self.own.pop())
+        if _words(names) != _words(self.top.names or []):
+            self._close()
+            numbers = [c for c, cell in enumerate(self.rows[start].cells) if looks_numeric(cell)]
+            self.top = Top(names, at, start, len(self.rows[start].cells), numbers, units)
+        elif units and all(map(is_value, filter(None, units))) and units != self.top.units:
+            start = at + 1  # `-,-` that the first header did not have is a row of missing values
+        elif units and units != self.top.units:
+            self._close()
+            self.top = self.top._replace(units=units)
+        self.title += reversed(heading)
+        return start
+
+    def _close(self) -> None:
+        if self.own:
+            self.found.append(_section(self.top, self.own, self.title))
+            self.own, self.title = [], []
