@@ -2,71 +2,20 @@ import json
 import os
 import pty
 import shlex
-import shutil
 import subprocess
 import time
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import pytest
 from project import COMMAND, Project
 
-from verifier.model.result import CaseResult, Status
-from verifier.report import html, record
+import verifier
+from verifier.model.result import CaseResult, Excerpt, Sample, Status
+from verifier.report import markdown, reading, record, text
 from verifier.spec.schema import schema_text
-
-HOSTILE = "</script><img src=x onerror=alert(1)> ``` ]]> ü"
-SPEC = f"""
-checks:
-  - name: gemm
-    matrix: {{cols: [32, 33, 64, 65]}}
-    actual: {{numpy: "np.ones((8, cols)) * (np.arange(cols) < cols // 32 * 32)"}}
-    expected: 1
-  - name: '{HOSTILE}'
-    description: '{HOSTILE}'
-    actual: {{values: {{1: 3, 2: nan, 3: 1}}}}
-    expected: {{values: {{1: 3, 2: 2, 3: 1, 4: 0}}}}
-  - {{name: layers, actual: {{numpy: {{'{HOSTILE}': np.ones(20) * 1j}}}}, expected: 2}}
-  - {{name: noisy, actual: {{run: "printf '\\\\033[31m\\\\001'; false", log: output, metric: x}}, bounds: {{}}}}
-  - {{name: absent, requires: absent_package, actual: 1, expected: 1}}
-  - {{name: timed, benchmark: true, actual: {{python: "numpy:ones", as: numpy, args: [3]}}, expected: 1}}
-"""
-
-
-@pytest.fixture(scope="module")
-def ran(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("reports"))
-    project.write("spec.yaml", SPEC)
-    project.code, project.text = project.cli("run", "spec.yaml")
-    project.out = project.root / "verifier-report"
-    return project
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=chromium,
-            args=[
-                "--disable-quic",
-                "--no-first-run",
-                "--disable-background-networking",
-                "--disable-component-update",
-                "--disable-sync",
-            ],
-        )
-
-
-def opened(browser, path, **options):
-    page, trouble = browser.new_page(offline=True, **options), []
-    for event in ("pageerror", "dialog", "console", "request"):
-        page.on(event, lambda item: getattr(item, "url", "") == path.as_uri() or trouble.append(item))
-    page.goto(path.as_uri())
-    return page, trouble
 
 
 def test_results_follow_their_schema(ran):
@@ -101,7 +50,7 @@ def test_the_terminal_has_its_sections_in_order(ran):
 
 def test_a_rerun_line_reruns_its_case(ran):
     ran.cli(*shlex.split(ran.results()["cases"][4]["rerun"])[1:], "--out", "again")
-    assert [case["name"] for case in ran.results("again")["cases"]] == [HOSTILE]
+    assert [case["name"] for case in ran.results("again")["cases"]] == [ran.hostile]
 
 
 def test_a_terminal_gets_colour_and_progress(project):
@@ -115,7 +64,9 @@ def test_a_terminal_gets_colour_and_progress(project):
 
 def test_junit(ran):
     cases = ET.parse(ran.out / "junit.xml").findall(".//testcase")
-    assert [case.get("name") for case in cases][4] == HOSTILE and {key for case in cases for key in case.attrib} == {
+    assert [case.get("name") for case in cases][4] == ran.hostile and {
+        key for case in cases for key in case.attrib
+    } == {
         "name",
         "classname",
         "time",
@@ -127,46 +78,86 @@ def test_junit(ran):
 
 
 def test_markdown_fences_the_users_text(ran):
-    text = (ran.out / "summary.md").read_text()
-    assert text.startswith("### ❌ verifier: 3 passed, 4 failed") and f"```` {HOSTILE} ````" in text
+    summary = (ran.out / "summary.md").read_text()
+    assert summary.startswith("### ❌ verifier: 3 passed, 4 failed") and f"```` {ran.hostile} ````" in summary
 
 
-def test_the_page_works_by_keyboard_and_keeps_text_as_text(ran, browser):
-    page, trouble = opened(browser, ran.out / "report.html")
-    visible = page.locator(".case:visible")
-    assert visible.count() == 9 and "failed" in visible.first.get_attribute("class")
-    assert page.locator("img").count() == 0 and page.locator("svg").count() == 7
-    page.keyboard.press("/")
-    page.keyboard.type("cols=6")
-    assert visible.count() == 2
-    page.keyboard.press("Tab")
-    page.keyboard.press("Space")
-    assert visible.count() == 1 and "passed" in visible.first.get_attribute("class")
-    page.locator(".grid a.failed").first.press("Enter")
-    assert page.locator("#c1 .rerun").is_visible() and not trouble
+def test_results_read_back_as_they_were_written(ran):
+    ran.cli("audit", "spec.yaml", "--shard", "1/1", "--out", "audited")
+    for folder in ("verifier-report", "audited"):
+        assert reading.read(ran.root / folder).to_json() == ran.results(folder)
 
 
-def test_the_page_is_light_and_dark(ran, browser):
-    pages = [opened(browser, ran.out / "report.html", color_scheme=scheme)[0] for scheme in ("light", "dark", "light")]
-    pages[2].click("#theme")
-    light, dark, toggled = (page.evaluate("getComputedStyle(document.body).backgroundColor") for page in pages)
-    assert light != dark == toggled
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(lambda results: results["cases"][0].pop("status"), id="no status"),
+        pytest.param(lambda results: results["cases"][0].update(status="fine"), id="an unknown status"),
+        pytest.param(lambda results: results["cases"][1].update(plots=[{"kind": "pie"}]), id="an unknown plot"),
+        pytest.param(lambda results: results.update(cases=3), id="no list of cases"),
+        pytest.param(lambda results: results.pop("complete"), id="no word on being complete"),
+    ],
+)
+def test_damaged_results_are_refused(ran, tmp_path, spoil):
+    results = ran.results()
+    spoil(results)
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    with pytest.raises(verifier.VerifierError, match="damaged"):
+        reading.read(tmp_path)
 
 
-def test_twenty_thousand_cases_lay_out_only_a_page(browser, tmp_path):
-    cases = [
-        CaseResult(
-            spec="s.yaml",
-            name=f"c[n={n}]",
-            status=Status("failed" if n == 19_000 else "passed"),
-            position=n,
-            params={"n": n},
-        )
-        for n in range(20_000)
+def test_inner_records_can_still_be_indexed():
+    result = verifier.compare({"y": np.eye(9)}, {"y": np.ones((9, 9))})
+    assert result.entries[0]["key"] == result.entries[0].key == "y" and result.entries[0].get("status") == "failed"
+    assert [dict(plot)["kind"] for plot in result.plots] == ["heat_map", "histogram"]
+
+
+def test_the_results_of_a_run_hold_plain_data(project):
+    results = verifier.run(project.spec("actual: 1, expected: 1"))
+    assert results.record == project.results() and repr(results.summary) == repr(project.results()["summary"])
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    """Every report of a run whose cases measure something."""
+    project = Project(tmp_path_factory.mktemp("measured"))
+    project.spec(
+        "actual: {numpy: np.float64(1.9375)}, bounds: {min: 1.5}",
+        "matrix: {n: [1, 2]}, actual: {numpy: n + 0.625}, bounds: {}",
+        "actual: {run: 'echo loss 2.${{ seed }}5', log: output, metric: loss, runs: 3}, bounds: {max: 9.5}",
+        "fuzz: {cols: {min: 1, max: 99}}, actual: [cols], bounds: {max: 20}",
+    )
+    terminal = project.cli("run", "spec.yaml")[1]
+    return {"terminal": terminal} | {path.name: path.read_text() for path in project.root.glob("verifier-report/*")}
+
+
+@pytest.mark.parametrize("report", ["terminal", "junit.xml", "summary.md", "report.html"])
+def test_every_report_shows_what_was_measured(measured, report):
+    wanted = ["1.9375", "2.625", "2.05, 2.15, 2.25", "95% limits", "at most 9.5", "Smallest failing example"]
+    assert [words for words in wanted if words not in measured[report]] == []
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "words"), [("{percent: 5, direction: at_most}", "no worse"), ("{atol: 1}", "4.0% of the tolerance")]
+)
+def test_values_that_differ_are_not_called_the_same(project, tolerance, words):
+    told = project.cli("run", project.spec(f"actual: [0.11], expected: [0.15], tolerance: {tolerance}"))[1]
+    assert words in told and "no difference" not in told
+
+
+def test_a_difference_in_text_is_pointed_at():
+    worst = Sample([], "b", None, line=7, actual_line=Excerpt(7, "a b c", [(2, 3)]))
+    assert text.explanation(CaseResult(status=Status.FAILED, message="differs", worst=worst)).splitlines()[1:] == [
+        "worst at line 7: actual b, expected missing",
+        "  actual       7 | a b c",
+        "                 |   ^",
+        "  expected       | (the text has ended)",
     ]
-    (tmp_path / "r.html").write_text(html.render(record.build(cases, "run", time.time())))
-    page, trouble = opened(browser, tmp_path / "r.html")
-    shown = "Array.from(document.querySelectorAll('.case:not([hidden])'), (row) => row.id)"
-    assert len(page.evaluate(shown)) == 200 and page.evaluate(shown)[0] == "c19000"
-    page.fill("#search", "n=12345]")
-    assert page.evaluate(shown) == ["c12345"] and not trouble
+
+
+def test_a_summary_of_many_checks_fits_a_comment():
+    cases = [
+        CaseResult("s.yaml", f"check {n}", Status.FAILED, "long " * 999, check=f"check {n}", value=n)
+        for n in range(999)
+    ]
+    assert len(markdown.render(record.build(cases, "run", time.time()))) < 65_536

@@ -71,6 +71,7 @@ def heat_map(evidence: Evidence) -> HeatMap:
         x_label=f"{long[0]}, wrapped" if heat.wrapped else evidence.axis(last),
         y_label="" if heat.wrapped else " × ".join(evidence.axis(axis) for axis in range(last)),
         shape=list(evidence.pair.shape),
+        cell_columns=heat.cell_columns,
     )
 
 

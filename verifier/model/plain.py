@@ -7,7 +7,9 @@ from enum import Enum
 from typing import Any
 
 # Fields of inner records that few of them use. They are left out while they hold nothing.
-_RARE = frozenset({"line", "actual_line", "expected_line", "missing_from", "source", "strays", "shape", "specs"})
+_RARE = frozenset(
+    {"line", "actual_line", "expected_line", "missing_from", "source", "strays", "shape", "cell_columns", "specs"}
+)
 
 
 class Indexable(Mapping[str, Any]):

@@ -47,7 +47,9 @@ class HeatMap(Plot):
     per_cell: int
     x_label: str
     y_label: str  # empty for a vector
-    shape: list[int] = field(default_factory=list)  # the array's; older results lack it
+    # Older results lack these two.
+    shape: list[int] = field(default_factory=list)  # the array's
+    cell_columns: int = 0  # how many columns one cell covers
 
 
 @dataclass(kw_only=True, eq=False)

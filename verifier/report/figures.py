@@ -34,6 +34,15 @@ def share(used: float | None) -> str:
     return f"{used:.1%}" if 0 < used < 0.0995 else f"{used:.0%}"
 
 
+def times(used: float | None) -> str:
+    """The same in one unit, for a column: "0.034×", "0.5×" and "25×"."""
+    if used is None or not math.isfinite(used):
+        return share(used)
+    if 0 < used < 0.001:
+        return "<0.001×"
+    return f"{used:.{3 if used >= 0.995 else 2}g}×"
+
+
 def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1}f} {unit}"
@@ -105,7 +114,7 @@ def measures_text(measures: dict[str, float]) -> str:
     return ", ".join(_measure(name, value) for name, value in measures.items())
 
 
-def _span(low: float, high: float, digits: int) -> str:
+def span(low: float, high: float, digits: int) -> str:
     if low == -math.inf:
         return "anything finite" if high == math.inf else f"at most {number(high, digits)}"
     if high == math.inf:
@@ -118,7 +127,7 @@ def interval_text(runs: Runs, axes: Sequence[str]) -> str:
     at = " ".join(_element(runs.key, runs.index, runs.step, axes))
     return (
         f"{f'at {at}, ' if at else ''}{what} {number(runs.difference, digits)} "
-        f"({100 * runs.confidence:g}% limits: {_span(*runs.interval, digits)}; allowed: {_span(*runs.limits, digits)})"
+        f"({100 * runs.confidence:g}% limits: {span(*runs.interval, digits)}; allowed: {span(*runs.limits, digits)})"
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from verifier import formats
 from verifier.arrays.values import Bundle, Series, Value, entries_of, stored_values
+from verifier.devices.placement import place
 from verifier.formats import detect, provenance
 from verifier.formats.writers import LONE_NAME, WRITERS
 from verifier.model.case import Case
@@ -115,7 +116,7 @@ def update_megatron(
 
 
 def _environment(case: Case) -> dict[str, str]:
-    return environment.describe() | {"device": "cuda" if case.uses_gpu else "cpu", "seed": str(case.seed)}
+    return environment.describe() | {"device": place(case).device, "seed": str(case.seed)}
 
 
 def changes_since_recording(case: Case, path: Path) -> list[Finding]:

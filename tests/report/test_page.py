@@ -1,0 +1,266 @@
+"""report.html, in headless Chromium, opened from file:// with no network."""
+
+import shutil
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import verifier
+from verifier.model.findings import Finding, Kind, Level, SourceLine
+from verifier.model.result import Audit, CaseResult, Entry, Excerpt, Runs, Sample, Status
+from verifier.report import html, record
+
+QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+BACKGROUND = "getComputedStyle(document.body).backgroundColor"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET.split())
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. Any error, dialog or request that it makes fails the test."""
+    trouble, pages = [], []
+
+    def opened(path, address="", **options):
+        pages.append(page := browser.new_page(offline=True, **options))
+        for event in ("pageerror", "dialog", "console", "request"):
+            page.on(event, lambda item: getattr(item, "url", "").startswith(path.as_uri()) or trouble.append(item))
+        page.goto(path.as_uri() + address)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert not trouble
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    def shown(*cases, address="", **options):
+        (tmp_path / "r.html").write_text(html.render(record.build(list(cases), "run", time.time())))
+        return visit(tmp_path / "r.html", address, **options)
+
+    return shown
+
+
+def case(name="c", status=Status.FAILED, **details):
+    return CaseResult("s.yaml", name, status, **{"message": "what happened", "check": name} | details)
+
+
+def matrix(rows, columns, fails):
+    return [
+        case(f"c[m={m},n={n}]", Status.FAILED if fails(m, n) else Status.PASSED, check="c", params={"m": m, "n": n})
+        for m in range(rows)
+        for n in range(columns)
+    ]
+
+
+def visible(page):
+    names = page.locator(".case:not([hidden]) > .head > span:not(.used)")
+    return names.evaluate_all("(spans) => spans.map((span) => span.firstChild.data.trim())")
+
+
+def point_at(page, figure, x, y=0.5):
+    """What is read out at these shares of the plot's width and height."""
+    plot = page.locator(f"{figure} .plot").first
+    box = plot.bounding_box()
+    plot.hover(position={"x": x * box["width"], "y": y * box["height"]})
+    return page.locator(f"{figure} output").first.inner_text()
+
+
+def wait_for_focus(page, selector):
+    page.locator(f"{selector}:focus").wait_for()
+
+
+def test_the_page_works_by_keyboard_and_keeps_text_as_text(ran, visit):
+    page = visit(ran.out / "report.html")
+    cases = page.locator(".case:visible")
+    assert cases.count() == len(ran.results()["cases"]) == 9 and "failed" in cases.first.get_attribute("class")
+    assert page.locator("img").count() == 0 and page.locator("figure").count() == 7
+    page.keyboard.press("/")
+    page.keyboard.type("cols=6")
+    assert cases.count() == 2
+    page.keyboard.press("Tab")
+    page.keyboard.press("Space")
+    assert cases.count() == 1 and "passed" in cases.first.get_attribute("class")
+    page.locator(".grid a.failed").first.press("Enter")
+    page.locator(".case:target .rerun").wait_for()
+
+
+def test_a_message_cut_inside_an_escape_code_hides_no_case(show):
+    coloured = [case(f"c{n}", Status.ERROR, message="x" * n + "\x1b[1;31m" * 99 + "\x1b[") for n in range(7)]
+    page = show(*coloured, case("last", Status.PASSED))
+    assert page.locator("#cases > .case").count() == 8
+
+
+def test_an_address_finds_its_case_after_a_rerun(show):
+    page = show(case("a"), case("b", Status.PASSED))
+    page.locator(".case.passed .head").click()
+    address = page.evaluate("location.hash")
+    page = show(*(case(f"new{n}") for n in range(250)), case("b", Status.PASSED), address=address)
+    wait_for_focus(page, ".case.passed[open] .head")
+
+
+def test_a_changed_address_opens_its_case(show):
+    page = show(case("a"), wanted := case("b", Status.SKIPPED))
+    page.evaluate(f"location.hash = '{html.anchor(wanted)}'")
+    wait_for_focus(page, ".case.skipped[open] .head")
+
+
+def test_an_address_of_a_case_that_is_gone_says_so(show):
+    assert show(case("a"), address=f"#{html.anchor(case('b'))}").locator("#lost").is_visible()
+
+
+def test_a_curve_reads_out_its_points_and_marks_the_odd_ones(project, show):
+    sides = "actual: {values: {10: 5, 20: nan, 30: 3.5}}, expected: {values: {10: 5, 20: 4, 30: 3, 40: 2}}"
+    page = show(*project.run(f"{sides}, tolerance: {{atol: 0.25}}"))
+    assert point_at(page, ".curve", 0.66) == "step 30: actual 3.5, expected 3, allowed 2.75 to 3.25"
+    assert point_at(page, ".curve", 0.99) == "step 40: actual missing, expected 2"
+    assert page.locator("svg .not_finite").count() == page.locator("svg .missing").count() == 1
+    page.locator(".curve .plot").press("ArrowRight")
+    assert page.locator("output").inner_text() == "step 10: actual 5, expected 5"
+
+
+def wrong_at(shape, *places, axes=()):
+    actual = np.ones(shape)
+    for place in places:
+        actual[place] = 2
+    return verifier.compare(actual, np.ones(shape), atol=0.5, axes=axes)
+
+
+def test_a_heat_map_names_rows_and_columns(show):
+    page = show(wrong_at((32, 64), np.s_[8:16, 16:24], np.s_[24:, 48:56]))
+    assert point_at(page, ".heat", 50.5 / 64, 25.5 / 32) == "row 25, column 50: over 1× the allowance"
+    assert point_at(page, ".heat", 0.5 / 64, 0.5 / 32) == "row 0, column 0: within"
+    assert {"16", "24", "48"} <= set(page.locator(".heat svg text").all_text_contents())
+
+
+def test_a_heat_map_of_three_axes_names_each(show):
+    page = show(wrong_at((2, 4, 8), (1, 2, 5), axes=["batch", "head", "dim"]))
+    page.locator(".heat .plot").press("ArrowRight")
+    assert page.locator(".heat output").inner_text().startswith("[batch=1, head=2], dim 5:")
+
+
+def test_a_heat_map_of_a_long_vector_gives_its_indices(show):
+    page = show(wrong_at(1_000_000, 700_000))
+    page.locator(".heat .plot").press("ArrowRight")
+    first, last = page.locator(".heat output").inner_text().replace(",", "").replace(":", "").split()[1:4:2]
+    assert 695_000 < int(first) <= 700_000 <= int(last) < 705_000
+
+
+def test_the_rerun_command_is_reached_first_and_copied(show):
+    page = show(case(rerun="verifier run s.yaml -k c"), permissions=["clipboard-read", "clipboard-write"])
+    page.locator(".case summary").press("Tab")
+    wait_for_focus(page, ".rerun")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.get_by_text("Copied", exact=True).wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == "verifier run s.yaml -k c"
+
+
+def test_a_bundle_is_plotted_and_opens_on_its_failures(show):
+    entries = [Entry(f"layer.{n}", Status.FAILED if n > 250 else Status.PASSED, 9, 0, 1.1**n, 0.5) for n in range(299)]
+    page = show(case(entries=[*entries, Entry("head", Status.FAILED, missing_from="actual")]))
+    names = page.locator(".entries td:first-child").all_inner_texts()
+    assert len(names) == 300 and names[0] == "layer.251" and page.get_by_text("Missing from actual: head").is_visible()
+    assert point_at(page, ".by-entry", 260.5 / 300).startswith("layer.260: failed, largest error")
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(50, 40), (3, 64), (1, 2000)])
+def test_a_large_grid_opens_on_its_failures_and_back_returns_to_it(show, rows, columns):
+    page = show(*matrix(rows, columns, lambda m, n: (m, n) == (rows - 1, columns - 2)))
+    cell, grid = page.locator(".grid a:visible"), page.locator(".matrix .scroll")
+    assert cell.count() == 1 and cell.bounding_box()["y"] < 400
+    assert f"m={rows - 1}" in grid.inner_text() and str(columns - 2) in grid.inner_text()
+    cell.click()
+    wait_for_focus(page, ".case.failed summary")
+    page.go_back()
+    wait_for_focus(page, ".grid a.failed")
+    page.locator(".narrow").uncheck()
+    assert cell.count() == rows * columns
+
+
+def test_a_phone_gets_the_same_information(show):
+    long = "a_name_with_no_space_" * 9
+    failed = replace(wrong_at((32, 64), (1, 2)), name=long, rerun=long, findings=[Finding(Kind.TAIL, long)])
+    cases = [failed, case("skips", Status.SKIPPED, message="needs a GPU", seconds=1.0), *matrix(2, 20, lambda m, n: n)]
+    page = show(*cases, case(long + "2", Status.PASSED, seconds=2.0), viewport={"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.get_by_text("needs a GPU").is_visible()
+    assert page.locator(".heat svg text").first.bounding_box()["height"] >= 12
+
+
+def test_failures_only_and_reset(show):
+    page = show(case("a"), case("b", Status.ERROR), case("c", Status.PASSED), case("d", Status.SKIPPED))
+    page.click("#failures")
+    assert visible(page) == ["a", "b"]
+    page.fill("#search", "nothing like it")
+    page.click("#everything")
+    assert visible(page) == ["a", "b", "c", "d"]
+
+
+def test_the_tolerance_column_has_one_unit(show):
+    page = show(case("a", tolerance_used=25.0), case("b", Status.PASSED, tolerance_used=0.034))
+    assert page.locator(".case .used").all_inner_texts() == ["25×", "0.034×"]
+
+
+def test_a_failure_that_lost_its_plots_says_so(show):
+    failed = wrong_at((2, 2), (0, 0))
+    page = show(*(replace(failed, name=f"c{n}") for n in range(html.MOST_IN_FULL + 1)))
+    assert page.locator(".cut").count() == page.locator(".case:last-child .cut").count() == 1
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(show):
+    light, dark = (show(case(), color_scheme=scheme) for scheme in ("light", "dark"))
+    assert light.evaluate(BACKGROUND) != dark.evaluate(BACKGROUND)
+    light.click("#theme")
+    light.reload()
+    assert light.evaluate(BACKGROUND) == dark.evaluate(BACKGROUND)
+
+
+def test_an_audit_that_is_blind_to_scale_reads_as_a_warning(show):
+    page = show(case(audit=Audit(["nan"], [], [], None)))
+    assert "cannot tell" in page.locator(".body .warning").inner_text()
+
+
+def test_a_finding_stands_beside_its_source_lines(show):
+    lines = [SourceLine("k.cu", 7, "  s[t] = x[t];"), SourceLine("k.cu", 8, "y[t] = s[t < 31 ? t + 1 : 0];")]
+    page = show(case(device="simulator", findings=[Finding(Kind.RACE, "two threads", Level.FAILURE, lines)]))
+    assert page.locator(".source tr").all_inner_texts() == ["k.cu:7\ts[t] = x[t];", f"k.cu:8\t{lines[1].text}"]
+    assert page.locator(".device").inner_text() == "simulator"
+
+
+def test_runs_are_drawn_with_their_interval(show):
+    page = show(case(runs=Runs([3.0, 3.5, 4.0], [2.0, 2.5], 1.25, (0.5, 2.0), (-1.0, 1.0), 0.95)))
+    assert page.locator(".runs circle").count() == 5 and page.locator(".interval path.wrong").count() == 1
+    assert point_at(page, ".runs", 0.99) == "actual, run 3: 4"
+
+
+def test_a_difference_in_text_is_marked(show):
+    lines = {"actual_line": Excerpt(4, "<b> 1.5 J", [(4, 7)]), "expected_line": Excerpt(5, "<b> 1.25 J", [(4, 8)])}
+    page = show(case(worst=Sample([], 1.5, 1.25, line=4, **lines)))
+    assert page.locator(".difference mark").all_inner_texts() == ["1.5", "1.25"]
+    assert page.locator(".difference td").first.inner_text() == "<b> 1.5 J"
+
+
+def test_the_page_does_not_grow_with_the_arrays():
+    small, large = (
+        len(html.render(record.build([wrong_at((n, n), np.s_[: n // 2])], "run", time.time()))) for n in (200, 2000)
+    )
+    assert large < 1.1 * small
+
+
+def test_twenty_thousand_cases_lay_out_only_a_page(show):
+    page = show(*matrix(1, 20_000, lambda m, n: n == 19_000))
+    assert len(visible(page)) == 200 and visible(page)[0] == "c[m=0,n=19000]"
+    page.fill("#search", "n=12345]")
+    assert visible(page) == ["c[m=0,n=12345]"]
