@@ -8,7 +8,7 @@ from typing import Any
 
 from verifier import formats
 from verifier.arrays.values import Entry, Series, stored_values
-from verifier.formats import logs
+from verifier.formats import detect, logs
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.query import Query, queries_of
 from verifier.formats.logs.selection import NoMatch
@@ -79,6 +79,7 @@ def readings(path: Path, metric: str | None = None) -> list[Reading]:
         return [reading_of(path, {"metric": metric}, [])]
     with formats.naming(path):
         logs.ensure_text(path)
+        detect.ensure_not_binary(path)
         names = sorted(names_in(path), key=lambda name: interest_in(name) == len(WATCHED))[:MOST_METRICS]
     found = list(_read(path, [{"metric": name} for name in names]))
     if not any(reading.is_series for reading in found):

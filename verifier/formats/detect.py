@@ -5,11 +5,14 @@ import stat
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from verifier.formats import folder_paths
 from verifier.formats.registry import FORMATS
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.system import plugins
-from verifier.system.files import GZIP_MAGIC
+from verifier.system.files import GZIP_MAGIC, is_binary
+
+SNIFFED = 1 << 16
 
 
 def first_bytes(path: Path) -> bytes:
@@ -42,17 +45,33 @@ def _is_pickle(head: bytes) -> bool:
     return bool(re.match(rb"\x80[\x02-\x05][\x95c}\](X]", head)) and head[4:8] != b"\0\0\0\0"
 
 
-def _of_folder(request: ReadRequest) -> str:
+def ensure_not_binary(path: Path) -> None:
+    if is_binary(path):
+        raise VerifierError("this is a binary file, not text in UTF-8 or UTF-16.", hint="Read it in its own format.")
+
+
+def is_many_files(request: ReadRequest) -> bool:
+    """A glob, or a folder that is not one value as a checkpoint or a TensorBoard run is."""
+    if not request.path.is_dir():
+        return folder_paths.is_glob(request.path)
     if request.format:
-        if request.format in FORMATS and not FORMATS[request.format].folder_mark:
-            raise VerifierError(f"this is a folder, not a {request.format} file. Name a file in it.")
-        return request.format
-    found = [format.name for format in FORMATS.values() if format.marks(request.path)]
+        return request.format in FORMATS and not FORMATS[request.format].folder_mark
+    return not any(format.marks(request.path) for format in FORMATS.values())
+
+
+def _of_folder(request: ReadRequest) -> str:
+    found = [request.format] if request.format else [one.name for one in FORMATS.values() if one.marks(request.path)]
     if len(found) > 1:
         raise VerifierError(f"this folder holds both {' and '.join(found)} files. Choose with `format`.")
-    if not found:
-        raise VerifierError("this folder holds no safetensors or TensorBoard files. Name a file in it.")
+    if not found or is_many_files(request):
+        raise VerifierError("this is a folder. Name a file in it.")
     return found[0]
+
+
+def _was_written_by_netcdf(path: Path) -> bool:
+    """Models name their netCDF-4 files as they like, as in `wrfout_d01`. The library signs the root group."""
+    with open(path, "rb") as file:
+        return b"_NCProperties" in file.read(SNIFFED)
 
 
 def format_of(request: ReadRequest) -> str:
@@ -71,6 +90,8 @@ def format_of(request: ReadRequest) -> str:
         return "raw"
     if named and named not in FORMATS:
         return named
+    if magic == "hdf5" and named is None and _was_written_by_netcdf(path):
+        return "netcdf"
     if magic and (named is None or (named == "raw" and not request.dtype)):
         return magic  # such as pytorch_model.bin
     if not magic and _is_pickle(head):
@@ -78,7 +99,13 @@ def format_of(request: ReadRequest) -> str:
             "this is a pickle, which could run code and is never loaded. Save it as npz or safetensors."
         )
     if named is None:
-        raise VerifierError("its format is unknown. Set `format`, or read a log with `log:` in place of `file:`.")
+        raise VerifierError(
+            "its format is unknown. Set `format`, such as `text`, or read a log with `log:` in place of `file:`."
+        )
+    if named == "fortran" or (named == "text" and magic == "mtx"):
+        return named
+    if named == "text":
+        ensure_not_binary(path)
     if magic and magic not in (named, FORMATS[named].wraps):
         raise VerifierError(f"the name says {named}, but the content is {magic}. Rename it, or set `format: {magic}`.")
     if head.startswith(GZIP_MAGIC + b"\x08") and not FORMATS[named].is_text:

@@ -1,6 +1,7 @@
 """Globs over the disk."""
 
 import glob
+from itertools import takewhile
 from pathlib import Path
 
 from verifier.arrays.globs import natural_order
@@ -20,6 +21,14 @@ def is_glob(path: Path) -> bool:
 def root_of(pattern: Path) -> Path:
     """The folder that a glob starts from: `out` for `out/*/u.npy`."""
     return next((folder for folder in pattern.parents if folder.is_dir()), Path(pattern.anchor))
+
+
+def base_of(path: Path) -> Path:
+    """What a bundle's names are relative to, whether or not it exists yet: `ref` for `ref` and for `ref/*/u.npy`."""
+    if not is_glob(path):
+        return path
+    root = root_of(path)
+    return root.joinpath(*takewhile(lambda part: not _has_wildcard(part), path.relative_to(root).parts))
 
 
 def matches(pattern: Path) -> list[Path]:

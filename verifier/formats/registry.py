@@ -61,6 +61,12 @@ _ALL = (
     Format("tensorboard", "tensorboard", ("*tfevents*",), rb".{0,52}brain\.Event:", folder_mark="**/*tfevents*"),
     Format("mtx", "mtx", ("*.mtx", "*.mm"), rb"(?:\xef\xbb\xbf)?(?i:%%matrixmarket)", is_text=True),
     Format("hdf5", "hdf5", ("*.h5", "*.hdf5", "*.hdf"), rb"\x89HDF\r\n"),
+    Format("xvg", "xvg", ("*.xvg",), keys=("step", "blanks"), is_text=True),
+    Format("netcdf", "netcdf", ("*.nc", "*.nc3", "*.nc4", "*.cdf", "*.netcdf"), rb"CDF[\x01\x02\x05]", wraps="hdf5"),
+    Format("parquet", "parquet", ("*.parquet", "*.pq"), rb"PAR1[\x00-\x1f]", keys=("step", "blanks", "labels")),
+    Format("mat", "mat", ("*.mat",), rb"MATLAB \d\.\d MAT-file.{90,}(?:IM|MI)"),
+    Format("fortran", "fortran", keys=("byte_order",)),
+    Format("text", "text", is_text=True),
 )
 FORMATS = {format.name: format for format in _ALL}
 FORMAT_KEYS = tuple(dict.fromkeys(key for format in _ALL for key in format.keys))  # those that only some formats take

@@ -11,6 +11,9 @@ def _objections(source: Options, inputs: list[str]) -> Iterator[Objection]:
     if sum(key in source for key in (*FINDERS, "format")) != 1:
         choices = "`metric`, `pattern`, `field` and `chars`, or `format: text`"
         yield Objection("log", f"a log needs exactly one of {choices}. `verifier inspect` suggests one.")
+    for key in ("count", "step", "unit"):
+        if key in source and "format" in source:
+            yield Objection(key, f"`{key}` has no effect on a whole text. Remove it, or use a finder such as `metric`.")
 
 
 def _about_expressions(options: Options) -> Iterator[Objection]:

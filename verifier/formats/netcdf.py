@@ -1,0 +1,137 @@
+"""netCDF, through netCDF4: every variable by its path, unpacked, with its missing values marked."""
+
+import mmap
+import threading
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verifier.arrays import dtypes
+from verifier.arrays.traits import Remainder
+from verifier.arrays.values import READ_BLOCK, Bundle, Dense, Value, flat_pieces, ranges
+from verifier.formats import detect, hdf5
+from verifier.formats.request import ReadRequest
+from verifier.model.errors import VerifierError, import_extra
+from verifier.model.wording import counted, shown
+
+_LIBRARY = threading.Lock()  # it serves one thread at a time, and blocks are compared in several
+
+
+class _Masked:
+    """Flat blocks of a variable, as the library gives them."""
+
+    def __init__(self, path: Path, variable: Any, field: str | None) -> None:
+        self.path, self.variable, self.field = path, variable, field
+        self.shape, self.size = variable.shape, int(np.prod(variable.shape, dtype=object))
+
+    def read(self, start: int, stop: int) -> np.ma.MaskedArray:
+        try:
+            with _LIBRARY:
+                whole = not self.shape or not self.size
+                pieces = [self.variable[...]] if whole else list(flat_pieces(self.variable, start, stop))
+        except (RuntimeError, OSError) as error:
+            raise VerifierError(f"the data is damaged ({error}).").in_file(shown(self.path)) from None
+        return np.ma.concatenate([np.ma.ravel(piece[self.field] if self.field else piece) for piece in pieces])
+
+
+class Variable(Dense):
+    def __init__(self, masked: _Masked, dtype: np.dtype) -> None:
+        super().__init__(masked.shape, dtypes.from_numpy(dtype))
+        self.masked, self.storage = masked, dtype
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        block = self.masked.read(start, stop).astype(self.storage)
+        return np.ma.filled(block, np.nan) if np.ma.is_masked(block) else np.ma.getdata(block)
+
+
+class Missing(Dense):
+    def __init__(self, masked: _Masked) -> None:
+        super().__init__(masked.shape, "bool")
+        self.masked = masked
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return np.ma.getmaskarray(self.masked.read(start, stop))
+
+
+def _entry(request: ReadRequest, name: str, variable: Any, field: str | None) -> Dense:
+    masked = _Masked(request.path, variable, field)
+    dtype = masked.read(0, 1).dtype.newbyteorder("=")
+    missing = Missing(masked)
+    if not (count := sum(int(missing[where].sum()) for where in ranges(0, masked.size, READ_BLOCK))):
+        return Variable(masked, dtype)
+    request.notes.append(f"{request.path.name}: `{name}` has {counted(count, 'missing value')}")
+    return Variable(masked, dtype if dtype.kind == "f" else np.dtype(np.float64)).with_traits(missing=missing)
+
+
+def _ragged(name: str) -> Dense:
+    raise VerifierError(f"`{name}` holds rows of several lengths, which are no array.", hint="Drop it with `keys`.")
+
+
+def _variables(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    yield from ((prefix + name, variable) for name, variable in group.variables.items())
+    for name, inner in group.groups.items():
+        yield from _variables(inner, f"{prefix}{name}/")
+
+
+def _text_of(variable: Any) -> list[str]:
+    variable.set_auto_chartostring(False)
+    values = np.ma.filled(variable[...], b"") if variable.dtype is not str else np.asarray(variable[...], object)
+    if values.dtype.kind != "S" or not values.size:
+        return [str(item) for item in values.reshape(-1)]
+    rows = values.reshape(-1, values.shape[-1] if values.ndim else 1)
+    return [b"".join(row).decode(errors="replace") for row in rows.tolist()]
+
+
+def _ensure_whole(library: Any, path: Path) -> None:
+    """Past the end of a classic file the library reads zeros. Past the end of a block of memory, it refuses."""
+    with (
+        open(path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as memory,
+        library.Dataset(path.name, memory=memory) as dataset,
+    ):
+        for name, variable in dataset.variables.items():
+            try:
+                variable[(-1,) * variable.ndim] if variable.size else None
+            except (RuntimeError, OSError):
+                raise VerifierError(f"the file ends before `{name}` does.", hint="Did its writer finish?") from None
+
+
+def _through_its_library(request: ReadRequest) -> Bundle:
+    library = import_extra("netCDF4", "A netCDF file")
+    loaders, texts = {}, {}
+    with warnings.catch_warnings(record=True) as skipped:
+        warnings.simplefilter("always", UserWarning)
+        dataset = library.Dataset(request.path)
+    if dataset.disk_format == "NETCDF3":
+        _ensure_whole(library, request.path)
+    for name, variable in _variables(dataset):
+        if variable.dtype is str or variable.dtype.kind in "SU":
+            texts[name] = _text_of(variable)
+        elif isinstance(variable.datatype, library.VLType):
+            loaders[name] = partial(_ragged, name)
+        else:
+            for field in variable.dtype.names or [None]:
+                entry = f"{name}/{field}" if field else name
+                loaders[entry] = partial(_entry, request, entry, variable, field)
+        if "units" in variable.ncattrs():
+            texts[f"{name}:units"] = [str(variable.getncattr("units"))]
+    left_out = {
+        f"(unsupported {i})": f"netCDF4 did not read all of {request.path.name} ({warning.message})."
+        for i, warning in enumerate(skipped, 1)
+        if warning.category is UserWarning
+    }
+    return Bundle(loaders, remainder=Remainder(left_out, texts))
+
+
+def read(request: ReadRequest) -> Value:
+    if not find_spec("netCDF4") and detect.by_magic(detect.first_bytes(request.path)) == "hdf5" and find_spec("h5py"):
+        return hdf5.read(request, as_netcdf=True)
+    try:
+        return _through_its_library(request)
+    except (OSError, RuntimeError, AttributeError, UnicodeError) as error:
+        raise VerifierError(f"the file is cut short, or is not netCDF ({error}).") from None

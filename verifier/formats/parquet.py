@@ -1,0 +1,182 @@
+"""Parquet, through PyArrow: every column by its name, read a row group at a time."""
+
+import contextlib
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifier.arrays import dtypes
+from verifier.arrays.traits import Remainder
+from verifier.arrays.values import Bundle, Dense, Entry, Series, Shape
+from verifier.formats.columns import column_for
+from verifier.formats.request import ReadRequest
+from verifier.model.errors import VerifierError, import_extra
+from verifier.model.wording import counted, shown
+
+
+class Group(NamedTuple):
+    """One column of one row group, flat."""
+
+    values: np.ndarray  # zero where missing
+    missing: np.ndarray
+    row_shape: Shape  # of a column of lists
+
+
+class File:
+    def __init__(self, request: ReadRequest) -> None:
+        self.arrow, self.compute = (import_extra(name, "A Parquet file") for name in ("pyarrow", "pyarrow.compute"))
+        self.request, self.lock = request, threading.Lock()
+        with self._reading():
+            self.file = import_extra("pyarrow.parquet", "A Parquet file").ParquetFile(request.path)
+            self.types = dict(self._leaves(self.file.schema_arrow, ()))
+        self.groups = [i for i in range(self.file.num_row_groups) if self.file.metadata.row_group(i).num_rows]
+        self.group = lru_cache(4)(self._group)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            with self.lock:
+                yield
+        except (self.arrow.ArrowException, OSError) as error:
+            problem = f"the file is cut short, or is not Parquet ({error})."
+            raise VerifierError(problem).in_file(shown(self.request.path)) from None
+
+    def _leaves(self, fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+        names = [field.name for field in fields]
+        if len(set(names)) < len(names):
+            raise VerifierError(f"two columns are called `{max(names, key=names.count)}`.", hint="Rename one.")
+        for field in fields:
+            if self.arrow.types.is_struct(field.type):
+                yield from self._leaves(field.type, (*above, field.name))
+            else:
+                yield (*above, field.name), field.type
+
+    def _is_list(self, kind: Any) -> bool:
+        types = self.arrow.types
+        return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+
+    def holds(self, kind: Any) -> str:
+        """`numbers`, `text`, `nothing`, or `other` for such as a map."""
+        types = self.arrow.types
+        if types.is_dictionary(kind):
+            return self.holds(kind.value_type)
+        if self._is_list(kind):
+            return self.holds(kind.value_type)
+        if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind) or types.is_decimal(kind):
+            return "numbers"
+        if types.is_duration(kind):
+            return "numbers"
+        return "nothing" if types.is_null(kind) else "other" if types.is_nested(kind) else "text"
+
+    def _array(self, column: tuple[str, ...], group: int) -> Any:
+        with self._reading():
+            array = self.file.read_row_group(group, [column[0]]).column(column[0]).combine_chunks()
+            array = self.compute.struct_field(array, list(column[1:])) if column[1:] else array
+            return array.dictionary_decode() if self.arrow.types.is_dictionary(array.type) else array
+
+    def texts(self, column: tuple[str, ...]) -> list[str]:
+        cells = (cell for group in self.groups for cell in self._array(column, group).to_pylist())
+        return ["" if cell is None else str(cell) for cell in cells]
+
+    def _group(self, column: tuple[str, ...], group: int) -> Group:
+        array, row_shape = self._array(column, group), list[int]()
+        while self._is_list(array.type):
+            lengths = self.compute.list_value_length(array).unique().to_pylist()
+            if len(lengths) > 1 or None in lengths:
+                raise VerifierError("its lists differ in length, so they are no array.", hint="Drop it with `keys`.")
+            array, row_shape = array.flatten(), [*row_shape, *lengths]
+        if self.arrow.types.is_decimal(array.type):
+            array = array.cast("float64")
+        elif self.arrow.types.is_duration(array.type):
+            array = array.cast("int64")
+        missing = array.is_null().to_numpy(zero_copy_only=False)
+        present = array.drop_null().to_numpy(zero_copy_only=False)
+        values = np.zeros(len(array), present.dtype)
+        values[~missing] = present
+        return Group(values, missing, tuple(row_shape))
+
+
+class Column(Dense):
+    """The values of a column, or where they are missing."""
+
+    def __init__(self, file: File, column: tuple[str, ...], shape: Shape, dtype: np.dtype, marks: bool = False) -> None:
+        super().__init__(shape, dtypes.from_numpy(dtype))
+        self.file, self.column, self.storage, self.marks = file, column, dtype, marks
+        rows = (file.file.metadata.row_group(group).num_rows for group in file.groups)
+        self.starts = [0, *accumulate(count * (self.size // shape[0]) for count in rows)]
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        pieces = [np.empty(0, self.storage)]
+        while start < stop:
+            i = bisect_right(self.starts, start) - 1
+            group = self.file.group(self.column, self.file.groups[i])
+            part = slice(start - self.starts[i], stop - self.starts[i])
+            pieces.append(group.missing[part] if self.marks else group.values[part].astype(self.storage))
+            if not self.marks and group.missing[part].any():
+                pieces[-1][group.missing[part]] = np.nan
+            start += len(pieces[-1])
+        return np.concatenate(pieces)
+
+
+def _values(file: File, column: tuple[str, ...]) -> Dense:
+    request, name = file.request, "/".join(column)
+    count, forms = 0, set()
+    for group in map(partial(file.group, column), file.groups):
+        count += int(group.missing.sum())
+        forms.add((group.row_shape, group.values.dtype))
+    if len(forms) > 1:
+        raise VerifierError("its lists differ in length, so they are no array.", hint="Drop it with `keys`.")
+    row_shape, dtype = forms.pop()
+    shape = (file.file.metadata.num_rows, *row_shape)
+    values = Column(file, column, shape, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
+    if not count or request.blanks == "nan":
+        return values
+    request.notes.append(f"{request.path.name}: `{name}` has {counted(count, 'missing value')}")
+    left_out = {}
+    if dtype.kind == "f" and not request.blanks and file.file.schema_arrow.pandas_metadata:
+        left_out[name] = (
+            f"`{name}` has {counted(count, 'null')}, and pandas writes NaN so. Set `blanks` to `nan` or `skip`."
+        )
+    missing = Column(file, column, shape, np.dtype(bool), marks=True)
+    return values.with_traits(missing=missing, remainder=Remainder(left_out))
+
+
+def _entry(file: File, column: tuple[str, ...], step: tuple[str, ...] | None, labels: np.ndarray | None) -> Entry:
+    if file.holds(file.types[column]) == "other":
+        raise VerifierError(f"a column of {file.types[column]} is no array.", hint="Drop it with `keys`.")
+    values = _values(file, column)
+    if len(values.shape) > 1 or (step is None and labels is None):
+        return values
+    if step is None:
+        return values.with_traits(labels=(labels,))
+    steps = _values(file, step).whole()
+    if steps.ndim > 1 or not np.isfinite(steps).all():
+        raise VerifierError("a row has no step.", hint="Name another with `step`, or use `step: none`.", key="step")
+    return Series(steps.astype(np.int64) if (steps == np.rint(steps)).all() else steps.astype(np.float64), values)
+
+
+def read(request: ReadRequest) -> Bundle:
+    file = File(request)
+    if not file.groups:
+        raise VerifierError("the file has no rows.", hint="Did its writer finish?")
+    columns = {"/".join(column): column for column in file.types}
+    holds = {name: file.holds(file.types[column]) for name, column in columns.items()}
+    label = None if request.labels is None else column_for("labels", request.labels, list(columns))
+    step = None if label else column_for("step", request.step, [name for name in columns if holds[name] == "numbers"])
+    labels = np.array(file.texts(columns[label]), object) if label else None
+    others = [name for name in columns if name not in (step, label)]
+    loaders = {
+        name: partial(_entry, file, columns[name], columns[step] if step else None, labels)
+        for name in others
+        if holds[name] in ("numbers", "other")
+    }
+    left_out = {name: f"`{name}` has only nulls. Drop it with `keys`." for name in others if holds[name] == "nothing"}
+    texts = {name: file.texts(columns[name]) for name in others if holds[name] == "text"}
+    if labels is not None:
+        texts = {name: [cells[row] for row in np.argsort(labels, kind="stable")] for name, cells in texts.items()}
+    return Bundle(loaders, folds_case=True, remainder=Remainder(left_out, texts))

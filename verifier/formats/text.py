@@ -1,0 +1,247 @@
+"""A program's whole output: words that must be equal, and numbers for a tolerance to judge.
+
+The text is streamed. Its numbers go to a temporary file, and of its words only a digest is kept.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from verifier.arrays import grammar
+from verifier.arrays.text_numbers import as_printed
+from verifier.arrays.traits import Remainder, Traits
+from verifier.arrays.values import Computed, Dense, Shape
+from verifier.formats import naming
+from verifier.formats.logs import stream
+from verifier.formats.logs.window import Window
+from verifier.formats.request import ReadRequest
+from verifier.model.errors import VerifierError
+
+A_NUMBER = "\0"  # stands among the words for each number
+_IGNORED = "\x01"  # stands for each character that `ignore` leaves out, so that the others keep their places
+# Digits inside a word (`H2O`, the `.3` of `1.2.3`) are part of it, and so is a whole number too long for float64.
+# A sign starts a number anywhere, as in `1.5-2.5`, and so does a digit behind a row of dots.
+_NUMBER = re.compile(
+    rf"(?=[-+.0-9nNiI∞])((?:[-+]|(?<!\w)(?<![^.]\.)(?!(?<=\.)\.))(?![0-9]{{16,}}(?![0-9.eEdD]))"
+    rf"(?:{grammar.UNSIGNED}|{grammar.UNSIGNED_NON_FINITE}(?=[mnu]?s\b|(?!\w))))"
+)
+_WORD = re.compile(r"\S+")
+
+
+class Token(NamedTuple):
+    """A word or a number, where it stands."""
+
+    line: int
+    text: str  # of the whole line
+    start: int
+    stop: int
+
+    def __str__(self) -> str:
+        return self.text[self.start : self.stop]
+
+
+class Piece:
+    """A chunk of the text, as words and numbers."""
+
+    def __init__(self, chunk: stream.Chunk, kept: str) -> None:
+        self.chunk, self.kept = chunk, kept  # `kept` is as long as the chunk, and blank where that is left out
+
+    @cached_property
+    def _parts(self) -> list[str]:
+        return _NUMBER.split(self.kept)
+
+    @property
+    def numbers(self) -> list[str]:
+        return self._parts[1::2]
+
+    @cached_property
+    def words(self) -> list[str]:
+        """With `A_NUMBER` for each number. White space beside a number means nothing: `x= 1.5` is like `x=-1.5`."""
+        return f" {A_NUMBER} ".join(self._parts[::2]).replace(_IGNORED, "").split()
+
+    def spans(self) -> Iterator[tuple[int, int]]:
+        """Where each of `words` stands."""
+        at = 0
+        for i, part in enumerate(self._parts):
+            if i % 2:
+                yield at, at + len(part)
+            else:
+                words = (word for word in _WORD.finditer(part) if word[0].strip(_IGNORED))
+                yield from ((at + word.start(), at + word.end()) for word in words)
+            at += len(part)
+
+    def token_at(self, start: int, stop: int) -> Token:
+        row = self.chunk.row_at(start)
+        offset = int(self.chunk.starts[row])
+        return Token(self.chunk.first_line + row, self.chunk.line(row), start - offset, stop - offset)
+
+
+def _values(numbers: list[str]) -> np.ndarray:
+    try:
+        return np.fromiter(map(float, numbers), np.float64, len(numbers))
+    except ValueError:  # another spelling, such as `2.5D-03`
+        return np.fromiter(map(float, map(grammar.token_of, numbers)), np.float64, len(numbers))
+
+
+def _half_units(numbers: list[str]) -> np.ndarray:
+    printed = as_printed(np.empty(len(numbers)), lambda: list(map(grammar.token_of, numbers)))
+    assert printed.traits.half_units is not None
+    return printed.traits.half_units.whole()
+
+
+class _Spooled(Dense):
+    """float64 values in a temporary file that has no name, and so is never left behind."""
+
+    def __init__(self, blocks: Iterable[np.ndarray]) -> None:
+        with contextlib.ExitStack() as cleanup:
+            self.file = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))
+            size = sum(self._append(block) for block in blocks)
+            weakref.finalize(self, cleanup.pop_all().close)
+        super().__init__((size,), "float64")
+
+    def _append(self, block: np.ndarray) -> int:
+        try:
+            block.tofile(self.file)
+        except OSError as error:
+            problem = f"its numbers cannot be kept in {tempfile.gettempdir()} ({error})."
+            raise VerifierError(problem, hint="Free some space there, or set TMPDIR.") from None
+        return len(block)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return np.frombuffer(os.pread(self.file.fileno(), (stop - start) * 8, start * 8), np.float64)
+
+
+@dataclass(frozen=True)
+class Excerpting:
+    """Which part of a file is the text."""
+
+    start: str | None = None
+    until: str | None = None
+    lines: str | None = None
+    ignore: tuple[str, ...] = ()
+
+
+WHOLE = Excerpting()
+
+
+class Scan(NamedTuple):
+    numbers: Dense
+    numbers_before: list[int]  # each piece
+    words: int  # that are no numbers
+    digest: bytes  # of the words, and of where the numbers stand among them
+    left_out: dict[str, str]
+
+
+class Text(Dense):
+    """As an array, it is the vector of its numbers. The file is read when they are first needed."""
+
+    def __init__(self, path: Path, part: Excerpting = WHOLE) -> None:
+        self.path, self.part, self.dtype = path, part, "float64"
+
+    def ignoring(self, patterns: Sequence[str]) -> "Text":
+        return Text(self.path, replace(self.part, ignore=tuple(patterns))) if patterns else self
+
+    def _window(self) -> Window:
+        return Window(self.part.start, self.part.until, self.part.lines)
+
+    def _kept(self, chunk: stream.Chunk, window: Window) -> str:
+        rows = window.narrow(chunk, np.arange(len(chunk)))
+        if len(rows) == len(chunk) and not self.part.ignore:
+            return chunk.text
+        inside = set(rows.tolist())
+        lines = [line if row in inside else " " * len(line) for row, line in enumerate(chunk.lines())]
+        for pattern in map(re.compile, self.part.ignore):
+            lines = [pattern.sub(_blanked, line) for line in lines]
+        return "\n".join(lines) + "\n"
+
+    def pieces(self, window: Window | None = None) -> Iterator[Piece]:
+        window = window or self._window()
+        with naming(self.path):
+            for chunk in stream.chunks(self.path):
+                yield Piece(chunk, self._kept(chunk, window))
+            window.ensure_started()
+
+    @cached_property
+    def scan(self) -> Scan:
+        digest, numbers_before, words, window = hashlib.sha256(), [0], 0, self._window()
+
+        def blocks() -> Iterator[np.ndarray]:
+            nonlocal words
+            for piece in self.pieces(window):
+                numbers = piece.numbers
+                digest.update(" ".join([*piece.words, ""]).encode(errors="replace"))
+                numbers_before.append(numbers_before[-1] + len(numbers))
+                words += len(piece.words) - len(numbers)
+                yield _values(numbers)
+
+        numbers = _Spooled(blocks())
+        return Scan(numbers, numbers_before, words, digest.digest(), window.left_open())
+
+    @cached_property
+    def size(self) -> int:  # type: ignore[override]
+        return self.scan.numbers.size
+
+    @cached_property
+    def shape(self) -> Shape:  # type: ignore[override]
+        return (self.size,)
+
+    @cached_property
+    def _printed_precision(self) -> Dense:
+        return _Spooled(_half_units(piece.numbers) for piece in self.pieces())
+
+    @cached_property
+    def _traits(self) -> Traits:  # type: ignore[override]
+        half_units = Computed(self.shape, "float64", lambda at: self._printed_precision.take(at))
+        return Traits(text=True, half_units=half_units, remainder=Remainder(self.scan.left_out))
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return self.scan.numbers.read(start, stop)
+
+    def first(self, count: int) -> Dense:
+        """The first numbers, which may be all."""
+        if count == self.size:
+            return self
+        numbers, precision = (Computed((count,), "float64", one.take) for one in (self, self.traits.half_units or self))
+        return numbers.with_traits(text=True, half_units=precision)
+
+    def numbers_at(self, positions: Iterable[int]) -> dict[int, Token]:
+        """Where these numbers stand. The text is read again, because only a failure needs this."""
+        before = self.scan.numbers_before
+        wanted = {i: list(some) for i, some in groupby(sorted(positions), lambda at: bisect_right(before, at) - 1)}
+        found: dict[int, Token] = {}
+        for i, piece in zip(range(max(wanted, default=-1) + 1), self.pieces(), strict=False):
+            if i in wanted:
+                spans = [number.span() for number in _NUMBER.finditer(piece.kept)]
+                found |= {at: piece.token_at(*spans[at - before[i]]) for at in wanted[i]}
+        return found
+
+    def write_to(self, path: Path) -> None:
+        """The file as it is, or the lines that `from`, `until` and `lines` leave."""
+        if replace(self.part, ignore=()) == WHOLE:
+            shutil.copyfile(self.path, path)
+            return
+        window = self._window()
+        with open(path, "w", encoding="utf-8") as file:
+            for chunk in stream.chunks(self.path):
+                file.writelines(f"{chunk.line(row)}\n" for row in window.narrow(chunk, np.arange(len(chunk))))
+
+
+def _blanked(match: re.Match[str]) -> str:
+    return _IGNORED * len(match[0])
+
+
+def read(request: ReadRequest) -> Text:
+    return Text(request.path)
