@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# An editable install has no bytecode of its own, and compiling it at every start doubles the time of a small run.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test test-gpu lint schema install

@@ -100,3 +100,12 @@ def test_a_log_check_imports_only_what_it_needs(project, monkeypatch):
 def test_validate_takes_an_include_file_by_name(project, text, code, words):
     found = project.cli("validate", project.write("common.yaml", text).name)
     assert found[0] == code and words in found[1]
+
+
+def test_the_parent_of_a_log_check_imports_no_numpy(project):
+    project.write("t.log", LOG)
+    project.spec("actual: {log: t.log, metric: lr}, expected: 0.1")
+    program = (
+        "import sys, verifier; assert verifier.run('spec.yaml'); print(sorted({'numpy', 'torch'} & {*sys.modules}))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
