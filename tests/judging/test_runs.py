@@ -159,6 +159,9 @@ def test_a_call_is_made_once_for_each_seed_on_the_same_inputs(project):
     "check, words",
     [
         pytest.param("actual: {file: a.npy, runs: 2}, bounds: {}", "needs 2 files", id="one file"),
+        pytest.param(
+            "actual: {run: echo done 1, log: output, format: text, runs: 2}, bounds: {}", "no mean", id="text"
+        ),
         pytest.param("actual: {numpy: 1, runs: 1}, bounds: {}", "at least 2", id="one run"),
         pytest.param(
             "actual: [1], expected: [1], tolerance: {confidence: 0.9}", "without `runs`", id="idle confidence"

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from verifier.arrays.values import Bundle
 from verifier.judging.bundle import across_entries, with_missing
 from verifier.judging.combine import combine
-from verifier.judging.entry import Telling, judge_entry
+from verifier.judging.entry import Telling
 from verifier.judging.judgement import Judgement
 from verifier.judging.labels import unchecked_in_bundles
+from verifier.judging.text import judge_any_entry
 from verifier.model.errors import VerifierError
 from verifier.model.result import LIST_ALL_BELOW
 from verifier.numerics.comparison import Comparison
@@ -16,7 +17,7 @@ EntryJudge = Callable[[Comparison, str | None, Telling], Judgement]
 
 
 def judge(
-    comparison: Comparison, axes: Sequence[str] = (), show_all: bool = False, entry_judge: EntryJudge = judge_entry
+    comparison: Comparison, axes: Sequence[str] = (), show_all: bool = False, entry_judge: EntryJudge = judge_any_entry
 ) -> Judgement:
     """One that holds may have compared nothing: `conclude` refuses that, once all ranks are in."""
     keys, problems = comparison.keys()

@@ -7,6 +7,8 @@ import numpy as np
 
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import READ_BLOCK, Dense, ranges
+from verifier.formats.folder_entries import Opaque
+from verifier.formats.text import Text
 from verifier.judging.entry import Telling, judge_entry, unaligned
 from verifier.judging.intervals import Intervals, half_width
 from verifier.judging.judgement import Judgement
@@ -121,6 +123,9 @@ class NoisyJudge:
         return Finding(Kind.INCONCLUSIVE, text, Level.CAUSE)
 
     def __call__(self, comparison: Comparison, key: str | None, telling: Telling) -> Judgement:
+        if any(isinstance(entry_of(run.value, key), Text | Opaque) for run in self.actual + self.expected):
+            advice = "Pick its numbers with a log's `metric`, or drop it with `keys`."
+            raise VerifierError("`runs` averages numbers, and a whole text or file has no mean.", hint=advice)
         try:
             pair, criteria = comparison.prepare(key)
         except Unaligned as problem:
