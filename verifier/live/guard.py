@@ -200,7 +200,8 @@ class Guard:
         """One call on fresh buffers, with the patterns of that number. The next may overwrite what it gives."""
         for buffer in self.buffers.values():
             buffer.prepare(number)
-        self._fill()  # an argument such as `x.max().item()` needs the values
+        if self.options.computes_arguments:
+            self._fill()  # for one such as `x.max().item()`. The device fills them for the call itself
         randomness.reset(self.call.seed)
         bound = self.bind()
         extents = [buffer.extent for buffer in self.buffers.values()]

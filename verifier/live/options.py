@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from verifier.arrays.values import Shape
-from verifier.live.arguments import names_used
+from verifier.live.arguments import codes_in, names_used
 from verifier.model.wording import as_list
 
 
@@ -27,6 +27,7 @@ class Output:
 @dataclass(frozen=True)
 class GuardOptions:
     named: frozenset[str]  # every name that the arguments use
+    computes_arguments: bool  # some are more than a name, and so may read values
     outputs: Mapping[str, Output]
     inplace: tuple[str, ...]
     clobbers: tuple[str, ...]
@@ -39,6 +40,7 @@ class GuardOptions:
     def read(cls, keys: dict[str, Any]) -> "GuardOptions":
         return cls(
             named=frozenset(names_used(keys)),
+            computes_arguments=any(code.text and not code.text.isidentifier() for code in codes_in(keys)),
             outputs={name: Output.read(declared) for name, declared in keys.get("outputs", {}).items()},
             inplace=tuple(as_list(keys.get("inplace"))),
             clobbers=tuple(as_list(keys.get("clobbers"))),

@@ -14,6 +14,19 @@ checks:
     requires: [torch, transformers]
     matrix: {dt: [float32, bfloat16]}
     axes: [batch, token, channel]
-    actual: {python: "port.py:port", args: [dt, unscaled_block]}
-    expected: {python: "port.py:original", args: [{text: float64}], rename: {"h.*": "blocks.*"}}
+    inputs:
+      ids: {random: integers, high: 50257, shape: [1, 24]}
+    actual:
+      python: port.py:Port
+      init: [dt, unscaled_block]
+      weights: expected
+      args: [ids]
+      layers: &layers ["*.attn", "*.mlp", "*.ln_f"]
+    expected:
+      python: transformers:AutoModelForCausalLM.from_pretrained
+      init: {pretrained_model_name_or_path: {text: distilbert/distilgpt2}, dtype: dt}
+      upcast: float64
+      args: [ids]
+      kwargs: {use_cache: false}
+      layers: *layers
     tolerance: ${{ dt }}

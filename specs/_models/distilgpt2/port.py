@@ -1,62 +1,66 @@
-"""distilgpt2's forward pass in plain torch, and the original's, each giving every layer's output by name."""
-
-from functools import cache
+"""distilgpt2 in plain torch. Its parameters have the original's names, so that the spec can load them."""
 
 import torch
+from torch import nn
 from torch.nn import functional as F
 
-MODEL = "distilbert/distilgpt2"
-TEXT = "Green means checked, and red explains itself. These are the numbers that came out of the sixth block."
-HEADS, BLOCKS = 12, 6
+VOCABULARY, POSITIONS, WIDTH, HEADS, BLOCKS = 50257, 1024, 768, 12, 6
 
 
-@cache
-def load(dtype):
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+class Dense(nn.Module):
+    """GPT-2 stores its weights as [in, out], where nn.Linear has [out, in]."""
 
-    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=getattr(torch, dtype), attn_implementation="eager")
-    return model.eval(), AutoTokenizer.from_pretrained(MODEL)(TEXT, return_tensors="pt").input_ids
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.zeros(inputs, outputs)), nn.Parameter(torch.zeros(outputs))
 
-
-@torch.no_grad()
-def original(dtype):
-    model, ids = load(dtype)
-    layers, hooks = {}, []
-    for name, module in model.transformer.named_modules():
-        if name.endswith((".attn", ".mlp")) or name == "ln_f":
-
-            def keep(module, arguments, output, name=name):
-                layers[name] = output[0] if isinstance(output, tuple) else output
-
-            hooks.append(module.register_forward_hook(keep))
-    layers["logits"] = model(ids).logits
-    for hook in hooks:
-        hook.remove()
-    return layers
+    def forward(self, x):
+        return F.linear(x, self.weight.T, self.bias)
 
 
-@torch.no_grad()
-def port(dtype, unscaled_block=None):
-    model, ids = load(dtype)
-    weights, layers = model.transformer.state_dict(), {}
+class Attention(nn.Module):
+    def __init__(self, scale):
+        super().__init__()
+        self.c_attn, self.c_proj, self.scale = Dense(WIDTH, 3 * WIDTH), Dense(WIDTH, WIDTH), scale
 
-    def norm(x, name):
-        return F.layer_norm(x, x.shape[-1:], weights[f"{name}.weight"], weights[f"{name}.bias"])
+    def forward(self, x):
+        q, k, v = self.c_attn(x).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True, scale=self.scale)
+        return self.c_proj(mixed.transpose(1, 2).flatten(2))
 
-    def linear(x, name):
-        return F.linear(x, weights[f"{name}.weight"].T, weights[f"{name}.bias"])
 
-    x = weights["wte.weight"][ids] + weights["wpe.weight"][: ids.shape[1]]
-    for i in range(BLOCKS):
-        q, k, v = (
-            linear(norm(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn").unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        )
-        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True, scale=1.0 if i == unscaled_block else None)
-        layers[f"blocks.{i}.attn"] = linear(mixed.transpose(1, 2).flatten(2), f"h.{i}.attn.c_proj")
-        x = x + layers[f"blocks.{i}.attn"]
-        hidden = F.gelu(linear(norm(x, f"h.{i}.ln_2"), f"h.{i}.mlp.c_fc"), approximate="tanh")
-        layers[f"blocks.{i}.mlp"] = linear(hidden, f"h.{i}.mlp.c_proj")
-        x = x + layers[f"blocks.{i}.mlp"]
-    layers["ln_f"] = norm(x, "ln_f")
-    layers["logits"] = layers["ln_f"] @ weights["wte.weight"].T
-    return layers
+class FeedForward(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.c_fc, self.c_proj = Dense(WIDTH, 4 * WIDTH), Dense(4 * WIDTH, WIDTH)
+
+    def forward(self, x):
+        return self.c_proj(F.gelu(self.c_fc(x), approximate="tanh"))
+
+
+class Block(nn.Module):
+    def __init__(self, scale):
+        super().__init__()
+        self.ln_1, self.attn = nn.LayerNorm(WIDTH), Attention(scale)
+        self.ln_2, self.mlp = nn.LayerNorm(WIDTH), FeedForward()
+
+    def forward(self, x):
+        x = x + self.attn(self.ln_1(x))
+        return x + self.mlp(self.ln_2(x))
+
+
+class Port(nn.Module):
+    def __init__(self, dtype, unscaled_block=None):
+        super().__init__()
+        self.transformer = body = nn.Module()
+        body.wte, body.wpe = nn.Embedding(VOCABULARY, WIDTH), nn.Embedding(POSITIONS, WIDTH)
+        body.h = nn.Sequential(*(Block(1.0 if number == unscaled_block else None) for number in range(BLOCKS)))
+        body.ln_f = nn.LayerNorm(WIDTH)
+        self.lm_head = nn.Linear(WIDTH, VOCABULARY, bias=False)
+        self.lm_head.weight = body.wte.weight
+        self.to(getattr(torch, dtype))
+
+    def forward(self, ids):
+        body = self.transformer
+        x = body.wte(ids) + body.wpe.weight[: ids.shape[1]]
+        return {"logits": self.lm_head(body.ln_f(body.h(x)))}
