@@ -67,12 +67,14 @@ def test_a_module_that_both_would_find_is_shared(here):
         pytest.param("torch.Tensor.tanh = torch.Tensor.sin", "x.tanh()", id="an inherited method"),
         pytest.param("torch.nn.Tanh.forward = lambda _, x: x", "torch.nn.Tanh()(x)", id="a module's method"),
         pytest.param("helpers.scale = 9", "x * helpers.scale", id="a constant"),
+        pytest.param("helpers.table['scale'] = 9", "x * helpers.table['scale']", id="an entry of a dict"),
+        pytest.param("torch.set_flush_denormal(True)", "x * 1e-20 * 1e-20 * 1e20 * 1e20", id="subnormals"),
         pytest.param("import late; late.f = abs", "__import__('late').f(x)", id="a module that it imports first"),
         pytest.param("torch.set_default_dtype(torch.bfloat16)", "x * torch.tensor(1 / 3).item()", id="a switch"),
     ],
 )
 def test_a_patch_stays_with_actual(here, patch, formula, when):
-    here.write("helpers.py", "scale = 2")
+    here.write("helpers.py", "scale = 2\ntable = {'scale': 2}")
     here.write("late.py", "f = lambda x: x")
     imports = "import torch, helpers\n"
     once, each_time = (patch, "pass") if when == "imported" else ("", patch)
@@ -100,6 +102,13 @@ def test_tf32_stays_with_actual(project, patch):
     project.write("new.py", f"import torch\n{patch}\n{state}")
     project.write("old.py", "import torch\nf = lambda x: torch.tensor([not torch.backends.cuda.matmul.allow_tf32])")
     assert statuses(project, sides("new.py:f", "old.py:f")) == ["passed"] * 3
+
+
+def test_a_c_functions_rounding_mode_stays_with_it(here):
+    here.write("k.c", "#include <fenv.h>\nvoid third(float *y, float *x) { fesetround(FE_DOWNWARD); *y = *x / 3; }")
+    actual = "{c: k.c, function: third, flags: -frounding-math, outputs: {y: {like: x}}, args: [y, x]}"
+    check = f"inputs: {{x: {{ramp: 1, shape: 1}}}}, actual: {actual}, expected: {{numpy: x / 3}}, tolerance: exact"
+    assert statuses(here, check) == ["failed"] * 3
 
 
 def test_actuals_own_state_lives_on_between_cases(here):

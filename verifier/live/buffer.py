@@ -76,6 +76,7 @@ class Buffer:
         self.start = margin + (self.width if self.layout.unaligned else 0)
         self.end = self.start + span
         self.memory = self.device.allocate(self.end + margin)
+        self._staged_from: np.ndarray | None = None
 
     @property
     def shape(self) -> Shape:
@@ -89,7 +90,10 @@ class Buffer:
         """Choose what `fill` writes for this call."""
         band = poison.band(self.dtype, self.number, call, self.writable)
         self.front = Stretch(self.device, self.memory[: self.start], np.resize(band, self.start))
-        self.body = Stretch(self.device, self.memory[self.start : self.end], self._body_for(call, band))
+        is_alike_each_call = self.initial is not None and self.layout.span <= self.layout.size
+        if not (is_alike_each_call and self._staged_from is self.initial):  # so an input crosses to a GPU only once
+            self.body = Stretch(self.device, self.memory[self.start : self.end], self._body_for(call, band))
+            self._staged_from = self.initial
         self.back = Stretch(self.device, self.memory[self.end :], np.resize(band, len(self.memory) - self.end))
 
     def _body_for(self, call: int, band: np.ndarray) -> np.ndarray:

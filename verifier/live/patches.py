@@ -8,31 +8,18 @@ back for everything else, and replaced again whenever it runs once more: it may 
 import builtins
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from verifier.live.imports import globals_of, is_users
+from verifier.live.switches import Switch, host_switches, torch_switches
 
 IMMUTABLE_TYPE = 1 << 8
 INHERITED = object()  # in place of the original, where a class had no attribute of its own
 # Their state follows the process, or is kept by the guard itself.
 UNWATCHED = ("sys", "importlib", "threading", "multiprocessing", "verifier", "triton")
-# Switches that are kept in C++, below `torch.backends`. An older one comes before the newer that it also sets.
-TORCH_BACKEND_FLAGS = (
-    "cudnn.allow_tf32",
-    "fp32_precision",
-    "cuda.matmul.fp32_precision",
-    "cudnn.conv.fp32_precision",
-    "cudnn.rnn.fp32_precision",
-    "mkldnn.matmul.fp32_precision",
-    "mkldnn.conv.fp32_precision",
-    "cuda.matmul.allow_fp16_reduced_precision_reduction",
-    "cuda.matmul.allow_bf16_reduced_precision_reduction",
-    "cuda.matmul.allow_fp16_accumulation",
-)
 
 
 @dataclass
@@ -53,11 +40,11 @@ def _assign(owner: Any, name: str, value: Any) -> None:
             setattr(owner, name, value)
 
 
-def _is_patch(name: str, original: Any, replacement: Any) -> bool:
+def _is_patch(name: object, original: Any, replacement: Any) -> bool:
     """`np.tanh = mine` and `helpers.scale = 9` are. A library's `_ready = True` or `cache = None` filled in is not."""
     if original is replacement or original is None:
         return False
-    return callable(original) or hasattr(type(original), "__get__") or not name.startswith("_")
+    return callable(original) or hasattr(type(original), "__get__") or not str(name).startswith("_")
 
 
 class Namespace:
@@ -86,32 +73,6 @@ class Namespace:
                     yield Patch(assign, INHERITED, value)
 
 
-@dataclass
-class Switch:
-    read: Callable[[], Any]
-    assign: Callable[[Any], Any]
-
-    def value(self) -> Any:
-        try:
-            return self.read()
-        except (AttributeError, RuntimeError):  # this torch lacks the switch, or its old and new forms disagree
-            return None
-
-
-def _torch_switches() -> Iterator[Switch]:
-    """Those that change torch's numbers."""
-    if (torch := sys.modules.get("torch")) is None:
-        return
-    yield Switch(torch.get_default_dtype, torch.set_default_dtype)
-    yield Switch(torch.is_grad_enabled, torch.set_grad_enabled)
-    yield Switch(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision)
-    for device in ("cpu", "cuda"):
-        yield Switch(partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device))
-    for flag in TORCH_BACKEND_FLAGS:
-        owner, _, name = f"backends.{flag}".rpartition(".")
-        yield Switch(partial(attrgetter(f"backends.{flag}"), torch), partial(setattr, attrgetter(owner)(torch), name))
-
-
 def _is_loading_library(module: object) -> bool:
     return getattr(globals_of(module).get("__spec__"), "_initializing", False) and not is_users(module)
 
@@ -125,11 +86,15 @@ class Patches:
 
     def _watch(self, owner: dict[str, Any] | type) -> None:
         self.namespaces[id(owner)] = namespace = Namespace(owner)
-        if isinstance(owner, dict):
-            for value in namespace.saved.values():
-                is_class = issubclass(type(value), type)
-                if is_class and id(value) not in self.namespaces and not value.__flags__ & IMMUTABLE_TYPE:
-                    self._watch(value)
+        if not isinstance(owner, dict):
+            return
+        # The user's own tables of settings are watched too. A library's are mostly caches.
+        with_tables = "__spec__" in owner and is_users(sys.modules.get(owner.get("__name__", "")))
+        for name, value in namespace.saved.items():
+            is_class = issubclass(type(value), type) and not value.__flags__ & IMMUTABLE_TYPE
+            is_table = with_tables and type(value) is dict and not name.startswith("_")
+            if (is_class or is_table) and id(value) not in self.namespaces:
+                self._watch(value)
 
     def _watch_new_modules(self) -> None:
         """A library may patch itself while it loads, so none is looked at until that is over."""
@@ -142,8 +107,11 @@ class Patches:
             is_known = id(globals_of(module)) in self.namespaces
             if not (is_internal or is_known or name.partition(".")[0] in UNWATCHED):
                 self._watch(globals_of(module))
-        if not self.switches:
-            self.switches = [(switch, switch.value()) for switch in _torch_switches()]
+        if "torch" in new:
+            self._read_switches(torch_switches())
+
+    def _read_switches(self, switches: Iterable[Switch]) -> None:
+        self.switches += [(switch, switch.value()) for switch in switches]
 
     @contextlib.contextmanager
     def _watching_imports(self) -> Iterator[None]:
@@ -181,16 +149,18 @@ class Patches:
         self.found = []
 
     @contextlib.contextmanager
-    def applied(self) -> Iterator[None]:
-        """The block in which `actual`'s code is imported or called."""
-        for namespace in list(self.namespaces.values()):
-            if not namespace.is_unchanged():
-                self._watch(namespace.owner)
+    def applied(self, runs_python: bool = True) -> Iterator[None]:
+        """The block in which `actual`'s code is imported or called. Compiled code can only set switches."""
+        if runs_python:
+            for namespace in list(self.namespaces.values()):
+                if not namespace.is_unchanged():
+                    self._watch(namespace.owner)
+            self._watch_new_modules()
         self.switches = []
-        self._watch_new_modules()
+        self._read_switches([*host_switches(), *torch_switches()])
         self._apply()
         try:
-            with self._watching_imports():
+            with self._watching_imports() if runs_python else contextlib.nullcontext():
                 yield
         finally:
             self.found = list(self._changes())
