@@ -74,7 +74,7 @@ def _fillers(dtype: str) -> list[np.ndarray]:
     """Unlike enough to change whatever is computed from them: `value < -99` tells only the lowest from the rest."""
     storage = dtypes.to_numpy(dtype)
     if dtype == "bool":
-        ends = [0, 1]
+        ends: list[float] = []
     elif dtypes.is_whole(dtype):
         ends = [np.iinfo(storage).min, np.iinfo(storage).max]
     else:
