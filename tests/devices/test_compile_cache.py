@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from verifier.devices.compilers import host
-from verifier.devices.host import function_in
+from verifier.devices.cpu import function_in
 from verifier.model.errors import VerifierError
 from verifier.system import compile_cache
 

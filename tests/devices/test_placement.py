@@ -1,6 +1,8 @@
 import json
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 from project import ROOT
@@ -72,14 +74,19 @@ def test_a_wrapper_on_host_memory_is_simulated_beside_a_gpu(monkeypatch):
 
 
 def test_the_schema_lists_every_device():
-    schema = (ROOT / "schemas/spec.schema.json").read_text()
+    modules = [import_module(f"verifier.devices.{module.name}") for module in pkgutil.iter_modules(devices.__path__)]
+    names = {module.DEVICE.name for module in modules if hasattr(module, "DEVICE")}
     lists = []
-    json.loads(schema, object_hook=lambda node: lists.append(node.get("enum")) or node)
-    assert {*devices.DEVICES, "auto"} in [set(names) for names in lists if isinstance(names, list)]
+    json.loads((ROOT / "schemas/spec.schema.json").read_text(), object_hook=lambda node: lists.append(node.get("enum")))
+    assert {*names, "auto"} in [set(listed) for listed in lists if isinstance(listed, list)]
+    assert all(devices.device_class(name).name == name for name in names)
 
 
 def test_asking_imports_neither_torch_nor_triton():
-    code = "import sys, verifier.devices as d; list(map(d.device_class, d.DEVICES)); print({'torch', 'triton'} & set(sys.modules))"
+    ask = "[device_class(name) for name in ('cpu', 'cuda', 'simulator', 'interpreter')]"
+    code = (
+        f"import sys; from verifier.devices import device_class; {ask}; print({{'torch', 'triton'}} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

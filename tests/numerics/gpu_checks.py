@@ -1,9 +1,11 @@
 """Checks of the GPU engine. They run in their own process, because Triton picks its interpreter at import."""
 
+import dataclasses
 import re
 import sys
 from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from numerics.arrays import assert_same_summary, cases, prepared
 
@@ -12,22 +14,29 @@ from verifier.numerics.engines import TYPES, Limits, gpu, limits_for, reference
 from verifier.numerics.summary import Summary
 
 
-def arithmetic(device="cpu"):
-    @settings(max_examples=40, derandomize=True, deadline=None, database=None)
-    @given(cases())
-    def check(case):
-        a, e, tolerance = case
-        pair, rule = prepared(a, e, tolerance)
-        actual = to_torch(a).to(device)
-        strided = actual.repeat_interleave(2)[::2] if len(a) % 2 else actual
-        total = Summary()
+def assert_counts_as_numpy(a, e, tolerance, device="cpu"):
+    pair, rule = prepared(a, e, tolerance)
+    actual = to_torch(a).to(device)
+    strided = actual.repeat_interleave(2)[::2] if len(a) % 2 else actual
+    total, expected = Summary(), reference.summarise(pair, rule, slice(0, pair.size))
+    with mock.patch.multiple(gpu, PROGRAMS=2, STRIDED_LAUNCH=3000):
         for span, summary in gpu.scan(OnDevice(strided), OnDevice(to_torch(e).to(device)), limits_for(pair, rule)):
             assert summary.mismatches == reference.summarise(pair, rule, span).mismatches
             total.add(summary)
-        assert_same_summary(total, reference.summarise(pair, rule, slice(0, pair.size)))
+    # The kernel may miss a largest quotient by its last bit.
+    quotients = {"max_relative": expected.max_relative, "max_used": expected.max_used}
+    assert {name: getattr(total, name) for name in quotients} == pytest.approx(quotients, rel=1e-15, abs=0)
+    assert total.zero_passes == expected.zero_passes
+    assert_same_summary(dataclasses.replace(total, **quotients), expected)
 
-    with mock.patch.multiple(gpu, PROGRAMS=2, STRIDED_LAUNCH=3000):
-        check()
+
+def arithmetic(device="cpu", examples=40):
+    @settings(max_examples=examples, derandomize=True, deadline=None, database=None)
+    @given(cases())
+    def check(case):
+        assert_counts_as_numpy(*case, device)
+
+    check()
 
 
 def compiles():

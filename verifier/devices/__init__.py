@@ -1,6 +1,6 @@
 """Where a call's memory lives and its kernels run. `placement` decides which device a case gets.
 
-To add one, write a module with a subclass of `Device`, list it here, and add its name to the schema.
+Each is a subclass of `Device`, as `DEVICE` in the module of its name. The schema lists the names.
 Importing this package imports neither torch nor Triton, so the parent process can ask it too.
 """
 
@@ -8,17 +8,9 @@ from importlib import import_module
 
 from verifier.devices.device import Allowance, Device
 
-DEVICES = {
-    "cpu": "host.Host",
-    "cuda": "cuda.Cuda",
-    "simulator": "simulator.Simulator",
-    "interpreter": "interpreter.Interpreter",
-}
-
 
 def device_class(name: str) -> type[Device]:
-    module, _, attribute = DEVICES[name].partition(".")
-    return getattr(import_module(f"{__name__}.{module}"), attribute)
+    return import_module(f"{__name__}.{name}").DEVICE
 
 
 def open_device(name: str, allowance: Allowance | None = None) -> Device:

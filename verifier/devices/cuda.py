@@ -12,8 +12,8 @@ import numpy as np
 from verifier.arrays import tensors
 from verifier.devices.compilers import cuda
 from verifier.devices.compilers.host import Source
+from verifier.devices.cpu import function_in
 from verifier.devices.device import Allowance, Device, Function, Geometry, Kernel, Visit
-from verifier.devices.host import function_in
 from verifier.model.errors import VerifierError, import_extra
 
 CYCLES_A_SECOND = 2.5e9  # about the fastest clock, so that a delay is never much shorter than was asked
@@ -175,3 +175,6 @@ class Cuda(Device):
         end.record()
         end.synchronize()
         return start.elapsed_time(end) / 1000, result
+
+
+DEVICE = Cuda

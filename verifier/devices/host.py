@@ -1,53 +1,5 @@
-"""The host: its memory, and code that is compiled for it."""
+"""The former name of `cpu`, until the guard imports that."""
 
-import contextlib
-import ctypes
-from collections.abc import Iterator
-from typing import Any
+from verifier.devices.cpu import Host
 
-import numpy as np
-
-from verifier.arrays import tensors
-from verifier.devices.compilers import cuda, host
-from verifier.devices.compilers.host import Source
-from verifier.devices.device import ALIGNMENT, Device, Function, Visit
-from verifier.system import machine
-
-
-def function_in(library: ctypes.CDLL, built: host.Library) -> Function:
-    address = built.address_in(library)
-
-    def call(arguments: list[Any]) -> None:
-        ctypes.CFUNCTYPE(None, *map(type, arguments))(address)(*arguments)
-
-    return Function(built.signature, call)
-
-
-class Host(Device):
-    name = "cpu"
-
-    def allocate(self, nbytes: int) -> Any:
-        spare = np.zeros(nbytes + ALIGNMENT, np.uint8)
-        return spare[-spare.ctypes.data % ALIGNMENT :][:nbytes]
-
-    def stage(self, image: np.ndarray) -> Any:
-        return image
-
-    def fill(self, memory: Any, staged: Any) -> None:
-        memory[...] = staged
-
-    def fetch(self, memory: Any) -> np.ndarray:
-        return memory.copy()
-
-    def tensor(self, memory: Any) -> Any:
-        return tensors.to_torch(memory)
-
-    def load_launcher(self, source: Source, name: str, count: int) -> Function:
-        """It is given host pointers, and finds the GPU by itself if it wants one."""
-        built = cuda.library(source, name, count, machine.first_sm())
-        return function_in(built.open(), built)
-
-    @contextlib.contextmanager
-    def calling(self, visit: Visit) -> Iterator[None]:
-        visit.fill()
-        yield
+__all__ = ["Host"]

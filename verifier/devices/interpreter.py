@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from verifier.devices import triton_on_host
+from verifier.devices.cpu import Host
 from verifier.devices.device import Allowance, Visit
-from verifier.devices.host import Host
 from verifier.devices.triton_on_host import CannotInterpret, TritonLaunch
 from verifier.model.errors import Unavailable, VerifierError
 
@@ -60,3 +60,6 @@ class Interpreter(Host):
 
     def run_ptx(self, launch: triton_on_host.PtxLaunch) -> None:
         raise self.stop(VerifierError("Triton's interpreter cannot launch a kernel that is already compiled."))
+
+
+DEVICE = Interpreter

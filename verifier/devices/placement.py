@@ -14,7 +14,7 @@ STAND_IN_SHARE = 0.8  # of `timeout`; a stand-in that is still at work then give
 
 @dataclass(frozen=True)
 class Placement:
-    device: str  # a name in DEVICES
+    device: str  # the name of its module
     insisted: bool  # the spec or --device named it
     gpus: int  # the real GPUs that it needs here
     wanted_gpus: int  # those that it takes on a machine that has any

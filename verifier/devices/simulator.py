@@ -12,8 +12,8 @@ from verifier import simulator
 from verifier.devices import regions
 from verifier.devices.compilers import cuda, host
 from verifier.devices.compilers.host import Source
+from verifier.devices.cpu import function_in
 from verifier.devices.device import Allowance, Function, Geometry, Kernel, Visit
-from verifier.devices.host import function_in
 from verifier.devices.interpreter import Interpreter
 from verifier.devices.triton_on_host import CannotInterpret, PtxLaunch, TritonLaunch
 from verifier.model.errors import Unavailable, VerifierError
@@ -107,8 +107,10 @@ class Simulator(Interpreter):
                 yield
         finally:
             self._collect()
+            self._visit = Visit()  # so that the buffers can be freed
 
     def expose(self, name: str, array: Any) -> None:
+        self.ran_on = self.name
         self._current_run().add(regions.around(name, array, self._visit.buffers))
 
     def _current_run(self) -> simulator.Run:
@@ -205,3 +207,6 @@ class Simulator(Interpreter):
         finally:
             for buffer in buffers:
                 run.remove(buffer)
+
+
+DEVICE = Simulator

@@ -6,8 +6,8 @@ from typing import Any
 
 from verifier import expr
 from verifier.devices.compilers import host
+from verifier.devices.cpu import function_in
 from verifier.devices.device import Function
-from verifier.devices.host import function_in
 from verifier.live import c_arguments
 from verifier.live.call import Call, Launcher
 

@@ -11,4 +11,5 @@ def reset(seed: int) -> None:
     np.random.seed(seed % 2**32)
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)
-        torch.cuda.manual_seed_all(seed)  # it starts no CUDA, and takes effect when something does
+        if torch.backends.cuda.is_built():
+            torch.cuda.manual_seed_all(seed)  # it starts no CUDA, and takes effect when something does
