@@ -83,7 +83,6 @@ class RunRequest:
     out: Path | None = None
     junit_locations: bool = False
     last_failed: bool = False
-    adapt: Callable[[Plan, Settings], None] | None = None  # lets a command change the plan before it runs
 
     def verdict_flags(self) -> list[str]:
         """The options beside the seed and `--set` that can turn a case red."""

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -57,8 +58,13 @@ def test_a_terminal_gets_colour_and_progress(project):
     project.spec("actual: {run: 'sleep 2; echo loss 1', log: output, metric: loss}, expected: [1]")
     ours, theirs = pty.openpty()
     env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {"TERM": "xterm"}
-    subprocess.run([*COMMAND, "run", "spec.yaml"], stdout=theirs, stderr=theirs, env=env, check=True)
-    shown = os.read(ours, 1 << 16)
+    process = subprocess.Popen([*COMMAND, "run", "spec.yaml"], stdout=theirs, stderr=theirs, env=env)
+    os.close(theirs)
+    shown = b""
+    with contextlib.suppress(OSError):  # how a terminal says that its other end has closed
+        while more := os.read(ours, 1 << 16):
+            shown += more
+    assert process.wait() == 0
     assert b"0 of 1 case done" in shown and b"\x1b[32m" in shown
 
 

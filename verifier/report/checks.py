@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from verifier.model.findings import Level
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import clipped, counted
 from verifier.report import figures, text
@@ -69,7 +70,7 @@ def _outcome(case: CaseResult) -> list[str]:
     if case.status == Status.SKIPPED:
         return []
     measured = list(text.measurements(case)) if case.passed else []
-    only_states_the_rule = case.passed and bool(case.rule) and case.message.endswith(case.rule)
-    if only_states_the_rule:
+    agrees = case.passed and not case.mismatches and all(found.level is not Level.FAILURE for found in case.findings)
+    if agrees and case.rule and case.message.endswith(case.rule):  # the message only states the rule
         return measured or [counted(case.compared, "value")]
     return [clipped(text.printable(case.message).partition("\n")[0], 110), *measured]

@@ -75,10 +75,14 @@ def place(sample: Sample, axes: Sequence[str]) -> str:
     return " ".join(parts) or "the value"
 
 
-def sample_text(sample: Sample, axes: Sequence[str]) -> str:
+def both_values(sample: Sample) -> str:
     actual, expected = told_apart(sample.actual, sample.expected)
     allowed = "" if sample.allowed is None else f", allowed {number(sample.allowed, 2)}"
-    return f"{place(sample, axes)}: actual {actual}, expected {expected}{allowed}"
+    return f"actual {actual}, expected {expected}{allowed}"
+
+
+def sample_text(sample: Sample, axes: Sequence[str]) -> str:
+    return f"{place(sample, axes)}: {both_values(sample)}"
 
 
 def benchmark_cells(timing: Benchmark) -> list[str]:

@@ -27,7 +27,7 @@ STYLES: dict[str, str] = {
     Role.TITLE: "bold",
 }
 FAILURES_WITH_SAMPLES, FAILURES_IN_FULL = 5, 50
-MOST_REMARKS, MOST_RECORDED = 4, 50  # under one check
+MOST_REMARKS, MOST_RECORDED = 6, 50  # under one check
 FIRST_PROGRESS, LOG_PROGRESS_EVERY = 1.0, 20.0  # seconds
 
 
@@ -87,7 +87,7 @@ def _remarks(check: Check) -> list[tuple[str, str]]:
     if is_recording and len(check.cases) > 1:
         found += [(Role.NOTE, case.message) for case in check.passing]
     for case in check.passing:
-        found += [line for line in map(text.finding_line, case.findings) if line.role != Role.CAUSE]
+        found += [line for line in text.findings(case) if line.role != Role.CAUSE]
         found += text.remarks(case)
     found = list(dict.fromkeys(found))[: MOST_RECORDED if is_recording else MOST_REMARKS]
     if len(check.cases) == 1 and check.passing:
@@ -150,10 +150,6 @@ def _last_line(record: Record, out: str | None) -> Spans:
 
 
 def report(record: Record, out: str | None, show_all: bool = False) -> Iterator[Spans]:
-    if isinstance(record, dict):  # until cli/options.py has moved
-        from verifier.report.reading import convert
-
-        record = convert(record, Record)
     width, spec = min(max((len(cases[0].check) for cases in record.checks), default=0), 32), None
     with_devices = any(case.device not in ("", "cpu") for case in record.cases)
     for cases in record.checks:

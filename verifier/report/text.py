@@ -58,7 +58,7 @@ def findings(case: CaseResult) -> Iterator[Line]:
 
 def measurements(case: CaseResult) -> Iterator[str]:
     """What a case measured, pass or fail, each in a few words."""
-    if case.value is not None:
+    if case.value is not None and (case.passed or not case.worst or case.runs):  # or the worst element gives it
         yield f"value {number(case.value)}"
     if case.measures:
         yield figures.measures_text(case.measures)
@@ -100,6 +100,12 @@ def text_difference(sample: Sample) -> Iterator[Line]:
             yield Line(Role.DETAIL, f"  {line}")
 
 
+def worst_text(worst: Sample, case: CaseResult) -> str:
+    if case.compared == 1 and worst.step is None and not worst.key and not worst.line and not any(worst.index):
+        return figures.both_values(worst)  # the only value has no place to name
+    return f"worst at {figures.sample_text(worst, case.axes)}"
+
+
 def story(case: CaseResult, pattern: str | None = None) -> Iterator[Line]:
     """What is known about a case, but for its message, samples and rerun line."""
     if case.counterexample:
@@ -108,12 +114,12 @@ def story(case: CaseResult, pattern: str | None = None) -> Iterator[Line]:
     if pattern:
         yield Line(Role.CAUSE, f"In this matrix: {pattern}.")
     if case.worst and not case.passed:
-        yield Line(Role.DETAIL, f"worst at {figures.sample_text(case.worst, case.axes)}")
+        yield Line(Role.DETAIL, worst_text(case.worst, case))
         yield from text_difference(case.worst)
     yield from (Line(Role.DETAIL, measured) for measured in measurements(case))
     yield from each_run(case)
     yield from remarks(case)
-    if case.device:
+    if case.device not in ("", "cpu"):
         yield Line(Role.NOTE, f"device: {case.device}")
 
 
@@ -137,8 +143,4 @@ def lines(case: CaseResult, pattern: str | None = None, with_samples: bool = Tru
 
 
 def explanation(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> str:
-    if isinstance(case, dict):  # until api.py and pytest_plugin.py have moved
-        from verifier.report.record import typed
-
-        case = typed(case)
     return printable("\n".join(line.text for line in lines(case, pattern, with_samples)))
