@@ -130,3 +130,10 @@ def test_a_spec_is_left_alone(project, expected, words):
     before = project.spec(f"actual: {{log: t.log, metric: lm loss}}, expected: {expected}").read_text()
     code, text = update(project)
     assert code == 1 and words in text and Path("spec.yaml").read_text() == before
+
+
+def test_a_folder_is_recorded_into_an_empty_one(project):
+    project.write("out/run.log", "converged to 1.5\n")
+    project.write("ref/.gitkeep", "")
+    assert project.cli("record", project.spec("actual: {file: out}, expected: {file: ref}"))[0] == 0
+    assert Path("ref/run.log").read_text() == "converged to 1.5\n"

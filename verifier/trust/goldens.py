@@ -13,6 +13,7 @@ from verifier import formats
 from verifier.arrays.values import Bundle, Series, Value, entries_of, stored_values
 from verifier.devices.placement import place
 from verifier.formats import detect, provenance
+from verifier.formats.text import Text
 from verifier.formats.writers import LONE_NAME, WRITERS
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
@@ -21,6 +22,7 @@ from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
 from verifier.system import environment
 from verifier.system.files import replacing
+from verifier.trust import golden_copies
 from verifier.trust.golden_megatron import MegatronGolden
 
 HARMLESS_KEYS = {"file", "format", "dtype", "key"}
@@ -44,14 +46,14 @@ def turn_to_write(path: Path) -> Iterator[None]:
         raise error.within(f"{shown(path)} was not recorded") from None
 
 
-def refuse_bad_values(value: Value, findings: list[Finding]) -> None:
+def refuse_bad_values(value: Value, findings: list[Finding], ignore: tuple[str, ...] = ()) -> None:
     for finding in findings:
         if finding.level is Level.FAILURE:
             raise VerifierError(finding.text)
     size = 0
     for key, entry in entries_of(value):
-        size += stored_values(entry).size
-        if stored_values(entry).has_nan():
+        size += 1 if isinstance(entry, Text) else stored_values(entry).size
+        if golden_copies.holds_nan(stored_values(entry), ignore):
             raise VerifierError(f"actual holds NaN{f' in `{key}`' if key else ''}. Mend it first.")
     if not size:
         raise VerifierError("actual is empty.")
@@ -102,6 +104,12 @@ def write(case: Case, path: Path, options: dict[str, Any], actual: Value) -> Non
         WRITERS[name](temporary, actual)
         _reads_back(actual, formats.ReadRequest(temporary, name, options.get("dtype"), recorded_dtypes=types))
         _note_origin(case, path, types)
+
+
+def copy(case: Case, path: Path, actual: Value) -> None:
+    golden_copies.write(path, actual)
+    if path.exists():  # a glob has no place beside it
+        _note_origin(case, path, {})
 
 
 def update_megatron(

@@ -7,6 +7,7 @@ from typing import Any
 
 from verifier import expr
 from verifier.arrays.values import Value
+from verifier.formats import folder_paths
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands, decide
 from verifier.model.case import Typed
@@ -17,7 +18,7 @@ from verifier.sources import loading
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.sources.paths import paths_of
-from verifier.trust import golden_inline, goldens
+from verifier.trust import golden_copies, golden_inline, goldens
 from verifier.trust.golden_megatron import MegatronGolden
 
 
@@ -34,6 +35,8 @@ def _write_file(path: Path, options: dict[str, Any], actual: Value, context: Con
         expected = loading.load(source, context, "expected")
         assert expected is not None
         goldens.update_megatron(case, path, options, megatron, expected, actual)
+    elif golden_copies.is_wanted(path, options, actual):
+        goldens.copy(case, path, actual)
     else:
         goldens.write(case, path, options, actual)
 
@@ -44,12 +47,19 @@ def _write_spec(path: Path, actual: Value, context: Context) -> None:
     sides["expected"] = replace(sides["expected"], options={"values": values})
 
 
+def _is_there(golden: Path) -> bool:
+    """A folder that was made for it and is still empty is not the golden."""
+    if golden.is_dir():
+        return any(not child.name.startswith(".") for child in golden.iterdir())
+    return golden.exists() or bool(folder_paths.matches(golden))
+
+
 def record(actual: Value | None, context: Context, settings: Settings, verify: Callable[[], Judgement]) -> Judgement:
     source = context.case.sides["expected"]
     options, is_file = expr.resolve(source.options, context.number_scope), source.kind == "file"
     path, before = path_of(source, options["file"]) if is_file else Path(context.case.spec).resolve(), None
     found_in_actual = list(context.findings)
-    if path.exists():
+    if _is_there(path):
         try:
             before = verify()
         except VerifierError as error:
@@ -60,7 +70,7 @@ def record(actual: Value | None, context: Context, settings: Settings, verify: C
     if actual is None:
         return Judgement()
     with goldens.turn_to_write(path):
-        goldens.refuse_bad_values(actual, found_in_actual)
+        goldens.refuse_bad_values(actual, found_in_actual, context.case.tolerance.ignore)
         if is_file:
             _write_file(path, options, actual, context, settings)
         else:
