@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from verifier.arrays import dtypes
 from verifier.arrays.convert import to_value
+from verifier.numerics import keys
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.engines import TYPES
 
@@ -41,11 +42,14 @@ def cases(draw, longest=9000):
     return a, e, tolerance
 
 
-def prepared(a, e, tolerance):
-    return Comparison(to_value(a), to_value(e), tolerance).prepare(None)
+def prepared(a, e, tolerance, **more):
+    return Comparison(to_value(a), to_value(e), keys.read(tolerance, has_baseline="baseline" in more), **more).prepare(
+        None
+    )
 
 
 def assert_same_summary(found, reference):
+    """Counts and maxima are equal, and the sum is up to its order."""
     assert found.sum_error == pytest.approx(reference.sum_error, rel=1e-9)
     apart = {"sum_error": 0, "zero_passes": 0, "tallies": {}}
     assert dataclasses.replace(found, **apart) == dataclasses.replace(reference, **apart)

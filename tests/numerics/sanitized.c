@@ -1,6 +1,7 @@
 /* Scans buffers of exactly the size needed, at odd addresses, so that the sanitizers see any stray access. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "scan.h"
 
@@ -10,19 +11,51 @@ static char *filled(size_t bytes, int finite) {
     return block;
 }
 
+static Format any_format(void) {
+    const Format formats[] = {{0, 0}, {24, -126}, {11, -14}, {4, -6}};
+    return formats[rand() % 4];
+}
+
+static Plan any_plan(void) {
+    return (Plan){
+        .direction = rand() % 3, .nan_equal = rand() % 2, .infinity = rand() % 3, .largest = 65504,
+        .round_actual = any_format(), .round_expected = any_format(),
+        .has_bounds = rand() % 5 == 0, .low = -1, .high = 2,
+        .has_band = rand() % 2, .take_max = rand() % 2, .scale = rand() % 4, .atol = 1e-3, .rtol = 0.5,
+        .has_ulps = rand() % 2, .ulp_format = any_format(), .ulps = 1000,
+        .has_sums = rand() % 2, .has_softmax = rand() % 2, .top_k = rand() % 6,
+    };
+}
+
+static int scans_agree(void) {
+    const size_t lengths[] = {0, 1, 3, 5, 255, 256, 257, 1541};
+    const size_t rows = 1 + rand() % 3, length = lengths[rand() % 8], count = rows * length;
+    const int a_type = rand() % (BYTE + 1), e_type = rand() % (BYTE + 1), finite = rand() % 2;
+    const Plan plan = any_plan();
+    double table[256];
+    for (int i = 0; i < 256; i++) table[i] = i - 128;
+    char *a = filled(count * width_of(a_type), finite), *e = filled(count * width_of(e_type), finite);
+    char *mask = filled(count, 1);
+    Work work = {{a + 1, a_type, table}, {e + 1, e_type, table}, rand() % 2 ? (uint8_t *)mask + 1 : NULL, rows, length,
+                 malloc(rows * sizeof(Row)), malloc(rows * 3 * plan.top_k * sizeof(double))};
+    Totals fast = (has_avx2() ? scan_avx2 : scan_portable)(&plan, &work), plain = scan_portable(&plan, &work);
+    free(a), free(e), free(mask), free(work.found), free(work.leaders);
+    return fast.mismatches == plain.mismatches && fast.zero_passes == plain.zero_passes;
+}
+
+static int transposing_twice_changes_nothing(void) {
+    const size_t outer = 1 + rand() % 2, length = rand() % 50, inner = rand() % 50, width = 1 << rand() % 4;
+    const size_t bytes = outer * length * inner * width;
+    char *first = filled(bytes, 0), *turned = filled(bytes, 0), *back = filled(bytes, 0);
+    transpose(first + 1, turned + 1, outer, length, inner, width);
+    transpose(turned + 1, back + 1, outer, inner, length, width);
+    int same = !memcmp(first + 1, back + 1, bytes);
+    free(first), free(turned), free(back);
+    return same;
+}
+
 int main(void) {
-    const size_t counts[] = {0, 1, 3, 5, 2047, 2048, 2049, 6151};
-    for (int round = 0; round < 2000; round++) {
-        int a_type = round % 4, e_type = round / 4 % 4, finite = rand() % 2;
-        size_t count = counts[rand() % 8];
-        Limits limits = {1e-3, 0.5, 65504, rand() % 2, rand() % 3, rand() % 3, rand() % 2, rand() % 3};
-        char *a = filled(count * width_of(a_type), finite), *e = filled(count * width_of(e_type), finite);
-        Operand actual = {a + 1, a_type}, expected = {e + 1, e_type};
-        Summary fast = scan(actual, expected, count, &limits, scan_has_avx2());
-        Summary plain = scan(actual, expected, count, &limits, 0);
-        if (fast.mismatches != plain.mismatches || fast.zero_passes != plain.zero_passes) return 1;
-        free(a);
-        free(e);
-    }
+    for (int round = 0; round < 2000; round++)
+        if (!scans_agree() || !transposing_twice_changes_nothing()) return 1;
     puts("agreed");
 }

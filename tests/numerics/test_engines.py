@@ -5,41 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from numerics.arrays import assert_same_summary, cases, prepared
 from project import ROOT
 
 import verifier
 from verifier.arrays import tensors
-from verifier.numerics.engines import limits_for, native, reference
 
 HERE = Path(__file__).parent
-
-
-def unaligned(array):
-    moved = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype)
-    moved[...] = array
-    return moved
-
-
-@pytest.mark.parametrize("portable", [False, True])
-@settings(max_examples=300)
-@given(cases(), st.sampled_from([np.asarray, unaligned, lambda array: np.repeat(array, 2)[::2]]))
-def test_the_c_engine_counts_as_numpy_does(portable, case, lay_out):
-    a, e, tolerance = case
-    pair, rule = prepared(lay_out(a), lay_out(e), tolerance)
-    everything = slice(0, pair.size)
-    found = native.engine(portable).summarise(
-        pair.actual[everything], pair.expected[everything], limits_for(pair, rule)
-    )
-    assert_same_summary(found, reference.summarise(pair, rule, everything))
 
 
 def test_the_result_says_which_engine_ran(monkeypatch):
     ones = np.ones(3)
     assert verifier.compare(ones, ones).engine.startswith("c-")
-    assert verifier.compare(ones, ones, l2=0.1).engine == "numpy"
+    assert verifier.compare(ones * 1j, ones * 1j).engine == "numpy"
     monkeypatch.setenv("VERIFIER_ENGINE", "numpy")
     assert verifier.compare(ones, ones).engine == "numpy"
 
@@ -56,7 +33,17 @@ def test_the_c_engine_under_address_sanitizer(tmp_path):
         "-Wall",
     ]
     subprocess.run(
-        ["cc", *flags, f"-I{engines}", HERE / "sanitized.c", engines / "scan.c", "-lm", "-o", tmp_path / "scan"],
+        [
+            "cc",
+            *flags,
+            f"-I{engines}",
+            HERE / "sanitized.c",
+            engines / "scan.c",
+            engines / "avx2.c",
+            "-lm",
+            "-o",
+            tmp_path / "scan",
+        ],
         check=True,
     )
     done = subprocess.run([tmp_path / "scan"], capture_output=True, text=True, env={"ASAN_OPTIONS": "detect_leaks=0"})

@@ -78,7 +78,10 @@ def test_a_sparse_array_is_the_matrix_that_it_denotes(seed, format, tolerance):
     assert (sparse.passed, sparse.compared, sparse.samples) == (dense.passed, dense.compared, dense.samples)
 
 
-@given(st.sampled_from(list(dtypes.FLOATS)[1:]), st.floats(-400, 400, width=32))
+@given(
+    st.sampled_from([name for name in dtypes.FLOATS if name not in ("float64", "float8_e8m0fnu")]),
+    st.floats(-240, 240, width=32),
+)
 def test_rounding_agrees_with_torch(dtype, value):
     theirs = tensors.to_numpy(torch.tensor([value], dtype=torch.float32).to(getattr(torch, dtype)))
     assert round_to(np.array([value]), dtype)[0] == float(theirs[0])

@@ -50,7 +50,7 @@ TRIAL_ENTRY = {"description": "A trial.", "type": ["number", "string"], "x-role"
 
 
 def test_the_schema_lists_each_rule_with_its_modifiers():
-    assert {key: list(kind.modifiers) for key, kind in REGISTRY.items()}.items() <= keys.rule_keys().items()
+    assert {key: list(kind.modifiers) for key, kind in REGISTRY.items()} == keys.rule_keys()
 
 
 def test_every_other_key_of_the_schema_is_a_field_with_the_same_choices():
@@ -74,7 +74,7 @@ def with_trial_rule(tmp_path_factory):
     for folder in ("schemas", "templates"):
         shutil.copytree(ROOT / folder, root / "verifier" / folder)
     (root / "verifier/numerics/rules/root.py").write_text(TRIAL_RULE)
-    schema = json.loads((path := root / "verifier/schemas/spec.schema.json").read_text())
+    schema = json.loads((path := root / "verifier/schemas/keys.json").read_text())
     schema["definitions"]["tolerance"]["properties"]["root"] = TRIAL_ENTRY | {"x-rule": ["direction", "allow"]}
     path.write_text(json.dumps(schema))
     np.save(root / "a.npy", np.float32([4.5, 9]))
@@ -87,6 +87,15 @@ def with_trial_rule(tmp_path_factory):
         return done.returncode, done.stdout + done.stderr
 
     return run
+
+
+def test_a_trial_rule_fails_a_spec_that_the_fast_engine_would_pass(with_trial_rule):
+    code, text = with_trial_rule("run", "s.yaml")
+    assert code == 1 and "0.1*sqrt(|expected|)" in text and "{atol: 1, root: 0.26}" in text
+
+
+def test_a_trial_rule_has_a_flag(with_trial_rule):
+    assert with_trial_rule("compare", "a.npy", "e.npy", "--root", "0.26")[0] == 0
 
 
 def test_a_trial_rule_has_its_value_checked(with_trial_rule):

@@ -1,6 +1,7 @@
 """`verifier compare`."""
 
 import argparse
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -9,10 +10,11 @@ from verifier.cli import file_options
 from verifier.judging.status import Demands, conclude
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
+from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.numerics import keys
+from verifier.report import figures, terminal
 from verifier.report import record as records
-from verifier.report import terminal, text
 from verifier.sources.context import Context
 from verifier.worker.case import run_case
 
@@ -46,33 +48,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def main(arguments: argparse.Namespace) -> int:
-    started, folder = time.time(), None
-    if arguments.out:
-        from verifier.report.folder import ReportFolder
-
-        (folder := ReportFolder(arguments.out)).write(records.incomplete("compare"))
+def _compared(arguments: argparse.Namespace) -> CaseResult:
     if os.path.realpath(arguments.actual) == os.path.realpath(arguments.expected):
         raise UsageError("A and B are the same file, so the comparison could never fail.")
-    tolerance = keys.read({key: value for key in FLAGS if (value := getattr(arguments, key)) is not None}).written()
+    tolerance = keys.read({key: value for key in FLAGS if (value := getattr(arguments, key)) is not None})
     name = f"{arguments.actual} against {arguments.expected}"
     sides = {side: file_options.source_for(getattr(arguments, side), arguments) for side in ("actual", "expected")}
     case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance)
     settings = Settings(show_all_errors=arguments.show_all_errors, strict=arguments.strict)
-    result = conclude(run_case(Context(case), settings), Demands.of(case, settings)).about(case)
-    record = records.build([result.to_json()], "compare", started)
-    if folder:
-        folder.write(record)
-    rows = [[(result.status, f"{terminal.LABELS[result.status]} "), ("title", name)]]
-    rows += [[(role, f"  {line}")] for role, line in text.lines(record["cases"][0])]
-    if result.passed:
-        rows.append(
-            [
-                (
-                    "note",
-                    f"  largest error {result.max_abs_error:.3g}; tolerance used {text.share(result.tolerance_used)}",
-                )
-            ]
-        )
+    return conclude(run_case(Context(case), settings), Demands.of(case, settings)).about(case)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    started, folder = time.time(), None
+    with contextlib.ExitStack() as stack:
+        if arguments.out:
+            from verifier.report.folder import ReportFolder
+
+            folder = stack.enter_context(ReportFolder(arguments.out))
+            folder.begin("compare")
+        result = _compared(arguments)
+        record = records.build([result], "compare", started)
+        if folder:
+            folder.write(record)
+    rows = list(terminal.told(result, result.name))
+    if result.passed and result.max_abs_error is not None:
+        used = "" if result.tolerance_used is None else f"; tolerance used {figures.share(result.tolerance_used)}"
+        rows.append([("note", f"  largest error {result.max_abs_error:.3g}{used}")])
     terminal.show(rows)
-    return records.exit_code(record)
+    return record.exit_code

@@ -8,22 +8,25 @@ from typing import Any
 import numpy as np
 
 from verifier.arrays.rounding import widen
-from verifier.diagnose import plots, precision, would_pass
+from verifier.diagnose import plots, rounding_level, would_pass
 from verifier.diagnose.causes import find_causes
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import survey
+from verifier.diagnose.vectors import InFailingVector, telling_elements
 from verifier.model.findings import Finding
 from verifier.model.plots import Plot
-from verifier.model.result import Sample
+from verifier.model.result import LIST_ALL_BELOW, LIST_AT_LEAST, Sample
 from verifier.model.wording import counted
 from verifier.numerics.assess import assess
+from verifier.numerics.census import MOST_LISTED
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.band import Band
-from verifier.numerics.scan import scan
+from verifier.numerics.scan import Scan, scan
 from verifier.numerics.verdict import Verdict
 
 FEWEST_TO_PLOT = 16
+LARGEST_TO_TRACE = 1 << 27  # elements: the causes of failing vectors take two more passes in NumPy
 
 
 @dataclass
@@ -65,18 +68,25 @@ def _pointing_rule(verdict: Verdict) -> Band:
 
 def explain(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
     """`keep` limits the samples. Causes and plots are worked out only if `fully`."""
-    pair, criteria, found, told = verdict.pair, verdict.criteria, verdict.scan, Explanation()
-    if verdict.broken_array_rules and verdict.elements_hold:
+    if verdict.census and verdict.census.failing:
+        told = _of_vectors(verdict, axes, keep, fully)
+    elif verdict.broken_array_rules and verdict.elements_hold:
         pointing = _pointing_rule(verdict)
-        criteria = criteria.with_rules(pointing)
-        found = scan(pair, criteria)
-        told.notes.append(
-            f"a norm judges no single value, so the mismatches are the {counted(found.summary.mismatches, 'value')} "
-            f"whose error is above {pointing.atol:.3g}"
-        )
-    told.mismatches = found.summary.mismatches
+        criteria = verdict.criteria.with_rules(pointing)
+        told = _of_elements(verdict.pair, criteria, scan(verdict.pair, criteria), axes, keep, fully)
+        blamed = f"{counted(told.mismatches, 'value')} whose error is above {pointing.atol:.3g}"
+        told.notes.insert(0, f"a norm judges no single value, so the mismatches are the {blamed}")
+    else:
+        told = _of_elements(verdict.pair, verdict.criteria, verdict.scan, axes, keep, fully)
     if fully:
         told.would_pass = would_pass.suggestion(verdict)
+    return told
+
+
+def _of_elements(
+    pair: Pair, criteria: Criteria, found: Scan, axes: Sequence[str], keep: int | None, fully: bool
+) -> Explanation:
+    told = Explanation(found.summary.mismatches)
     if not told.mismatches or not (fully or keep is None or keep > 0):
         return told
     surveyed = survey(pair, criteria, found, keep)
@@ -87,9 +97,30 @@ def explain(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool
         told.findings = find_causes(evidence)
         if not pair.is_curve and pair.size >= FEWEST_TO_PLOT:
             told.plots = [plots.heat_map(evidence)] + ([] if criteria.bounds else [plots.histogram(evidence)])
-        if not told.findings and criteria.baseline is None and precision.is_rounding_level(evidence):
-            told.notes.append(
-                f"the errors are at the level of {criteria.precision} rounding. Add a `baseline`, a trusted "
-                "implementation at the same precision, to tell rounding from a bug"
-            )
+        if note := rounding_level.advice(evidence, told.findings):
+            told.notes.append(note)
+    return told
+
+
+def _of_vectors(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
+    """The mismatches are vectors, and each of the worst is shown by one element."""
+    pair, criteria, census = verdict.pair, verdict.criteria, verdict.census
+    assert census and criteria.layout
+    seeks_causes = fully and pair.size <= LARGEST_TO_TRACE
+    if census.failing > MOST_LISTED and (keep is None or seeks_causes):
+        census = scan(pair, criteria, most_listed=None).census
+        assert census
+    failing, severities = census.worst_vectors()
+    told = Explanation()
+    if seeks_causes:
+        pointing = [InFailingVector.of(criteria.layout, failing, severities)]
+        marked = criteria.with_rules(*(criteria.element_rules if verdict.summary.mismatches else pointing))
+        told = _of_elements(pair, marked, scan(pair, marked), axes, 0, fully)
+        del told.plots[1:]  # the histogram counts elements
+    most = keep if keep is None or census.failing < LIST_ALL_BELOW else min(keep, LIST_AT_LEAST)
+    elements = telling_elements(pair, criteria, failing[: 1 if most == 0 else most])
+    samples = samples_at(pair, criteria, elements) if len(elements) else []
+    for sample in samples:
+        sample.allowed = sample.allowed if criteria.judges_elements else None
+    told.mismatches, told.samples, told.worst = census.failing, samples[:keep], next(iter(samples), None)
     return told

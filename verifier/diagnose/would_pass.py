@@ -10,8 +10,9 @@ from verifier.model.tolerance import Tolerance, Written
 from verifier.model.wording import flow_yaml, rounded_up
 from verifier.numerics.assess import assess
 from verifier.numerics.criteria import resolve
+from verifier.numerics.keys import rule_keys
 from verifier.numerics.scan import scan
-from verifier.numerics.verdict import Verdict
+from verifier.numerics.verdict import Verdict, vectors_accept_zero
 
 KEPT_WITH_ATOL = ("direction", "where", "nan", "inf", "align", "ignore")
 
@@ -29,11 +30,13 @@ def suggestion(verdict: Verdict) -> str:
 
 
 def _loosened(verdict: Verdict, written: Written) -> Written:
-    changes = [rule.loosened(float(rule.distance(value))) for rule, value in verdict.broken_array_rules.items()]
-    if not verdict.elements_hold:
+    changes = [rule.limit_for(float(rule.distance(value))) for rule, value in verdict.broken_array_rules.items()]
+    if not verdict.vectors_hold:
+        changes += _for_vectors(verdict)
+    if not (verdict.elements_hold and verdict.vectors_hold):
         peaks = {rule: verdict.summary.tallies[rule] for rule in verdict.criteria.element_rules}
         changes += [rule.loosened(peak) for rule, peak in peaks.items() if peak.used > 1]
-    if written.get("preset") == "auto":  # its limits are all in the changes
+    if written.get("preset") == "auto" and any(keys and keys.keys() & rule_keys().keys() for keys in changes):
         del written["preset"]
     for keys in changes:
         if keys is None:
@@ -41,6 +44,18 @@ def _loosened(verdict: Verdict, written: Written) -> Written:
             return {"atol": rounded_up(_unrounded_error(verdict))} | kept
         written |= keys
     return Tolerance.of(written).written()
+
+
+def _for_vectors(verdict: Verdict) -> list[Written | None]:
+    """A limit for each broken rule that has one. The vectors that break the others can only be excused."""
+    census = verdict.census
+    assert census
+    limits = {rule: rule.limit_for(float(rule.distance(spread.worst))) for rule, spread in census.spreads.items()}
+    changes = [limit for rule, limit in limits.items() if limit and census.spreads[rule].broken]
+    left = min(sum(census.spreads[rule].broken for rule, limit in limits.items() if not limit), census.failing)
+    if left == census.count:  # `allow` never excuses all
+        return [None]
+    return [*changes, {"allow": left}] if left > verdict.excusable else list(changes)
 
 
 def _unrounded_error(verdict: Verdict) -> float:
@@ -54,7 +69,7 @@ def _would_be_weak(verdict: Verdict, tolerance: Tolerance) -> bool:
     criteria = resolve(tolerance, pair, verdict.criteria.baseline)
     judged = assess(pair, criteria, spread_sample(pair.size))
     mostly = 2 * np.count_nonzero(judged.zero_would_pass()) > np.count_nonzero(judged.e)
-    return bool(mostly) and all(rule.accepts_zero for rule in criteria.array_rules)
+    return bool(mostly) and vectors_accept_zero(pair, criteria)
 
 
 def printable(tolerance: Written) -> Written:

@@ -9,11 +9,12 @@ from verifier.arrays.rounding import widen
 from verifier.arrays.values import Dense
 from verifier.diagnose import plots
 from verifier.judging.judgement import Judgement
-from verifier.judging.labels import unchecked_in_entries
+from verifier.judging.labels import name_of, unchecked_in_entries
 from verifier.numerics.align import Unaligned
 from verifier.numerics.caveats import warnings_of
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
+from verifier.numerics.reasons import reasons_for
 from verifier.numerics.verdict import Verdict, decide
 
 
@@ -45,7 +46,8 @@ def _measured(verdict: Verdict) -> Judgement:
     pair, summary = verdict.pair, verdict.summary
     judgement = Judgement(
         compared=summary.compared,
-        mismatches=summary.mismatches,
+        mismatches=verdict.mismatches,
+        measures=verdict.census.measures() if verdict.census else {},
         rule=verdict.criteria.formula(),
         engine=verdict.scan.engine,
         tolerance_used=verdict.used,
@@ -60,7 +62,7 @@ def _measured(verdict: Verdict) -> Judgement:
     if pair.is_curve and pair.size > 1:
         judgement.plots.append(plots.curve(pair, verdict.criteria))
     if not verdict.passed:
-        judgement.objection, judgement.lines_up = "; ".join(verdict.reasons()), not pair.problems
+        judgement.objection, judgement.lines_up = "; ".join(reasons_for(verdict)), not pair.problems
         judgement.disagrees = verdict.disagrees_where_finite()
     return judgement
 
@@ -73,7 +75,7 @@ def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Ju
     verdict = decide(pair, criteria)
     judgement = _measured(verdict)
     judgement.findings = unchecked_in_entries(pair.actual, pair.expected) + warnings_of(verdict)
-    if verdict.summary.mismatches or not verdict.passed:
+    if verdict.mismatches or not verdict.passed:
         from verifier.diagnose.explain import explain
 
         told = explain(verdict, telling.axes, telling.samples, telling.causes and not verdict.passed)
@@ -83,6 +85,8 @@ def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Ju
         judgement.mismatches = told.mismatches + len(pair.strays)
         judgement.samples = (told.samples + pair.strays)[: telling.samples]
         judgement.worst, judgement.would_pass = told.worst, told.would_pass
+        if judgement.objection and told.worst and (labels := name_of(pair.expected, told.worst.index)):
+            judgement.objection += f"; worst at {labels}"
         judgement.findings[:0] = told.findings
         judgement.notes += told.notes
         judgement.plots += told.plots

@@ -49,13 +49,13 @@ class Assessment(Block):
                 np.minimum(allowed, rule.allowance(self), out=allowed)
         return allowed
 
-    def zero_would_pass(self) -> np.ndarray:
-        """Where expected is not zero, and zero would have met the element rules all the same.
+    def of_zeros(self) -> "Assessment":
+        """Had actual been zero. That counts as an error on either side, since `direction` frees one on purpose."""
+        return replace(self, a=np.zeros_like(self.e), error=np.abs(self.e), non_finite=None)
 
-        It counts as an error on either side, since a one-sided rule frees one of them on purpose.
-        """
-        zeros = replace(self, a=np.zeros_like(self.e), error=np.abs(self.e), non_finite=None)
-        return ~zeros.wrong() & (self.e != 0)
+    def zero_would_pass(self) -> np.ndarray:
+        """Where expected is not zero, and zero would have met the element rules all the same."""
+        return ~self.of_zeros().wrong() & (self.e != 0)
 
 
 def assess(pair: Pair, criteria: Criteria, place: Place) -> Assessment:
@@ -67,6 +67,8 @@ def assess(pair: Pair, criteria: Criteria, place: Place) -> Assessment:
         e = round_to(e, criteria.round_expected) if criteria.round_expected else e
         mask = None if pair.mask is None else read(pair.mask, place)
         a, e, live, non_finite = _set_aside(a, e, criteria, mask)
+        if pair.lone_missing is not None and non_finite is not None:
+            non_finite |= read(pair.lone_missing, place) & (True if mask is None else mask)
         signed = a - e
         if not criteria.round_expected and (_is_huge(actual) or _is_huge(expected)) and signed.dtype.kind != "c":
             (a_high, a_low), (e_high, e_low) = _split(actual, a), _split(expected, e)

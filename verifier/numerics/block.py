@@ -64,5 +64,13 @@ class Vectors:
         return self.rows(self.block.error)
 
     @cached_property
+    def logits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Actual and expected, with -inf for what is left out: it has no probability and leads nothing."""
+        if self.block.live is None:
+            return self.a, self.e
+        live = self.rows(self.block.live)
+        return np.where(live, self.a, -np.inf), np.where(live, self.e, -np.inf)
+
+    @cached_property
     def sums(self) -> Sums:
         return Sums.of(self.a, self.e, self.error)

@@ -35,10 +35,6 @@ class Comparison:
     sensitivity: Value | None = None  # for `rounding`, with expected's names and shapes
     inputs: Mapping[str, Value] = field(default_factory=dict)  # what a failure may be traced to
 
-    def __post_init__(self) -> None:
-        if isinstance(self.tolerance, dict):
-            self.tolerance = Tolerance.of(self.tolerance)
-
     def _reference(self) -> Value:
         if self.expected is not None:
             return self.expected
@@ -71,13 +67,16 @@ class Comparison:
         if self.bounds is not None:
             return pair, criteria.for_bounds(self.bounds, pair)
         if self.sensitivity is not None and tolerance.preset == "rounding":
-            pair.sensitivity = self._aligned(actual, entry_of(self.sensitivity, key), Tolerance()).expected
+            lining_up = Tolerance(where="stored" if tolerance.stored_only else None, align=tolerance.align)
+            pair.sensitivity = self._aligned(actual, entry_of(self.sensitivity, key), lining_up).expected
         trusted = self._trusted(expected, tolerance, pair) if "baseline_factor" in tolerance.limits else None
         return pair, criteria.resolve(tolerance, pair, trusted)
 
     def _aligned(self, actual: Entry, expected: Entry, tolerance: Tolerance) -> Pair:
-        pair = align(actual, expected, tolerance.same, tolerance.stored_only, interpolate=tolerance.align == "interpolate")
+        interpolate = tolerance.align == "interpolate"
+        pair = align(actual, expected, tolerance.same, tolerance.stored_only, interpolate)
         modifiers.attach(pair, tolerance, self.scope)
+        modifiers.leave_out_missing(pair, is_bounded=self.bounds is not None)
         return pair
 
     def _trusted(self, expected: Entry, tolerance: Tolerance, pair: Pair) -> Trusted:

@@ -40,7 +40,7 @@ PRESET_RULES = {"printed": ["direction", "allow"], "rounding": ["direction", "al
 @cache
 def described() -> dict[str, dict[str, Any]]:
     """Each key's entry in the schema."""
-    schema = json.loads(files("verifier.schemas").joinpath("spec.schema.json").read_text("utf-8"))
+    schema = json.loads(files("verifier.schemas").joinpath("keys.json").read_text("utf-8"))
     return schema["definitions"]["tolerance"]["properties"]
 
 

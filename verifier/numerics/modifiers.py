@@ -1,5 +1,6 @@
-"""The tolerance keys that are expressions over `expected`: `where`, `relative_to` and `beta`."""
+"""What gives each element something of its own: `where`, `relative_to`, `beta`, and a format's missing values."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -7,43 +8,77 @@ import numpy as np
 from verifier import expr
 from verifier.arrays.convert import to_entry
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import Dense, InMemory
+from verifier.arrays.values import READ_BLOCK, Dense, InMemory, ranges
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
+from verifier.numerics.deferred import Deferred, Evaluated
 from verifier.numerics.pair import Pair
+from verifier.numerics.views import Mapped
 from verifier.system.machine import ensure_fits
 
 SCALES = ("expected", "actual", "larger")
+LARGEST_HELD = 1 << 16  # elements: over more, an expression is streamed if it can be
 
 
 def is_expression(relative_to: object) -> bool:
     return relative_to is not None and str(relative_to) not in SCALES
 
 
+def leave_out_missing(pair: Pair, is_bounded: bool) -> None:
+    """Values that a format marks as missing match only each other, and are then not compared. They read as NaN."""
+    actual, expected = pair.actual.traits.missing, pair.expected.traits.missing
+    if actual is not None and (expected is not None or is_bounded):
+        pair.narrow(Mapped("bool", lambda *sides: ~np.all(sides, axis=0), actual, expected or actual))
+    if actual is not None and expected is not None:
+        pair.lone_missing = Mapped("bool", np.not_equal, actual, expected)
+    elif not is_bounded:
+        pair.lone_missing = actual or expected
+
+
 def attach(pair: Pair, tolerance: Tolerance, scope: expr.Scope) -> None:
-    where, relative_to, beta = tolerance.where, tolerance.relative_to, tolerance.beta
-    masks = where is not None and not tolerance.stored_only
-    if not (masks or is_expression(relative_to) or beta is not None):
-        return
-    # Whole, because `expected.std()` of one block would be silently wrong.
-    ensure_fits(pair.size * 16, "an array that a tolerance's expression reads")
-    whole = pair.expected.whole()
-    expected = whole.copy() if whole.dtype.kind in "iub" else widen(whole).copy()
-    names = {"np": np, "expected": expected} | ({} if pair.steps is None or "step" in scope else {"step": pair.steps})
-    scope = expr.layered(names, scope)
-    if masks:
-        pair.mask = _per_element("where", where, pair, scope)
+    if tolerance.where is not None and not tolerance.stored_only:
+        pair.mask = _per_element("where", tolerance.where, pair, scope)
         if pair.mask.dtype != "bool":
             raise VerifierError(f"`where` must give true or false, not {pair.mask.dtype}. Write a comparison.")
-    if is_expression(relative_to):
-        pair.scale = _per_element("relative_to", relative_to, pair, scope)
-    if beta is not None:
-        pair.beta = _per_element("beta", beta, pair, scope)
-    for key, values in (("relative_to", pair.scale), ("beta", pair.beta)):
-        if values is not None:
-            unbounded = ~np.isfinite(widen(values.whole())) & np.isfinite(expected)
-            if (unbounded if pair.mask is None else unbounded & pair.mask.whole()).any():
-                raise VerifierError(f"`{key}` gives NaN or infinity, which bounds nothing. Make it finite.")
+    if is_expression(tolerance.relative_to):
+        pair.scale = _bounded("relative_to", tolerance.relative_to, pair, scope)
+    if tolerance.beta is not None:
+        pair.beta = _bounded("beta", tolerance.beta, pair, scope)
+
+
+def _bounded(key: str, code: object, pair: Pair, scope: expr.Scope) -> Dense:
+    values = _per_element(key, code, pair, scope)
+    for block in ranges(0, pair.size, READ_BLOCK):
+        unbounded = ~np.isfinite(widen(values[block])) & np.isfinite(widen(pair.expected[block]))
+        if (unbounded if pair.mask is None else unbounded & pair.mask[block]).any():
+            raise VerifierError(f"`{key}` gives NaN or infinity, which bounds nothing. Make it finite.")
+    return values
+
+
+def _as_seen(values: np.ndarray) -> np.ndarray:
+    """Expressions see floats widened, and whole numbers as they are."""
+    return values if values.dtype.kind in "iub" else widen(values)
+
+
+def _with_expected(expected: object, pair: Pair, scope: expr.Scope) -> expr.Scope:
+    steps = {} if pair.steps is None or "step" in scope else {"step": pair.steps}
+    return expr.layered({"np": np, "expected": expected} | steps, scope)
+
+
+def _evaluated(key: str, code: object, pair: Pair, scope: expr.Scope) -> Any:
+    if pair.positions is None and pair.size > LARGEST_HELD:
+        expected = pair.expected
+        stand_in = Deferred(expected.shape, lambda where: _as_seen(expected[where]))
+        # If the expression is at fault, and not the stand-in, the whole array raises the same below.
+        with contextlib.suppress(TypeError, ValueError):
+            result = expr.computed(code, _with_expected(stand_in, pair, scope))
+            return Evaluated(result) if isinstance(result, Deferred) else result
+    ensure_fits(pair.size * 16, "an array that a tolerance's expression reads")
+    scope = _with_expected(_as_seen(pair.expected.whole()).copy(), pair, scope)
+    result = expr.computed(code, scope)
+    if pair.positions is not None:
+        _refuse_unless_elementwise(key, code, result, scope)
+    return result
 
 
 def _refuse_unless_elementwise(key: str, code: object, result: Any, scope: expr.Scope) -> None:
@@ -58,9 +93,9 @@ def _refuse_unless_elementwise(key: str, code: object, result: Any, scope: expr.
 
 def _per_element(key: str, code: object, pair: Pair, scope: expr.Scope) -> Dense:
     with np.errstate(all="ignore"):
-        result = expr.computed(code, scope)
-        if pair.positions is not None:
-            _refuse_unless_elementwise(key, code, result, scope)
+        result = _evaluated(key, code, pair, scope)
+    if isinstance(result, Evaluated):
+        return result
     if not isinstance(values := to_entry(np.array(result) if isinstance(result, bool | list) else result), Dense):
         raise VerifierError(f"`{key}` must give a dense array or a number.")
     try:

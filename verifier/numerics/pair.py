@@ -7,6 +7,7 @@ import numpy as np
 
 from verifier.arrays.values import Dense, Shape, Value
 from verifier.model.result import Sample
+from verifier.numerics.views import Mapped
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Pair:
     scale: Dense | None = None  # `relative_to` as an expression
     beta: Dense | None = None
     sensitivity: Dense | None = None  # for `rounding`: how far each expected value moves with its inputs
+    lone_missing: Dense | None = None  # missing on one side only: a mismatch even under `nan: equal`
     is_empty: bool = False  # both sides are
     problems: list[str] = field(default_factory=list)  # what fails whatever the values are
     strays: list[Sample] = field(default_factory=list)  # points on one side only that fail
@@ -38,6 +40,10 @@ class Pair:
         return self.steps is not None or (
             len(self.shape) == 1 and (self.actual.traits.curve or self.expected.traits.curve)
         )
+
+    def narrow(self, selected: Dense) -> None:
+        """Compare only where this is true as well."""
+        self.mask = selected if self.mask is None else Mapped("bool", np.logical_and, self.mask, selected)
 
     def indices(self, elements: np.ndarray) -> list[list[int]]:
         if not self.shape:

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import ranges
 from verifier.model.errors import VerifierError
+from verifier.numerics.census import MOST_LISTED, Census
 from verifier.numerics.criteria import Criteria
-from verifier.numerics.engines import limits_for, native, reference
+from verifier.numerics.engines import Engine, limits_for, native
+from verifier.numerics.engines.reference import Reference
+from verifier.numerics.layout import Layout
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import Peak
 from verifier.numerics.summary import Summary
@@ -20,34 +23,66 @@ BLOCK = 1 << 20
 class Scan:
     engine: str
     summary: Summary = field(default_factory=Summary)
-    failing: list[slice] = field(default_factory=list)  # the blocks with mismatches
+    failing: list[slice] = field(default_factory=list)  # blocks that hold all the mismatches
+    census: Census | None = None  # where vectors are judged
+
+    def include(self, block: slice, summary: Summary) -> None:
+        self.summary.add(summary)
+        if summary.mismatches:
+            self.failing.append(block)
 
 
-def scan(pair: Pair, criteria: Criteria) -> Scan:
+def scan(pair: Pair, criteria: Criteria, most_listed: int | None = MOST_LISTED) -> Scan:
+    """`most_listed` is how many of the worst vectors to remember."""
     choice = os.environ.get("VERIFIER_ENGINE") or "auto"
     if choice not in ("auto", "numpy", "portable"):
         raise VerifierError(f"VERIFIER_ENGINE is `{choice}`. Set it to auto, numpy or portable.")
-    limits = None if choice == "numpy" else limits_for(pair, criteria)
-    blocks = list(ranges(0, pair.size, BLOCK))
-    result, found = Scan("numpy"), None
-    if limits and isinstance(pair.actual, OnDevice) and isinstance(pair.expected, OnDevice):
-        from verifier.numerics.engines import gpu
+    if choice != "numpy" and (on_gpu := _on_gpu(pair, criteria)):
+        return on_gpu
+    fast = None if choice == "numpy" else native.engine_for(pair, criteria, portable=choice == "portable")
+    engine, layout = fast or Reference(pair, criteria), fast.layout if fast else criteria.layout
+    if layout is None:
+        result = _by_block(engine, pair)
+    else:
+        result = _by_vector(engine, layout, Census(criteria.vector_rules, most_listed))
+    if result.summary.mismatches and (layout or (fast and fast.is_reordered)):
+        result.failing = list(ranges(0, pair.size, BLOCK))
+    return result
 
-        if gpu.can_scan(pair.actual, pair.expected):
-            result.engine, found = "gpu", gpu.scan(pair.actual, pair.expected, limits)
-    if found is None and limits and (engine := native.engine(portable=choice == "portable")):
-        result.engine = engine.name
-        summaries = in_order(lambda at: engine.summarise(pair.actual[at], pair.expected[at], limits), blocks)
-        found = zip(blocks, summaries, strict=True)
-    if found is None:
-        found = zip(blocks, in_order(lambda at: reference.summarise(pair, criteria, at), blocks), strict=True)
-    for block, summary in found:
-        result.summary.add(summary)
-        if summary.mismatches:
-            result.failing.append(block)
-    if result.engine != "numpy":
-        result.summary.tallies[criteria.rules[0]] = Peak(result.summary.max_error, result.summary.max_used)
+
+def _on_gpu(pair: Pair, criteria: Criteria) -> Scan | None:
+    actual, expected = pair.actual, pair.expected
+    if not (isinstance(actual, OnDevice) and isinstance(expected, OnDevice) and (limits := limits_for(pair, criteria))):
+        return None
+    from verifier.numerics.engines import gpu
+
+    if not gpu.can_scan(actual, expected):
+        return None
+    result = Scan("gpu")
+    for block, summary in gpu.scan(actual, expected, limits):
+        result.include(block, summary)
+    result.summary.tallies[criteria.rules[0]] = Peak(result.summary.max_error, result.summary.max_used)
+    return result
+
+
+def _by_block(engine: Engine, pair: Pair) -> Scan:
+    result, blocks = Scan(engine.name), list(ranges(0, pair.size, BLOCK))
+    for block, summary in zip(blocks, in_order(engine.summarise, blocks), strict=True):
+        result.include(block, summary)
     if pair.unstored:
         element, count = pair.unstored
-        result.summary.add(reference.summarise(pair, criteria, slice(element, element + 1)).repeated(count - 1))
+        result.summary.add(engine.summarise(slice(element, element + 1)).repeated(count - 1))
+    return result
+
+
+def _by_vector(engine: Engine, layout: Layout, census: Census) -> Scan:
+    result, panel = Scan(engine.name, census=census), Summary()
+    tiles = list(layout.tiles(BLOCK, max((rule.kept for rule in census.rules), default=0)))
+    for tile, summary in zip(tiles, in_order(engine.summarise_vectors, tiles), strict=True):
+        panel.add(summary)
+        if tile.ends_panel:
+            counts, tallies = panel.take_vectors(census.rules)
+            census.include(tile.first_vector, counts, tallies)
+            result.summary.add(panel)
+            panel = Summary()
     return result

@@ -1,14 +1,20 @@
 """What one pass over a pair finds. Summaries of blocks merge into the summary of the whole."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
-from verifier.numerics.rules.base import Rule
+from verifier.numerics.census import Counts
+from verifier.numerics.rules.base import Rule, VectorRule
 
 
 @dataclass
 class Summary:
-    """The C and GPU engines return the numbers in this order."""
+    """The GPU engine gives the numbers in this order."""
+
+    NUMBERS: ClassVar = (
+        *("compared", "mismatches", "non_finite", "nonzero", "zero_passes"),
+        *("sum_error", "max_error", "max_relative", "max_used", "max_expected"),
+    )
 
     compared: int = 0
     mismatches: int = 0
@@ -21,6 +27,7 @@ class Summary:
     max_used: float = 0.0  # the largest share of an element rule's limit
     max_expected: float = 0.0
     tallies: dict[Rule, Any] = field(default_factory=dict)
+    counts: Counts | None = None  # of each vector, while the tiles of one panel are merged
 
     def add(self, other: "Summary") -> None:
         self.compared += other.compared
@@ -37,6 +44,14 @@ class Summary:
             rule: self.tallies[rule].merged(tally) if rule in self.tallies else tally
             for rule, tally in other.tallies.items()
         }
+        if other.counts:
+            self.counts = self.counts.merged(other.counts) if self.counts else other.counts
+
+    def take_vectors(self, rules: list[VectorRule]) -> tuple[Counts, dict[Rule, Any]]:
+        """Remove what concerns single vectors, which is finished when their panel is."""
+        counts, self.counts = self.counts, None
+        assert counts
+        return counts, {rule: self.tallies.pop(rule) for rule in rules}
 
     def repeated(self, times: int) -> "Summary":
         """The summary of so many copies. They are merged by doubling, so that a tally needs only to merge."""

@@ -9,14 +9,17 @@ import numpy as np
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import READ_BLOCK, ranges
 from verifier.model.tolerance import allowance
-from verifier.model.wording import counted
 from verifier.numerics.assess import assess
+from verifier.numerics.block import Vectors
+from verifier.numerics.census import Census
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import VectorRule
 from verifier.numerics.scan import Scan, scan
 from verifier.numerics.summary import Summary
 from verifier.numerics.views import Mapped
+
+TRIED_ELEMENTS = 1 << 14
 
 
 @dataclass
@@ -39,51 +42,61 @@ class Verdict:
     def broken_array_rules(self) -> dict[VectorRule, float]:
         return {rule: value.item() for rule, value in self.array_values.items() if not rule.holds(value).item()}
 
+    @property
+    def census(self) -> Census | None:
+        return self.scan.census
+
     @cached_property
-    def elements_hold(self) -> bool:
-        summary, allow = self.summary, self.criteria.allow
+    def excusable(self) -> int:
+        """How many elements `allow` excuses, or how many vectors where those are judged. It is never all."""
         # A share of a sparse matrix's zeros would excuse every entry that it has.
-        population = min(summary.compared, self.pair.size - bool(self.pair.unstored))
-        excusable = min(allowance(allow, population), population - 1) if allow else 0
-        return not summary.non_finite and summary.mismatches <= max(excusable, 0)
+        elements = min(self.summary.compared, self.pair.size - bool(self.pair.unstored))
+        population = self.census.count if self.census else elements
+        return max(min(allowance(self.criteria.allow, population), population - 1), 0) if self.criteria.allow else 0
+
+    @property
+    def elements_hold(self) -> bool:
+        wrong = self.census.with_wrong_elements if self.census else self.summary.mismatches
+        return not self.summary.non_finite and wrong <= self.excusable
+
+    @property
+    def vectors_hold(self) -> bool:
+        return self.census is None or self.census.failing <= self.excusable
 
     @property
     def values_agree(self) -> bool:
-        return self.elements_hold and not self.broken_array_rules
+        return self.elements_hold and self.vectors_hold and not self.broken_array_rules
 
     @property
     def passed(self) -> bool:
         return self.values_agree and not self.pair.problems
 
-    def reasons(self) -> list[str]:
-        summary, criteria, reasons = self.summary, self.criteria, list(self.pair.problems)
-        if not self.elements_hold:
-            verb = "is" if summary.mismatches == 1 else "are"
-            share = summary.mismatches / summary.compared
-            head = f"{summary.mismatches:,} of {counted(summary.compared, 'value')}"
-            head += f" ({share:.1%}) {verb}" if 0.001 <= share <= 0.999 or share == 1 else f" {verb}"
-            if summary.non_finite == summary.mismatches:
-                reasons.append(f"{head} NaN or infinite" + ("" if criteria.bounds else ", which no tolerance covers"))
-            else:
-                excused = f" ({criteria.allow} allowed)" if criteria.allow else ""
-                reasons.append(f"{head} outside {criteria.element_formula()}{excused}")
-        for rule, value in self.broken_array_rules.items():
-            reasons.append(f"{rule.formula()} does not hold: it is {rule.shown(value)}")
-        return reasons
+    @property
+    def mismatches(self) -> int:
+        return self.census.failing if self.census else self.summary.mismatches
 
     @property
     def used(self) -> float | None:
-        """The largest share of any limit that the errors take. Bounds have no such measure."""
+        """The largest share of any limit that the errors take. Bounds have no such measure, nor has `top_k`."""
         if self.criteria.bounds:
             return None
-        shares = [math.inf if self.summary.non_finite else self.summary.max_used]
-        return max(shares + [rule.used(value).item() for rule, value in self.array_values.items()])
+        if self.summary.non_finite:
+            return math.inf
+        shares = [rule.used(value).item() for rule, value in self.array_values.items()]
+        if self.census and self.excusable:
+            return max([self.census.failing / self.excusable, *shares])
+        if self.census:
+            graded = [(rule, spread) for rule, spread in self.census.spreads.items() if rule.is_graded]
+            shares += [rule.used(np.array(spread.worst)).item() for rule, spread in graded]
+        if self.criteria.judges_elements or not self.census:
+            shares.append(self.summary.max_used)
+        return max(shares, default=None)
 
     @property
     def is_weak(self) -> bool:
         """Whether zero would also have passed for most of the non-zero expected values."""
         mostly = 2 * self.summary.zero_passes > self.summary.nonzero
-        return mostly and all(rule.accepts_zero for rule in self.criteria.array_rules) and not self.criteria.bounds
+        return mostly and not self.criteria.bounds and vectors_accept_zero(self.pair, self.criteria)
 
     def has_finite_value(self) -> bool:
         """Whether any compared element is finite on both sides."""
@@ -96,11 +109,27 @@ class Verdict:
         """Whether the values would fail even without the elements whose expected value is NaN or infinite."""
         if self.values_agree or not self.summary.non_finite or self.criteria.bounds:
             return not self.values_agree
-        pair = self.pair
-        mask = Mapped("bool", lambda expected: np.isfinite(widen(expected)), pair.expected)
-        if pair.mask is not None:
-            mask = Mapped("bool", np.logical_and, mask, pair.mask)
-        return not decide(replace(pair, mask=mask), self.criteria).values_agree
+        pair = replace(self.pair)
+        pair.narrow(Mapped("bool", lambda expected: np.isfinite(widen(expected)), pair.expected))
+        return not decide(pair, self.criteria).values_agree
+
+
+def vectors_accept_zero(pair: Pair, criteria: Criteria) -> bool:
+    """Whether zeros would meet the rules over the whole array, and those for each vector in most of a few of them."""
+    layout = criteria.layout
+    if not all(rule.accepts_zero for rule in criteria.array_rules):
+        return False
+    if not (layout and criteria.vector_rules):
+        return True
+    if layout.length > READ_BLOCK:
+        return all(rule.accepts_zero for rule in criteria.vector_rules)
+    tried = min(max(TRIED_ELEMENTS // layout.length, 3), layout.count)
+    numbers = np.random.default_rng(0).choice(layout.count, tried, replace=False)
+    zeros = Vectors(assess(pair, criteria, layout.elements_of(numbers)).of_zeros(), (tried, layout.length, 1))
+    with np.errstate(all="ignore"):
+        accepted = np.all([rule.holds(rule.value(rule.tally(zeros))) for rule in criteria.vector_rules], axis=0)
+    nonzero = zeros.e.any(axis=1)
+    return bool(2 * np.count_nonzero(accepted & nonzero) > np.count_nonzero(nonzero))
 
 
 def decide(pair: Pair, criteria: Criteria) -> Verdict:

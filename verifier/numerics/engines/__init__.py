@@ -1,19 +1,33 @@
-"""The engines. NumPy does everything; C and the GPU do the common scan: dense floats under scalar limits."""
+"""The engines. NumPy does everything, C what `declared.py` lists, and the GPU one band over dense floats."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from verifier.arrays import dtypes
 from verifier.numerics.criteria import Criteria
+from verifier.numerics.layout import Tile
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.band import Band
 from verifier.numerics.rules.base import Rule
 from verifier.numerics.rules.baseline import Baseline
+from verifier.numerics.summary import Summary
 
-# The positions in these tuples are the codes that scan.h and gpu_kernel.py use.
+# The positions in these tuples are the codes that gpu_kernel.py uses. The last two serve scan.h too.
 TYPES = ("float64", "float32", "float16", "bfloat16")
 SCALES = ("expected", "actual", "larger")
 DIRECTIONS = (None, "at_most", "at_least")
 INFINITIES = ("equal", "saturate", "fail")
+
+
+class Engine(Protocol):
+    """One that runs on the host, made for one pair and its criteria."""
+
+    @property
+    def name(self) -> str: ...
+
+    def summarise(self, block: slice) -> Summary: ...
+
+    def summarise_vectors(self, tile: Tile) -> Summary:
+        """With the counts and tallies of each vector in the tile."""
 
 
 class Limits(NamedTuple):
@@ -28,17 +42,17 @@ class Limits(NamedTuple):
 
 
 def as_band(rule: Rule) -> Band | None:
-    """The rules that the common scan declares. A subclass may change anything, so it is not one of them."""
+    """The rules that the GPU engine declares. A subclass may change anything, so it is not one of them."""
     if type(rule) is Baseline:
         return Band(rule.limit)
     return rule if type(rule) is Band else None
 
 
 def limits_for(pair: Pair, criteria: Criteria) -> Limits | None:
-    """The criteria as the common scan takes them, or None where they need more."""
+    """The criteria as the GPU engine takes them, or None where they need more."""
     band = as_band(criteria.rules[0]) if len(criteria.rules) == 1 else None
     rounds = {criteria.round_actual, criteria.round_expected} - {None, "float64"}
-    if band is None or band.scale not in SCALES or rounds or pair.mask is not None:
+    if band is None or band.scale not in SCALES or rounds or criteria.layout or pair.mask or pair.lone_missing:
         return None
     if pair.actual.dtype not in TYPES or pair.expected.dtype not in TYPES:
         return None

@@ -1,42 +1,74 @@
-/* The Python face of scan.c. */
+/* The Python face of scan.h. Only native.py calls it, with structures of ctypes and arrays of NumPy. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "scan.h"
 
-static PyObject *py_scan(PyObject *self, PyObject *args) {
-    Py_buffer a, e;
-    int a_type, e_type, vectorised;
-    Limits limits;
-    if (!PyArg_ParseTuple(args, "y*iy*i(dddiiiii)p", &a, &a_type, &e, &e_type, &limits.atol, &limits.rtol,
-                          &limits.largest, &limits.take_max, &limits.scale, &limits.direction, &limits.nan_equal,
-                          &limits.infinity, &vectorised))
-        return NULL;
-    PyObject *result = NULL;
-    size_t count = (size_t)a.len / width_of(a_type);
-    if (count * width_of(e_type) != (size_t)e.len) {
-        PyErr_SetString(PyExc_ValueError, "the blocks have different lengths");
-    } else {
-        Summary s;
-        Py_BEGIN_ALLOW_THREADS
-        s = scan((Operand){a.buf, a_type}, (Operand){e.buf, e_type}, count, &limits, vectorised);
-        Py_END_ALLOW_THREADS
-        result = Py_BuildValue("nLLLLddddd", (Py_ssize_t)count, s.mismatches, s.non_finite, s.nonzero, s.zero_passes,
-                               s.sum_error, s.max_error, s.max_relative, s.max_used, s.max_expected);
-    }
-    PyBuffer_Release(&a);
-    PyBuffer_Release(&e);
-    return result;
+enum { PLAN, ACTUAL, ACTUAL_TABLE, EXPECTED, EXPECTED_TABLE, MASK, TOTALS, FOUND, LEADERS, BUFFERS };
+
+static int is_operand(const Py_buffer *values, int type, const Py_buffer *table, size_t count) {
+    if (type < 0 || type > BYTE || (type == BYTE && table->len != 256 * sizeof(double))) return 0;
+    return (size_t)values->len == count * width_of(type);
 }
 
-static PyObject *py_has_avx2(PyObject *self, PyObject *unused) { return PyBool_FromLong(scan_has_avx2()); }
+static int all_fit(const Py_buffer *b, const Work *work) {
+    const size_t count = work->rows * work->length;
+    return b[PLAN].len == sizeof(Plan) && b[TOTALS].len == sizeof(Totals) &&
+           is_operand(&b[ACTUAL], work->actual.type, &b[ACTUAL_TABLE], count) &&
+           is_operand(&b[EXPECTED], work->expected.type, &b[EXPECTED_TABLE], count) &&
+           (!b[MASK].buf || (size_t)b[MASK].len == count) && (size_t)b[FOUND].len == work->rows * sizeof(Row) &&
+           (size_t)b[LEADERS].len == work->rows * 3 * ((const Plan *)b[PLAN].buf)->top_k * sizeof(double);
+}
+
+static PyObject *py_scan(PyObject *self, PyObject *args) {
+    Py_buffer b[BUFFERS];
+    Py_ssize_t rows, length;
+    int a_type, e_type, vectorised;
+    if (!PyArg_ParseTuple(args, "y*(y*iz*)(y*iz*)z*nnw*w*w*p", &b[PLAN], &b[ACTUAL], &a_type, &b[ACTUAL_TABLE],
+                          &b[EXPECTED], &e_type, &b[EXPECTED_TABLE], &b[MASK], &rows, &length, &b[TOTALS], &b[FOUND],
+                          &b[LEADERS], &vectorised))
+        return NULL;
+    Operand actual = {b[ACTUAL].buf, a_type, b[ACTUAL_TABLE].buf};
+    Operand expected = {b[EXPECTED].buf, e_type, b[EXPECTED_TABLE].buf};
+    Work work = {actual, expected, b[MASK].buf, rows, length, b[FOUND].buf, b[LEADERS].buf};
+    int fits = all_fit(b, &work);
+    if (fits) {
+        Py_BEGIN_ALLOW_THREADS
+        *(Totals *)b[TOTALS].buf = (vectorised ? scan_avx2 : scan_portable)(b[PLAN].buf, &work);
+        Py_END_ALLOW_THREADS
+    }
+    for (int i = 0; i < BUFFERS; i++) PyBuffer_Release(&b[i]);
+    return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the buffers do not fit the scan");
+}
+
+static PyObject *py_transpose(PyObject *self, PyObject *args) {
+    Py_buffer from, to;
+    Py_ssize_t outer, length, inner, width;
+    if (!PyArg_ParseTuple(args, "y*w*(nnn)n", &from, &to, &outer, &length, &inner, &width)) return NULL;
+    int fits = from.len == to.len && from.len == outer * length * inner * width;
+    if (fits) {
+        Py_BEGIN_ALLOW_THREADS
+        transpose(from.buf, to.buf, outer, length, inner, width);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&from);
+    PyBuffer_Release(&to);
+    return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the buffers do not fit the shape");
+}
+
+static PyObject *py_has_avx2(PyObject *self, PyObject *unused) { return PyBool_FromLong(has_avx2()); }
 
 static PyMethodDef methods[] = {
-    {"scan", py_scan, METH_VARARGS, "Summarise two blocks of floats."},
-    {"has_avx2", py_has_avx2, METH_NOARGS, "Whether this processor runs the vectorised loop."},
+    {"scan", py_scan, METH_VARARGS, "Summarise two matrices, and each pair of their rows."},
+    {"transpose", py_transpose, METH_VARARGS, "Swap the last two of three axes."},
+    {"has_avx2", py_has_avx2, METH_NOARGS, "Whether this processor runs the vectorised scan."},
     {NULL},
 };
 
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_scan", NULL, 0, methods};
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_scan", NULL, 0, methods};
 
-PyMODINIT_FUNC PyInit__scan(void) { return PyModule_Create(&module); }
+PyMODINIT_FUNC PyInit__scan(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) < 0) Py_CLEAR(module);
+    return module;
+}

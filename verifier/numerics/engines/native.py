@@ -1,38 +1,124 @@
 """The C engine, where the package's build could compile it."""
 
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 
-from verifier.arrays.dtypes import from_numpy
-from verifier.numerics.engines import TYPES, Limits
+from verifier.arrays import dtypes
+from verifier.arrays.values import Dense, InMemory
+from verifier.numerics.block import read
+from verifier.numerics.census import Counts
+from verifier.numerics.criteria import Criteria
+from verifier.numerics.engines import DIRECTIONS, INFINITIES
+from verifier.numerics.engines.binding import Format, Found, Library, Plan, library
+from verifier.numerics.engines.declared import DECLARED, Tallying
+from verifier.numerics.engines.reference import Reference
+from verifier.numerics.layout import Layout, Tile
+from verifier.numerics.pair import Pair
+from verifier.numerics.rules.baseline import BaselineAlong
 from verifier.numerics.summary import Summary
+
+SQUARABLE = 1e140  # C does not scale its sums, so peaks must lie between this and its inverse
 
 
 @dataclass(frozen=True)
-class Engine:
-    module: Any
-    vectorised: bool
+class Native:
+    library: Library
+    plan: Plan
+    pair: Pair
+    criteria: Criteria
+    layout: Layout | None
+    is_reordered: bool = False
 
     @property
     def name(self) -> str:
-        return "c-avx2" if self.vectorised else "c-portable"
+        return "c-avx2" if self.library.vectorised else "c-portable"
 
-    def summarise(self, actual: np.ndarray, expected: np.ndarray, limits: Limits) -> Summary:
-        return Summary(*self.module.scan(*_operand(actual), *_operand(expected), limits, self.vectorised))
+    def summarise(self, block: slice) -> Summary:
+        return self._summary(Tile.flat(block)) or Reference(self.pair, self.criteria).summarise(block)
+
+    def summarise_vectors(self, tile: Tile) -> Summary:
+        return self._summary(tile) or Reference(self.pair, self.criteria).summarise_vectors(tile)
+
+    def _scan(self, plan: Plan, values: Dense, tile: Tile) -> Found | None:
+        """None where the values are beyond what C gets exactly right."""
+        place, pair = tile.place, self.pair
+        actual = read(values, place)
+        expected = actual if plan.has_bounds else read(pair.expected, place)
+        if "c" in (actual.dtype.kind, expected.dtype.kind):
+            return None
+        mask = None if pair.mask is None else read(pair.mask, place)
+        found = self.library.scan(plan, actual, expected, mask, tile.fold)
+        if plan.has_sums and ((found.peaks > SQUARABLE) | ((found.peaks > 0) & (found.peaks < 1 / SQUARABLE))).any():
+            return None
+        return None if found.totals.declined else found
+
+    def _summary(self, tile: Tile) -> Summary | None:
+        criteria, trusted = self.criteria, None
+        if (found := self._scan(self.plan, self.pair.actual, tile)) is None:
+            return None
+        if criteria.baseline and any(isinstance(rule, BaselineAlong) for rule in criteria.rules):
+            measuring = Plan(has_sums=True)
+            if (trusted := self._scan(measuring, criteria.baseline.pair.actual, tile)) is None:
+                return None
+        totals = found.totals
+        summary = Summary(*(getattr(totals, name) for name in Summary.NUMBERS))
+        for rule in criteria.rules:
+            summary.tallies[rule] = DECLARED[type(rule)].tally(
+                rule, Tallying(found, rule in criteria.array_rules, trusted)
+            )
+        summary.max_used = max((summary.tallies[rule].used for rule in criteria.element_rules), default=0.0)
+        if self.layout:
+            summary.counts = Counts(found.rows["live"], found.rows["wrong"])
+        return summary
 
 
-def _operand(block: np.ndarray) -> tuple[np.ndarray, int]:
-    return np.ascontiguousarray(block).view(np.uint8), TYPES.index(from_numpy(block.dtype))
-
-
-@cache
-def engine(portable: bool = False) -> Engine | None:
-    try:
-        module = import_module("verifier.numerics.engines._scan")
-    except ImportError:
+def engine_for(pair: Pair, criteria: Criteria, portable: bool = False) -> Native | None:
+    """None where the engine is not built, or does not declare all that the criteria need."""
+    built, plan = library(portable), _plan(pair, criteria)
+    if built is None or plan is None:
         return None
-    return Engine(module, module.has_avx2() and not portable)
+    if order := _memory_order(pair, criteria):
+        assert isinstance(pair.actual, InMemory) and isinstance(pair.expected, InMemory)
+        actual, expected = (InMemory(side.array.transpose(order)) for side in (pair.actual, pair.expected))
+        layout = criteria.layout and Layout(actual.shape, order.index(criteria.layout.axis))
+        return Native(built, plan, Pair(actual, expected, actual.shape), criteria, layout, is_reordered=True)
+    return Native(built, plan, pair, criteria, criteria.layout)
+
+
+def _plan(pair: Pair, criteria: Criteria) -> Plan | None:
+    is_complex = {pair.actual.dtype, pair.expected.dtype} & dtypes.COMPLEX_PARTS.keys()
+    if is_complex or pair.scale or pair.beta or pair.lone_missing:
+        return None
+    plan = Plan(
+        direction=DIRECTIONS.index(criteria.direction),
+        nan_equal=criteria.nan == "equal",
+        infinity=INFINITIES.index(criteria.inf),
+        largest=dtypes.FLOATS[criteria.precision or "float64"].largest,
+        round_actual=Format.of(None if criteria.round_actual == "float64" else criteria.round_actual),
+        round_expected=Format.of(None if criteria.round_expected == "float64" else criteria.round_expected),
+    )
+    is_declared = all(type(rule) in DECLARED and DECLARED[type(rule)].enter(rule, plan) for rule in criteria.rules)
+    return plan if is_declared else None
+
+
+def _memory_order(pair: Pair, criteria: Criteria) -> list[int] | None:
+    """The axes, outermost first, where both sides are stored in one order that is not row-major.
+
+    Two transposed matrices are then read as they lie, which is ten times as fast. The sums do not depend on it, beyond
+    rounding, and vectors keep their numbers as long as the other axes keep their order.
+    """
+    actual, expected = pair.actual, pair.expected
+    if not (isinstance(actual, InMemory) and isinstance(expected, InMemory)) or actual.order == "row":
+        return None
+    order = np.argsort([-stride for stride in actual.array.strides], kind="stable").tolist()
+    is_one_number = not any(expected.array.strides)
+    if pair.mask or not all(
+        side.array.transpose(order).flags.c_contiguous for side in (actual, actual if is_one_number else expected)
+    ):
+        return None
+    if criteria.layout:
+        others = [axis for axis in order if axis != criteria.layout.axis]
+        if criteria.baseline or others != sorted(others):
+            return None
+    return order

@@ -1,26 +1,49 @@
 """The NumPy engine: every rule and dtype."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from verifier.arrays.values import ranges
 from verifier.numerics.assess import Assessment, assess
 from verifier.numerics.block import Vectors
+from verifier.numerics.census import Counts
 from verifier.numerics.criteria import Criteria
+from verifier.numerics.layout import Tile
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import Peak
 from verifier.numerics.summary import Summary
 
-TILE = 1 << 16  # the temporaries of one tile stay in the cache
+TILE = 1 << 16  # the temporaries of so many elements stay in the cache
+
+
+@dataclass(frozen=True)
+class Reference:
+    pair: Pair
+    criteria: Criteria
+    name: str = "numpy"
+
+    def summarise(self, block: slice) -> Summary:
+        return summarise(self.pair, self.criteria, block)
+
+    def summarise_vectors(self, tile: Tile) -> Summary:
+        judged = assess(self.pair, self.criteria, tile.place)
+        summary, vectors = _summary_of(judged), Vectors(judged, tile.fold)
+        live = np.ones(len(judged.a), bool) if judged.live is None else judged.live
+        summary.counts = Counts(vectors.rows(live).sum(axis=1), vectors.rows(judged.wrong()).sum(axis=1))
+        with np.errstate(all="ignore"):
+            summary.tallies.update((rule, rule.tally(vectors)) for rule in self.criteria.vector_rules)
+        return summary
 
 
 def summarise(pair: Pair, criteria: Criteria, block: slice) -> Summary:
     total = Summary()
     for tile in ranges(block.start, block.stop, TILE):
-        total.add(summary_of(assess(pair, criteria, tile)))
+        total.add(_summary_of(assess(pair, criteria, tile)))
     return total
 
 
-def summary_of(judged: Assessment) -> Summary:
+def _summary_of(judged: Assessment) -> Summary:
     criteria, error, magnitude = judged.criteria, judged.error, np.abs(judged.e)
     nonzero, whole = magnitude > 0, Vectors.as_one(judged)
     with np.errstate(all="ignore"):

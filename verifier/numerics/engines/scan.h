@@ -1,28 +1,76 @@
-/* The common scan. assess.py defines the rules; the counts here must equal its counts. */
+/* The C engine. assess.py and the rules define what is counted; the counts here must equal theirs.
+ * native.py mirrors these declarations. Raise INTERFACE in both files whenever one of them changes. */
+#pragma once
 #include <stddef.h>
 #include <stdint.h>
 
-enum { FLOAT64, FLOAT32, FLOAT16, BFLOAT16 };
-enum { SCALE_EXPECTED, SCALE_ACTUAL, SCALE_LARGER };
+#define INTERFACE 2
+
+enum { FLOAT64, FLOAT32, FLOAT16, BFLOAT16, INT16, UINT16, INT32, UINT32, INT64, UINT64, BYTE };
+enum { SCALE_EXPECTED, SCALE_ACTUAL, SCALE_LARGER, SCALE_BENCHDNN };
 enum { BOTH_SIDES, AT_MOST, AT_LEAST };
 enum { INF_EQUAL, INF_SATURATE, INF_FAIL };
 
 typedef struct {
-    double atol, rtol, largest;
-    int take_max, scale, direction, nan_equal, infinity;
-} Limits;
+    int bits;         /* of the significand; 0 for no format */
+    int min_exponent; /* of the smallest normal number */
+} Format;
+
+/* What to do. */
+typedef struct {
+    int direction, nan_equal, infinity;
+    double largest; /* what an infinity saturates to */
+    Format round_actual, round_expected;
+    int has_bounds; /* expected is then actual, clipped */
+    double low, high;
+    int has_band, take_max, scale;
+    double atol, rtol;
+    int has_ulps;
+    Format ulp_format; /* with none, a step is 1 */
+    double ulps;
+    int has_sums, has_softmax, top_k; /* these are for each row */
+} Plan;
 
 typedef struct {
-    long long mismatches, non_finite, nonzero, zero_passes;
-    double sum_error, max_error, max_relative, max_used, max_expected;
-} Summary;
+    long long compared, mismatches, non_finite, nonzero, zero_passes;
+    double sum_error, max_error, max_relative, max_used, max_expected, max_ulps;
+    int declined; /* a value was beyond what this engine gets exactly right, so NumPy must take the block */
+} Totals;
+
+typedef struct {
+    double peak, total, squares;
+} Magnitudes;
+
+/* As in sums.py and rules/kl.py, but not scaled. */
+typedef struct {
+    double live, wrong;
+    Magnitudes error, actual, expected;
+    double products;
+    double expected_peak, actual_peak, expected_mass, actual_mass, gap;
+} Row;
 
 typedef struct {
     const char *bytes; /* need not be aligned */
     int type;
+    const double *table; /* for BYTE, the value of each: that serves float8, int8 and bool alike */
 } Operand;
 
-static inline size_t width_of(int type) { return type == FLOAT64 ? 8 : type == FLOAT32 ? 4 : 2; }
+/* Two matrices in row-major order, and where their results go. */
+typedef struct {
+    Operand actual, expected;
+    const uint8_t *mask; /* or NULL */
+    size_t rows, length;
+    Row *found;      /* one for each row */
+    double *leaders; /* for each row, three times `top_k`: the arrays of rules/top_k.py */
+} Work;
 
-int scan_has_avx2(void);
-Summary scan(Operand actual, Operand expected, size_t count, const Limits *limits, int vectorised);
+static inline size_t width_of(int type) {
+    static const size_t widths[] = {8, 4, 2, 2, 2, 2, 4, 4, 8, 8, 1};
+    return widths[type];
+}
+
+int has_avx2(void);
+Totals scan_portable(const Plan *plan, const Work *work);
+Totals scan_avx2(const Plan *plan, const Work *work); /* only if has_avx2() */
+/* From (outer, length, inner) to (outer, inner, length), for items of `width` bytes. */
+void transpose(const char *from, char *to, size_t outer, size_t length, size_t inner, size_t width);

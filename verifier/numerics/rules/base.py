@@ -14,6 +14,7 @@ import numpy as np
 from verifier.model.tolerance import Tolerance, Written
 from verifier.model.wording import rounded_up
 from verifier.numerics.block import Block, Vectors
+from verifier.numerics.layout import Layout
 from verifier.numerics.pair import Pair
 
 Numbers = np.ndarray | float  # one for each element, or one for all
@@ -41,6 +42,7 @@ class Setting:
     pair: Pair
     actual_dtype: str  # for text, the other side's
     precision: str | None  # the less precise float dtype; None between whole numbers
+    layout: Layout | None = None  # where vectors are judged
     baseline: Trusted | None = None
 
 
@@ -106,6 +108,8 @@ class VectorRule(Rule, ABC):
 
     key: ClassVar[str]
     modifiers: ClassVar[tuple[str, ...]] = ("along",)
+    is_for_logits: ClassVar[bool] = False  # it judges real vectors, along the last axis unless `along` says otherwise
+    is_graded: ClassVar[bool] = True  # its value measures how near the limit a vector is, and is worth reporting
 
     limit: float
 
@@ -137,13 +141,23 @@ class VectorRule(Rule, ABC):
         with np.errstate(all="ignore"):
             return np.fmax(np.divide(self.distance(value), self.distance(self.limit)), 0.0)
 
-    def loosened(self, distance: float) -> Written | None:
-        """The keys with which this rule would have held for a vector at this distance."""
-        return {self.key: rounded_up(distance)}
+    @classmethod
+    def limit_for(cls, distance: float) -> Written | None:
+        """The keys with which this rule holds for a vector at this distance. None where no limit is sure to."""
+        return {cls.key: rounded_up(distance)}
+
+    def blame(self, vectors: Vectors) -> np.ndarray:
+        """Of whole vectors that break the rule: the element with the largest number is shown for each."""
+        return vectors.error
+
+    @property
+    def kept(self) -> int:
+        """How many values of each vector a tally keeps, where that grows with the limit."""
+        return 0
 
     @property
     def accepts_zero(self) -> bool:
-        """Whether an array of zeros meets the rule, whatever is expected."""
+        """Whether an array of zeros meets the rule as one vector, whatever is expected."""
         return False
 
     def even_error(self, tally: Any, count: int) -> float:

@@ -39,7 +39,8 @@ class Cosine(VectorRule):
     def holds(self, value: np.ndarray) -> np.ndarray:
         return value >= self.limit
 
-    def loosened(self, distance: float) -> Written:
+    @classmethod
+    def limit_for(cls, distance: float) -> Written:
         return {"cosine": max(round(1 - rounded_up(distance), 17), -1)}
 
     @property

@@ -1,0 +1,59 @@
+"""Why a verdict is a failure, in words."""
+
+from verifier.model.wording import counted, listing
+from verifier.numerics.verdict import Verdict
+
+NAMED_VECTORS = 3
+
+
+def reasons_for(verdict: Verdict) -> list[str]:
+    reasons, criteria = list(verdict.pair.problems), verdict.criteria
+    breaks_vector_rule = verdict.census and any(spread.broken for spread in verdict.census.spreads.values())
+    counts_vectors = not verdict.vectors_hold and (breaks_vector_rule or criteria.allow)
+    if not verdict.elements_hold and (verdict.summary.non_finite or not counts_vectors):
+        reasons.append(_about_elements(verdict))
+    if counts_vectors:
+        reasons.append(_about_vectors(verdict))
+    for rule, value in verdict.broken_array_rules.items():
+        reasons.append(f"{rule.formula()} does not hold: it is {rule.shown(value)}")
+    return reasons
+
+
+def _so_many(count: int, population: int, noun: str) -> str:
+    """Such as `3 of 200 values (1.5%) are`."""
+    share = count / population
+    percentage = f" ({share:.1%})" if 0.001 <= share <= 0.999 or share == 1 else ""
+    return f"{count:,} of {counted(population, noun)}{percentage} {'is' if count == 1 else 'are'}"
+
+
+def _about_elements(verdict: Verdict) -> str:
+    summary, criteria = verdict.summary, verdict.criteria
+    head = _so_many(summary.mismatches, summary.compared, "value")
+    if summary.non_finite == summary.mismatches:
+        has_missing = verdict.pair.actual.traits.missing or verdict.pair.expected.traits.missing
+        what = "NaN, infinite or missing on one side" if has_missing and not criteria.bounds else "NaN or infinite"
+        return f"{head} {what}" + ("" if criteria.bounds else ", which no tolerance covers")
+    excused = f" ({criteria.allow} allowed)" if criteria.allow and not criteria.layout else ""
+    return f"{head} outside {criteria.element_formula()}{excused}"
+
+
+def _about_vectors(verdict: Verdict) -> str:
+    census, criteria, layout = verdict.census, verdict.criteria, verdict.criteria.layout
+    assert census and layout
+    broken = [criteria.element_formula()] if census.with_wrong_elements and criteria.judges_elements else []
+    for rule, spread in census.spreads.items():
+        if spread.broken:
+            broken.append(rule.formula() + (f" (it reaches {rule.shown(spread.worst)})" if rule.is_graded else ""))
+    excused = f", with {criteria.allow} allowed" if criteria.allow else ""
+    text = f"{_so_many(census.failing, census.count, 'vector')} outside {' or '.join(broken) or 'the finite numbers'}"
+    if layout.count == 1:
+        return text
+    worst = [_index(layout.index_of(int(vector)), verdict) for vector in census.worst_vectors()[0][:NAMED_VECTORS]]
+    return f"{text}{excused}; worst: {listing(worst)}"
+
+
+def _index(index: list[int | str], verdict: Verdict) -> str:
+    axes = verdict.pair.axes
+    if len(axes) != len(index):
+        return f"[{', '.join(map(str, index))}]"
+    return f"[{', '.join(f'{name}={i}' for name, i in zip(axes, index, strict=True) if i != ':')}]"
