@@ -82,11 +82,9 @@ def test_the_schema_lists_every_device():
     assert all(devices.device_class(name).name == name for name in names)
 
 
-def test_asking_imports_neither_torch_nor_triton():
-    ask = "[device_class(name) for name in ('cpu', 'cuda', 'simulator', 'interpreter')]"
-    code = (
-        f"import sys; from verifier.devices import device_class; {ask}; print({{'torch', 'triton'}} & set(sys.modules))"
-    )
+def test_asking_imports_nothing_heavy():
+    heavy = {"numpy", "torch", "triton", "verifier.simulator", "verifier.devices.compilers"}
+    code = f"import sys, verifier.worker.requirements, verifier.runner.preload; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

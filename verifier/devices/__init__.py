@@ -1,7 +1,7 @@
 """Where a call's memory lives and its kernels run. `placement` decides which device a case gets.
 
 Each is a subclass of `Device`, as `DEVICE` in the module of its name. The schema lists the names.
-Importing this package imports neither torch nor Triton, so the parent process can ask it too.
+Importing this package and `placement` imports no device, so the parent process can ask too.
 """
 
 from importlib import import_module

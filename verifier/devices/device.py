@@ -1,5 +1,7 @@
 """What every device does: allocate memory, build code, and launch it."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import time
@@ -7,14 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from verifier.devices.compilers.host import Source
-from verifier.devices.compilers.signature import Signature
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding
+
+if TYPE_CHECKING:  # the parent process imports this module, and needs none of them
+    import numpy as np
+
+    from verifier.devices.compilers.host import Source
+    from verifier.devices.compilers.signature import Signature
 
 ALIGNMENT = 512  # bytes, as torch's CUDA allocator gives
 Dim3 = tuple[int, int, int]
@@ -70,7 +74,7 @@ class Function(NamedTuple):
 class Device(ABC):
     name: ClassVar[str]  # in specs and results
     torch_device: ClassVar[str] = "cpu"
-    is_gpu: ClassVar[bool] = False  # it needs a real one for each rank, and it has streams
+    is_gpu: ClassVar[bool] = False  # its memory is not the host's, and it has streams
     stream_handle = 0
 
     def __init__(self, allowance: Allowance | None = None) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from verifier.devices import device_class, open_device
+from verifier.devices import open_device
 from verifier.devices.device import Allowance, Device
 from verifier.model.case import Case, SourceSpec
 from verifier.system import machine
 
+GPU = "cuda"
 KERNEL_KINDS = ("cuda", "triton")  # the sources that take a GPU where there is one
 STAND_IN_SHARE = 0.8  # of `timeout`; a stand-in that is still at work then gives up, so that the case is skipped
 
@@ -34,10 +35,10 @@ def place(case: Case) -> Placement:
     on_host = "simulator" if has_kernels(case) else "cpu"
     prefers_gpu = case.device == "auto" or (case.device is None and has_kernels(case))
     if prefers_gpu:
-        device = "cuda" if machine.gpus() else on_host
+        device = GPU if machine.gpus() else on_host
     else:
         device = on_host if case.device in (None, "cpu") else str(case.device)
-    needs_gpu, ranks = device_class(device).is_gpu or "cuda" in case.requires, case.ranks or 1
+    needs_gpu, ranks = device == GPU or "cuda" in case.requires, case.ranks or 1
     return Placement(
         device,
         insisted=device == case.device,
@@ -49,7 +50,7 @@ def place(case: Case) -> Placement:
 def device_for(case: Case, source: SourceSpec, stays_on_host: bool, started: float) -> Device:
     """For one source of a case that began at `started`, by time.monotonic()."""
     placement = place(case)
-    name = "cpu" if stays_on_host and device_class(placement.device).is_gpu else placement.device
+    name = "cpu" if stays_on_host and placement.device == GPU else placement.device
     # Any call may launch kernels: Python through Triton, on the host memory that it is given, and a `c` function
     # from its .cu file. Only the second can use a GPU that the case does not have.
     if name == "cpu" and source.is_live and not (source.kind == "c" and machine.gpus()):
