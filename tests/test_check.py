@@ -91,6 +91,16 @@ def test_modules_are_left_as_they_were(x):
     assert norm.weight.dtype == torch.float32 and norm.weight.grad is None and not norm.running_mean.any()
 
 
+def test_a_sparse_gradient_is_compared_with_a_dense_one():
+    dense = torch.nn.Embedding(9, 4)
+    sparse = torch.nn.Embedding.from_pretrained(dense.weight.detach(), freeze=False, sparse=True)
+    assert check(sparse, dense, args=[torch.tensor([1, 2, 2])], gradients="parameters").compared == 12 + 36
+
+
+def test_keys_choose_among_the_results(x):
+    assert check(lambda v: (v, v), lambda v: (v, -v), args=[x], keys="0").compared == 40
+
+
 def test_clobbers(x):
     check(lambda v: v.mul_(2), twice, args=[x], clobbers=[0], gradients=[0], strict=True)
 

@@ -23,7 +23,7 @@ from verifier.model.errors import Unavailable, UsageError, VerifierError
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.model.wording import as_list, did_you_mean
-from verifier.numerics import keys
+from verifier.numerics.keys import read as read_tolerance
 from verifier.sources.context import Context
 from verifier.worker.case import examine
 
@@ -179,6 +179,8 @@ def check(
     repeat: int = 2,
     deterministic: bool = False,
     strict: bool = False,
+    allow_empty: bool = False,
+    keys: str | Sequence[str] = (),
     seed: int = 0,
 ) -> CaseResult:
     """Call both functions, or modules, on guarded copies of the arguments, and compare what they give.
@@ -203,16 +205,22 @@ def check(
     case.gradients, case.upstream = _backward(gradients, arguments)
     if results and (case.gradients or returns):
         raise UsageError("with `inplace` those inputs are the result, so `gradients` and `returns` do not apply.")
-    case.tolerance = keys.read({} if tolerance is None else tolerance)
+    case.tolerance = read_tolerance({} if tolerance is None else tolerance)
     case.device = "cuda" if arguments.gpu else None
     case.sides = {
         "actual": arguments.source(
-            actual, clobbers=scratch, inplace=results, returns=returns, dtype=_dtype_name("dtype", dtype, dtypes.NAMES)
+            actual,
+            clobbers=scratch,
+            inplace=results,
+            returns=returns,
+            keys=keys,
+            dtype=_dtype_name("dtype", dtype, dtypes.NAMES),
         ),
         "expected": arguments.source(
             expected,
             clobbers=scratch + results,
             returns=returns,
+            keys=keys,
             upcast=_dtype_name("upcast", upcast, ("float32", "float64")),
         ),
     }
@@ -223,7 +231,7 @@ def check(
             judgement = examine(context, Settings())
     except Unavailable as missing:
         raise VerifierError(f"this machine cannot run the call: {missing}") from None
-    result = conclude(judgement, Demands(strict=strict))
+    result = conclude(judgement, Demands(allow_empty, strict=strict))
     if result.status is Status.ERROR:
         raise VerifierError(result.message)
     if not result.passed:

@@ -5,7 +5,7 @@ from live.checks import X, python
 from project import kinds
 
 OPS = """
-    import numpy as np, torch
+    import dataclasses, numpy as np, torch
     def padded(x):
         y = torch.empty_like(x)
         y[:4] = 2 * x[:4]
@@ -14,6 +14,8 @@ OPS = """
     def half(x): return (2 * x).bfloat16()
     def top(x): return x.bfloat16().topk(2)
     def no_lse(x): return {"out": 2 * x, "lse": None}
+    def cached(x): return {"out": 2 * x, "cache": object()}
+    def record(x): return dataclasses.make_dataclass("Result", ["out"])(2 * x)
     def pair(x): return 2 * x, None
     def total(x): return {"y": 0.0}
     def ragged(x, length):
@@ -113,6 +115,19 @@ def test_a_none_item_beside_gradients_is_unchecked(here):
 )
 def test_a_none_item_may_be_dropped(here, function, call):
     here.expect(python(function, call, "strict: true"), "passed")
+
+
+def test_an_item_that_is_not_numbers_is_an_error(here):
+    here.expect(python("cached"), "error", "`cache` is not an array", "`!cache` in `keys`")
+
+
+@pytest.mark.parametrize("call", ["keys: '!cache'", "key: out"])
+def test_an_item_that_is_not_numbers_may_be_dropped(here, call):
+    here.expect(python("cached", call, "strict: true"), "passed")
+
+
+def test_a_dataclass_is_a_bundle(here):
+    here.expect(python("record", "key: out"), "passed")
 
 
 def test_one_computed_number_is_not_an_array(here):

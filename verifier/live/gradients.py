@@ -155,9 +155,9 @@ class Backward:
         except Exception as error:
             raise VerifierError(f"the backward pass raised {describe_exception(error)}") from error
         gradients = {
-            name + SUFFIX: torch.zeros_like(leaf) if gradient is None else gradient
+            name + SUFFIX: torch.zeros_like(leaf) if gradient is None else gradient.to_dense()
             for (name, leaf), gradient in zip(leaves.items(), found, strict=True)
         }
         if self.leads and self.choice.left_out:
-            self.left_a_zero = not all(gradient.to_dense().any() for gradient in gradients.values())
+            self.left_a_zero = not all(gradient.any() for gradient in gradients.values())
         return before, gradients

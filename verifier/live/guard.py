@@ -70,6 +70,7 @@ class Guard:
     def __init__(self, call: Call, launcher: Launcher) -> None:
         self.launcher = launcher
         self.calls = 0
+        self.unreadable: dict[str, str] = {}  # the last result's items that are not numbers, each with a sentence
         self.buffers: dict[str, Buffer] = {}
         self.start(call)
 
@@ -209,7 +210,8 @@ class Guard:
         with _users_errors(), self.call.device.calling(visit):
             returned, layers = self._both_passes(bound, number, timed)
         written = self._inspect(bound)
-        return results.to_value({**(returned or {}), **written} if written else returned, layers.silent)
+        returned, self.unreadable = results.without_unreadable({**(returned or {}), **written} if written else returned)
+        return results.to_value(returned, layers.silent | self.unreadable)
 
     def _make_call(self, timed: list[float] | None = None) -> Value | None:
         number = self.calls

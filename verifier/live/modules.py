@@ -45,7 +45,7 @@ class Layers:
 
     outputs: dict[str, Any] = field(default_factory=dict)
     runs: Counter[str] = field(default_factory=Counter)
-    silent: list[str] = field(default_factory=list)  # named, but never called or with no tensor to show
+    silent: dict[str, str] = field(default_factory=dict)  # those that were named and gave nothing, each with a sentence
 
     def record(self, name: str, module: Any, arguments: Any, output: Any) -> None:
         """Copies, since a later layer may work in place. Attention's `(tensor, None)` goes by the layer's name."""
@@ -135,4 +135,7 @@ class Model:
             if not any(layers.runs[name] for name in names):
                 raise VerifierError(f"the `layers` glob `{glob}` matches {listing(names, 5)}, and none gave a tensor.")
         no_forward = tensors.import_torch().nn.Module.forward  # as a ModuleList has, which only holds others
-        layers.silent = [n for n in wanted if not layers.runs[n] and type(submodules[n]).forward is not no_forward]
+        for name in wanted:
+            if not layers.runs[name] and type(submodules[name]).forward is not no_forward:
+                advice = f"Narrow `layers`, or put `!{name}` in `keys`."
+                layers.silent[name] = f"the layer `{name}` never ran, or gave no tensor. {advice}"

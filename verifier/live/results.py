@@ -1,7 +1,8 @@
 """From what a call returned to a value, with the names that its entries go by."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
+from numbers import Number
 from typing import Any
 
 from verifier.arrays import convert
@@ -16,8 +17,10 @@ DROPPED = "_"
 
 
 def named(returned: Any, returns: Sequence[str]) -> Any:
-    """A tuple's items get the names in `returns`, or a named tuple's own."""
+    """A tuple's items get the names in `returns`. A named tuple or a dataclass has its own."""
     if not returns:
+        if is_dataclass(returned) and not isinstance(returned, Mapping | type):
+            return {field.name: getattr(returned, field.name) for field in fields(returned)}
         return returned._asdict() if hasattr(returned, "_asdict") else returned
     if returned is None:
         return None
@@ -54,11 +57,31 @@ def with_passes(
     return {**absent, **layers, **outputs, **gradients}
 
 
-def to_value(returned: Any, silent_layers: Sequence[str] = ()) -> Value | None:
+def _is_readable(item: Any) -> bool:
+    return (
+        item is None
+        or isinstance(item, Number | list | tuple | range)
+        or convert.is_array(item)
+        or hasattr(item, "__array__")
+    )
+
+
+def without_unreadable(returned: Any) -> tuple[Any, dict[str, str]]:
+    """The result less its items that are not numbers, such as a model's cache object, and a sentence for each."""
+    if not isinstance(returned, Mapping | tuple):
+        return returned, {}
+    items = convert.named_leaves(returned, with_none=True)
+    why = "`{0}` is not an array, a tensor or a number: its type is {1}. To leave it out, put `!{0}` in `keys`."
+    unreadable = {name: why.format(name, type(item).__name__) for name, item in items.items() if not _is_readable(item)}
+    if not unreadable:
+        return returned, {}
+    return {name: item for name, item in items.items() if name not in unreadable}, unreadable
+
+
+def to_value(returned: Any, left_out: Mapping[str, str] | None = None) -> Value | None:
     if returned is None:
         return None
     value = convert.to_value(returned)
     if not isinstance(value, Bundle):
         return with_traits(value, fills=False)  # a computed number does not stand for every element of an array
-    why = "the layer `{0}` never ran, or gave no tensor. Narrow `layers`, or put `!{0}` in `keys`."
-    return replace(value, remainder=value.remainder | Remainder({name: why.format(name) for name in silent_layers}))
+    return replace(value, remainder=value.remainder | Remainder(left_out or {}))

@@ -132,6 +132,7 @@ class LiveSource:
 
     def _report(self, values: list[Value | None]) -> None:
         context, guard, role = self.context, self.guard, self.role
+        computed.refuse_unless_dropped(guard.unreadable.values(), values[0], self.options, context)
         computed.report(context, role, self.options, values)
         own_dtypes = frozenset() if guard.results else computed.dtypes_in(values[0])
         findings = partial(guard.findings, role == "actual" and context.case.deterministic)

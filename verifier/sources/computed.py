@@ -1,11 +1,11 @@
 """What calls and expressions share: their backward pass, and what can be said of a result by itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 from verifier.arrays import dtypes
-from verifier.arrays.values import Value, entries_of, stored_values
+from verifier.arrays.values import Bundle, Value, entries_of, stored_values
 from verifier.devices.device import Device
 from verifier.live import gradients
 from verifier.live.gradients import Backward
@@ -63,6 +63,16 @@ def _against_dtype(value: Value, options: dict[str, Any], context: Context, role
     if role != "actual":
         raise VerifierError(text, hint="`dtype` checks a computed value, and does not convert it.")
     return [Finding(Kind.NARROW, text, Level.FAILURE)]
+
+
+def refuse_unless_dropped(
+    reasons: Collection[str], value: Value | None, options: dict[str, Any], context: Context
+) -> None:
+    """Items that cannot be read are an error, unless `key` or `keys` drops them."""
+    if reasons and value is not None and isinstance(selected := _selected(value, options, context), Bundle):
+        for reason in selected.remainder.left_out.values():
+            if reason in reasons:
+                raise VerifierError(reason)
 
 
 def report(context: Context, role: str, options: dict[str, Any], values: list[Value | None]) -> None:
