@@ -1,14 +1,18 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import verifier
 from verifier import formats
 from verifier.arrays.values import Bundle, Series, Sparse
 from verifier.formats import logs
 from verifier.formats.logs.query import queries_of
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
+from verifier.sources import shaping
+from verifier.sources.file import request_for
 
 
 class Files:
@@ -46,6 +50,28 @@ class Files:
     def log(self, content, **keys):
         self.notes = []
         return self.plain(logs.read(self.write("a.log", content), queries_of(keys)[0], keys.get("count"), self.notes))
+
+    def source(self, content, name="a.csv", **keys):
+        """What a `file` source with these keys gives."""
+        value = formats.read(request_for(self.write(name, content), keys, self.notes))
+        return shaping.apply(value, keys, SimpleNamespace(notes=self.notes, number_scope={}))
+
+    def verdict(self, actual, expected, name="a.csv", tolerance=None, **keys):
+        """`passed`, `unchecked`, `failed` or `error`, and what is said. A number for `expected` is a bound on size."""
+        try:
+            sides = [side if isinstance(side, int) else self.source(side, name, **keys) for side in (actual, expected)]
+            if isinstance(expected, int):
+                sides[1], tolerance = 0, {"atol": expected}
+            result = verifier.compare(*sides, **tolerance or {})
+        except VerifierError as error:
+            return "error", str(error)
+        is_unchecked = result.passed and any(finding.kind == "unchecked" for finding in result.findings)
+        told = " ".join([result.message, *(finding.text for finding in result.findings)])
+        return "unchecked" if is_unchecked else str(result.status), told
+
+    def expect(self, actual, expected, status, *words, **keys):
+        found, told = self.verdict(actual, expected, **keys)
+        assert found == status and all(word in told for word in words), (found, told)
 
     def refusal(self, path, **keys):
         """The message, which must name the file."""

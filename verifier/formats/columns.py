@@ -31,6 +31,8 @@ def column_for(key: str, wanted: str | int | None, names: Iterable[str]) -> str 
             raise VerifierError(f"`{key}` is column {wanted}, and there are {len(names)}, counted from 0.", key=key)
         return names[wanted]
     label = wanted or key
+    if label not in names and label.removeprefix("column ") in names:  # a table without a header numbers its columns
+        return label.removeprefix("column ")
     found = [name for name in names if name == label] or [name for name in names if name.lower() == label.lower()]
     if wanted and not found:
         raise VerifierError(f"there is no column `{wanted}` for `{key}`.", hint=did_you_mean(wanted, names), key=key)

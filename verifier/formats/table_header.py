@@ -104,7 +104,8 @@ def _body(rows: list[Row], start: int = 0) -> Body:
                 break
     if not sample:
         raise VerifierError("the table holds no rows of numbers. If it is a log, read it with `log:` and `metric:`.")
-    widths = Counter(len(cells) for _, cells in sample)
+    # The width that holds the most numbers, so that `Energy = -76.4` does not outweigh the row `1 2`.
+    widths = Counter(len(cells) for _, cells in sample for cell in cells if looks_numeric(cell))
     width = max(widths, key=lambda width: (widths[width], width))
     sample = [(i, cells) for i, cells in sample if len(cells) == width]
     below = [cells for _, cells in sample[1:] or sample]  # the first may be a header with numbers in it
