@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from verifier.arrays import convert
@@ -17,8 +18,6 @@ from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.model.wording import did_you_mean, shown, suggestion
 from verifier.system import plugins
-
-READERS = FORMATS
 
 
 class MissingFile(VerifierError):
@@ -57,6 +56,8 @@ def _read_as(name: str, request: ReadRequest) -> Value:
 
 def read(request: ReadRequest) -> Value:
     with naming(request.path):
+        if detect.is_many_files(request):
+            return import_module("verifier.formats.folder").read(request)
         value = _read_as(detect.format_of(request), request)
         if not isinstance(value, Bundle):
             return request.described(value)

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from verifier.arrays.traits import Remainder
 from verifier.arrays.values import Bundle, Dense, Shape, Value
+from verifier.formats.fortran import looks_like_records
 from verifier.formats.request import ReadRequest
 from verifier.formats.stored import Stored, in_byte_order, stored
 from verifier.model.errors import VerifierError
@@ -60,4 +62,10 @@ def read(request: ReadRequest) -> Value:
             f"{size - offset:,} of its {size:,} bytes are left over. Check `dtype` and `shape`, "
             "or give `offset` (0 will do) to read only a part."
         )
+    if request.offset is None and not request.fields and looks_like_records(request.path):
+        why = (
+            f"{request.path.name} looks like Fortran records, whose markers were read as values. "
+            "Set `format: fortran`, or `offset: 0` if it is raw."
+        )
+        return entries[""].with_traits(remainder=Remainder({"markers": why}))
     return Bundle.of(entries) if request.fields else entries[""]

@@ -41,6 +41,8 @@ class ReadRequest:
 
     def described(self, entry: Entry) -> Entry:
         """Apply `dtype` and `shape` to text, and hold any other entry to them."""
+        if self.shape is None and self.dtype is None:
+            return entry  # a whole text would be read just to tell its shape
         values = stored_values(entry)
         shape = entry.shape if hasattr(entry, "shape") else values.shape
         if self.shape is not None and self.shape != shape:

@@ -139,7 +139,9 @@ def _candidates(rows: list[Row], first: int, body: Body, spaced: bool) -> list[H
         names = _uncommented(cells, spaced)
         commented = names is not cells
         is_prose = spaced and cells[0].startswith("%") and commented and not _has_step(names)  # a MATLAB comment
-        fits = used <= filled(names) and (filled(names) <= body.width or not commented)
+        # A header that is too wide shows that the rows are short. `Energy = -3.1` over `1 2` is a title.
+        may_be_wider = not commented and not any(map(looks_numeric, names[body.width :]))
+        fits = used <= filled(names) and (filled(names) <= body.width or may_be_wider)
         if i < taken or is_prose or not fits or is_rule(names):
             continue
         if not any(body.is_number(names[c], c) for c in body.number_columns):

@@ -125,12 +125,14 @@ def _ending(entry: Entry, options: dict[str, Any]) -> Ending | None:
 
 def _in_unit(entry: Entry, options: dict[str, Any], context: Context) -> Entry:
     """A table's reader converts the columns that it can. Where one entry was asked for, it must be among them."""
+    if not (wanted := options.get("unit")):
+        return entry
     traits = stored_values(entry).traits
-    if (wanted := options.get("unit")) and traits.unit and not units.same(traits.unit, wanted):
+    if traits.unit and not units.same(traits.unit, wanted):
         raise VerifierError(
             f"values in `{traits.unit}` cannot be converted to `{wanted}`.", hint="Correct `unit`.", key="unit"
         )
-    if wanted and not traits.unit and not (traits.rows and traits.rows.units is not None):
+    if not traits.unit and not (traits.rows and traits.rows.units is not None):
         context.notes.append(f"no unit is printed, so the values were taken to be in {wanted}")
     return entry
 
