@@ -1,5 +1,6 @@
 /* `atom` and `red`. `detail` is the operation. */
 #include "machine.h"
+#include "numbers.h"
 
 enum Operation { ADD, LEAST, MOST, AND, OR, XOR, INCREMENT, DECREMENT, EXCHANGE, COMPARE_AND_SWAP,
                  ADD_F32, ADD_F64, ADD_F16, ADD_BF16 };
@@ -34,22 +35,22 @@ void op_atomic(Warp *w, const Instruction *in, u32 lanes) {
     Access access;
     access.size = in->width;
     addresses_of(w, in, in->operand[ADDRESS], lanes, &access);
-    if (in->flags & (RELEASES | OBSERVES)) track_ordering(w, in);
+    track_ordering(w, in);
     EACH_LANE_IN_ORDER(w, l, lanes) {
         Region scratch, *region = checked_region(w, in, l, access.address[l], access.size, UPDATES, &scratch);
         u64 old = 0;
         if (region) {
             u8 *place = region->data + (access.address[l] - region->base);
-            memcpy(&old, place, access.size);
+            old = value_at(place, access.size);
             u64 value = get(w, in->operand[VALUE], l) & low_bits(8 * access.size);
             u64 new = updated(in, old, value, get(w, in->operand[REPLACEMENT], l), region->shared);
-            memcpy(access.data[l], &new, sizeof new);
+            memcpy(DATA_OF(&access, l), &new, access.size);
             if (region == &scratch)
                 memcpy(place, &new, access.size);
             else
                 track_writes(w, in, region, 1u << l, &access, UPDATES);
         }
-        memcpy(access.data[l], &old, sizeof old);
+        if (in->flags & POLLS) memcpy(DATA_OF(&access, l), &old, access.size);
         set(w, in->operand[RESULT], l, old);
     }
     if (in->flags & POLLS) note_poll(w, in, lanes, &access);

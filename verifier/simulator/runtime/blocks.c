@@ -59,8 +59,8 @@ static void start_block(Launch *launch) {
     const Plan *plan = &launch->plan;
     u64 sequence = launch->started++;
     if (!(sequence & (sequence - 1)))
-        launch->released = resized(launch, launch->released, MAX(2 * sequence, 1) * sizeof(u32));
-    launch->released[sequence] = 0;
+        launch->published = resized(launch, launch->published, MAX(2 * sequence, 1) * sizeof(Published));
+    launch->published[sequence] = (Published){0};
     if (!launch->spare) add_spare_block(launch);
     Block *block = *launch->current = launch->spare;
     launch->spare = block->next;
@@ -74,7 +74,10 @@ static void start_block(Launch *launch) {
     block->clock = 1;
     block->settled = block->observed = block->cursor = block->naps = block->channel_count = 0;
     for (int i = 0; i < BARRIERS; i++) block->barriers[i].arrived = 0;
-    for (u32 i = 0; i < plan->shared_count; i++) memset(block->shared[i].data, POISON, block->shared[i].size);
+    for (Region *region = block->shared; region < block->shared + plan->shared_count; region++) {
+        memset(region->data, POISON, region->size);
+        region->last_write = region->last_read = region->written_bytes = region->logged = 0;
+    }
     u64 rest = block->index / plan->grid[0];
     u32 coordinates[3] = {block->index % plan->grid[0], rest % plan->grid[1], rest / plan->grid[1]};
     for (u32 i = 0; i < launch->warps; i++) start_warp(&block->warps[i], coordinates);

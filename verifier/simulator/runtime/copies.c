@@ -10,14 +10,14 @@ static void read_sources(Warp *w, const Instruction *in, u32 lanes, Access *acce
     read_memory(w, in, whole, access);
     EACH_LANE(l, lanes & ~whole) {
         u32 wanted = get(w, in->operand[SOURCE_SIZE], l);
-        memset(access->data[l], 0, MAX_ACCESS);
+        memset(DATA_OF(access, l), 0, size);
         if (wanted && access->address[l] % size) report_access(w, in, l, MISALIGNED, READS, access->address[l], size);
         for (u32 done = 0; done < wanted;) {
             Access piece;
             piece.size = 1u << (31 - __builtin_clz(wanted - done));
             piece.address[l] = access->address[l] + done;
             read_memory(w, in, 1u << l, &piece);
-            memcpy(access->data[l] + done, piece.data[l], piece.size);
+            memcpy(DATA_OF(access, l) + done, DATA_OF(&piece, l), piece.size);
             done += piece.size;
         }
     }

@@ -22,6 +22,11 @@ typedef float f32;
 typedef double f64;
 
 #define INLINE static inline __attribute__((always_inline))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CLAMP(x, low, high) MIN(MAX(x, low), high)
+INLINE u64 low_bits(u32 count) { return count >= 64 ? ~0ull : (1ull << count) - 1; }
+
 #define LANES 32
 #define ALL_LANES 0xffffffffu
 #define EVERY_LANE(lane) for (int lane = 0; lane < LANES; lane++)

@@ -1,4 +1,6 @@
 /* What Python calls. A launch advances in slices, between which Python keeps the budget and serves library calls. */
+#include <fenv.h>
+
 #include "machine.h"
 
 static void *allocated(Launch *launch, void *memory) {
@@ -77,7 +79,7 @@ void sim_end(Launch *launch) {
     free_blocks(launch);
     for (u32 i = 0; i < launch->region_count; i++) free_records(&launch->regions[i]);
     free(launch->regions);
-    free(launch->released);
+    free(launch->published);
     free(launch);
 }
 

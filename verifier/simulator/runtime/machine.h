@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "numbers.h"
+#include "lanes.h"
 
 #define MAX_WARPS 32
 #define BARRIERS 16
@@ -41,19 +41,49 @@ typedef struct {
     u32 pc : 30, silent : 1 /* it stored what was there already */, in_flight : 1 /* a copy that has not landed */;
 } Record;
 
+/* A read of shared memory that has not been entered in the cells. */
+typedef struct {
+    Record by;
+    u32 size;
+    s32 offset[LANES];
+} LoggedRead;
+
 typedef struct {
     u64 base, size;
     u8 *data;
     bool writable, shared;
     u8 cell_bits; /* a cell is as large as the narrowest access so far */
     Record *write, *read, *earlier_read;
+    /* Of shared memory, for the block that has it: */
+    u32 last_write, last_read; /* the times of the latest in the cells */
+    u32 written_bytes;
+    LoggedRead *log;
+    u32 logged, log_capacity;
 } Region;
 
 typedef struct {
     u64 address[LANES]; /* generic */
-    u8 data[LANES][MAX_ACCESS];
+    u8 data[LANES * MAX_ACCESS];
     u32 size;
 } Access;
+
+#define DATA_OF(access, lane) ((access)->data + (lane) * (access)->size)
+
+/* Runs a statement with SIZE as a constant, which turns its memcpy into one move. */
+#define WITH_CONSTANT_SIZE(size, ...)                    \
+    switch (size) {                                      \
+    case 1: { enum { SIZE = 1 }; __VA_ARGS__; } break;   \
+    case 2: { enum { SIZE = 2 }; __VA_ARGS__; } break;   \
+    case 4: { enum { SIZE = 4 }; __VA_ARGS__; } break;   \
+    case 8: { enum { SIZE = 8 }; __VA_ARGS__; } break;   \
+    default: { enum { SIZE = 16 }; __VA_ARGS__; } break; \
+    }
+
+static inline u64 value_at(const u8 *bytes, u32 size) {
+    u64 value = 0;
+    WITH_CONSTANT_SIZE(size, memcpy(&value, bytes, MIN(SIZE, sizeof value)))
+    return value;
+}
 
 typedef struct {
     const Instruction *by;
@@ -180,6 +210,12 @@ struct Block {
     Warp warps[];
 };
 
+/* When a block last did something that may have told another about its accesses. */
+typedef struct {
+    u32 everything; /* it RELEASES */
+    u32 atomics;    /* any atomic, since those need no fence to be seen */
+} Published;
+
 struct Launch {
     Progress progress;
     Plan plan;
@@ -192,8 +228,9 @@ struct Launch {
     u32 region_count;
     Block *resident, **current, *spare;
     u32 resident_count;
-    u32 *released; /* for each block that has started, the time of its last access that RELEASES */
-    u64 changes;   /* grows whenever anything happens that a waiting thread could notice */
+    Published *published; /* for each block that has started */
+    bool has_signalled;   /* some thread has used a fence, an atomic or a volatile load */
+    u64 changes;          /* grows whenever anything happens that a waiting thread could notice */
     u64 changes_seen, idle_passes, idle_state;
     jmp_buf out_of_memory;
 };
@@ -266,6 +303,7 @@ void write_memory(Warp *, const Instruction *, u32 lanes, const Access *);
 
 /* races.c */
 void track_reads(Warp *, const Instruction *, Region *, u32 lanes, const Access *);
+bool track_quiet_reads(Warp *, const Instruction *, Region *, u32 lanes, const s32 *offsets, u32 size);
 void track_writes(Warp *, const Instruction *, Region *, u32 lanes, const Access *, enum Deed);
 void track_copy(Warp *, const Instruction *, Region *, u32 lane, const Access *);
 void track_ordering(Warp *, const Instruction *);

@@ -1,5 +1,6 @@
 /* Tensor-core instructions. The table says which element of a matrix each lane holds where; matrix.py makes it. */
 #include "machine.h"
+#include "numbers.h"
 
 enum Element { F16, BF16, TF32, F32, F64, S8, U8, S4, U4, S32, B1 };
 static const u8 BITS[] = {[F16] = 16, [BF16] = 16, [TF32] = 32, [F32] = 32, [F64] = 64, [S8] = 8,
@@ -122,9 +123,9 @@ static void transfer(Warp *w, u32 lanes, enum Deed deed) {
             locate(in, f, f->place + (r * per_register(f) + e) * LANES, &start, stride, &access);
             if (deed == READS) {
                 read_memory(w, in, lanes, &access);
-                EACH_LANE(l, lanes) memcpy(values + l * width + e * access.size, access.data[l], access.size);
+                EACH_LANE(l, lanes) memcpy(values + l * width + e * access.size, DATA_OF(&access, l), access.size);
             } else {
-                EACH_LANE(l, lanes) memcpy(access.data[l], values + l * width + e * access.size, access.size);
+                EACH_LANE(l, lanes) memcpy(DATA_OF(&access, l), values + l * width + e * access.size, access.size);
                 write_memory(w, in, lanes, &access);
             }
         }
@@ -152,7 +153,7 @@ void together_load_matrices(Warp *w, u32 lanes) {
     Access rows = {.size = 16};
     addresses_of(w, in, in->operand[in->count], lanes, &rows);
     read_memory(w, in, lanes & low_bits(8 * in->count), &rows);
-    for (u32 i = 0; i < in->count; i++) deal(w, in->operand[i], (const u16(*)[8])rows.data[8 * i], in->detail, lanes);
+    for (u32 i = 0; i < in->count; i++) deal(w, in->operand[i], (const u16(*)[8])DATA_OF(&rows, 8 * i), in->detail, lanes);
     order_lanes(w, lanes);
 }
 

@@ -55,21 +55,30 @@ Region *checked_region(Warp *w, const Instruction *in, u32 lane, u64 address, u3
 }
 
 /* Lanes mostly use one region, so the first lane's is tried for all at once. */
-INLINE u32 lanes_inside(const Region *region, const Access *access) {
+static u32 lanes_inside(const Region *region, const Access *access) {
     u64 base = region->base, last = region->size - access->size, misaligned = access->size - 1;
+    u64 below_or_above = 0, low_bits_set = 0;
+    EVERY_LANE(l) {
+        u64 offset = access->address[l] - base;
+        below_or_above |= offset | (last - offset);
+        low_bits_set |= access->address[l];
+    }
+    if (!(below_or_above >> 63) && !(low_bits_set & misaligned)) return ALL_LANES;
     u32 inside = 0;
     EVERY_LANE(l) inside |= (access->address[l] - base <= last) & !(access->address[l] & misaligned) ? LANE_BIT[l] : 0;
     return inside;
 }
 
-#define FOR_CONSTANT_SIZE(size, statement)            \
-    switch (size) {                                   \
-    case 1: { enum { SIZE = 1 }; statement; break; }  \
-    case 2: { enum { SIZE = 2 }; statement; break; }  \
-    case 4: { enum { SIZE = 4 }; statement; break; }  \
-    case 8: { enum { SIZE = 8 }; statement; break; }  \
-    default: { enum { SIZE = 16 }; statement; break; } \
+static void gather(const Region *region, u32 lanes, Access *access) {
+    const u8 *data = region->data;
+    u8 *restrict to = access->data;
+    u64 base = region->base;
+    if (lanes == ALL_LANES) {
+        WITH_CONSTANT_SIZE(access->size, _Pragma("GCC unroll 4") EVERY_LANE(l) memcpy(to + l * SIZE, data + (access->address[l] - base), SIZE))
+    } else {
+        WITH_CONSTANT_SIZE(access->size, EACH_LANE(l, lanes) memcpy(to + l * SIZE, data + (access->address[l] - base), SIZE))
     }
+}
 
 /* A lane that may not read gets zeros, which end loops and are safe as indices. */
 void read_memory(Warp *w, const Instruction *in, u32 lanes, Access *access) {
@@ -80,13 +89,10 @@ void read_memory(Warp *w, const Instruction *in, u32 lanes, Access *access) {
             group = lanes & lanes_inside(region, access);
             if (region->writable) track_reads(w, in, region, group, access);
         }
-        if (region) {
-            const u8 *data = region->data;
-            u64 base = region->base;
-            FOR_CONSTANT_SIZE(access->size, EACH_LANE(l, group) memcpy(access->data[l], data + (access->address[l] - base), SIZE))
-        } else {
-            memset(access->data[lane], 0, MAX_ACCESS);
-        }
+        if (region)
+            gather(region, group, access);
+        else
+            memset(DATA_OF(access, lane), 0, access->size);
         lanes &= ~group;
     }
 }
@@ -98,8 +104,8 @@ void write_memory(Warp *w, const Instruction *in, u32 lanes, const Access *acces
         Region scratch, *region = checked_region(w, in, lane, access->address[lane], access->size, WRITES, &scratch);
         if (region == &scratch) {
             u8 *place = region->data + (access->address[lane] - region->base);
-            FOR_CONSTANT_SIZE(access->size, w->launch->changes += memcmp(place, access->data[lane], SIZE) != 0;
-                              memcpy(place, access->data[lane], SIZE))
+            const u8 *value = DATA_OF(access, lane);
+            WITH_CONSTANT_SIZE(access->size, w->launch->changes += memcmp(place, value, SIZE) != 0; memcpy(place, value, SIZE))
         } else if (region) {
             group = lanes & lanes_inside(region, access);
             track_writes(w, in, region, group, access, WRITES);
@@ -108,11 +114,38 @@ void write_memory(Warp *w, const Instruction *in, u32 lanes, const Access *acces
     }
 }
 
-INLINE u64 element_of(const u8 *data, u32 width, bool is_signed) {
-    u64 value = 0;
-    memcpy(&value, data, width);
-    u32 spare = 64 - 8 * width;
-    return is_signed ? (u64)((s64)(value << spare) >> spare) : value;
+/* Puts the element at this offset of each lane's data in a register, widened as its type says. */
+static void deliver(Warp *w, const Instruction *in, const Access *access, u32 offset, Operand result, u32 lanes) {
+    const u8 *from = access->data + offset;
+    u32 size = access->size, spare = in->flags & SIGNED ? 64 - 8 * in->width : 0;
+    if (in->width == 4 && !(result & WIDE)) {
+        u32 values[LANES];
+        if (size > 4) EVERY_LANE(l) memcpy(&values[l], from + l * size, 4);
+        return write_narrow(row(w, result), size > 4 ? values : (const u32 *)from, lanes);
+    }
+    EACH_LANE(l, lanes) set(w, result, l, (s64)(value_at(from + l * size, in->width) << spare) >> spare);
+}
+
+/* The inner loop of most tiled kernels: a warp reads one shared variable, within bounds, and nobody is writing it.
+ * This does what `addresses_of` and `read_memory` would, in 32 bits and fewer passes, or returns false. */
+static bool read_quiet_shared(Warp *w, const Instruction *in, u32 lanes, Access *access) {
+    Operand base = in->operand[in->count];
+    if (in->space != SHARED || base & WIDE || lanes != ALL_LANES || in->flags & POLLS) return false;
+    const u32 *addresses = row(w, base);
+    u32 slot = (addresses[0] + (u32)in->offset) >> SLOT_BITS, size = access->size;
+    if (slot - 1 >= w->launch->plan.shared_count) return false;
+    Region *region = &w->block->shared[slot - 1];
+    s32 offsets[LANES], shift = in->offset - region->base, last = region->size - size, outside = 0, all_bits = 0;
+    EVERY_LANE(l) {
+        offsets[l] = addresses[l] + shift;
+        outside |= offsets[l] | (last - offsets[l]);
+        all_bits |= offsets[l];
+    }
+    if (outside < 0 || all_bits & (size - 1) || !track_quiet_reads(w, in, region, lanes, offsets, size)) return false;
+    const u8 *data = region->data;
+    u8 *restrict to = access->data;
+    WITH_CONSTANT_SIZE(size, _Pragma("GCC unroll 4") EVERY_LANE(l) memcpy(to + l * SIZE, data + offsets[l], SIZE))
+    return true;
 }
 
 /* Operands: `count` results, then the address. */
@@ -120,19 +153,11 @@ void op_load(Warp *w, const Instruction *in, u32 lanes) {
     if (in->flags & VOLATILE && must_defer(w)) return;
     Access access;
     access.size = in->width * in->count;
-    addresses_of(w, in, in->operand[in->count], lanes, &access);
-    read_memory(w, in, lanes, &access);
-    for (u32 i = 0; i < in->count; i++) {
-        Operand result = in->operand[i];
-        if (in->width == 4 && !(result & WIDE)) {
-            u32 values[LANES];
-            EVERY_LANE(l) memcpy(&values[l], access.data[l] + 4 * i, 4);
-            write_narrow(row(w, result), values, lanes);
-            continue;
-        }
-        bool is_signed = in->flags & SIGNED;
-        FOR_CONSTANT_SIZE(in->width, EACH_LANE(l, lanes) set(w, result, l, element_of(access.data[l] + SIZE * i, MIN(SIZE, 8), is_signed)))
+    if (!read_quiet_shared(w, in, lanes, &access)) {
+        addresses_of(w, in, in->operand[in->count], lanes, &access);
+        read_memory(w, in, lanes, &access);
     }
+    for (u32 i = 0; i < in->count; i++) deliver(w, in, &access, i * in->width, in->operand[i], lanes);
     if (in->flags & OBSERVES) track_ordering(w, in);
     if (in->flags & POLLS) note_poll(w, in, lanes, &access);
 }
@@ -145,10 +170,10 @@ void op_store(Warp *w, const Instruction *in, u32 lanes) {
     addresses_of(w, in, in->operand[0], lanes, &access);
     for (u32 i = 0; i < in->count; i++) {
         const u8 *values = row(w, in->operand[1 + i]);
-        u32 stride = in->operand[1 + i] & WIDE ? 8 : 4;
-        FOR_CONSTANT_SIZE(in->width, EVERY_LANE(l) memcpy(access.data[l] + SIZE * i, values + stride * l, MIN(SIZE, 8)))
+        u32 size = access.size, stride = in->operand[1 + i] & WIDE ? 8 : 4;
+        WITH_CONSTANT_SIZE(in->width, EVERY_LANE(l) memcpy(access.data + size * l + SIZE * i, values + stride * l, MIN(SIZE, 8)))
     }
-    if (in->flags & RELEASES) track_ordering(w, in);
+    if (in->flags & ATOMIC) track_ordering(w, in);
     write_memory(w, in, lanes, &access);
 }
 

@@ -5,10 +5,6 @@
 
 #include "lanes.h"
 
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define CLAMP(x, low, high) MIN(MAX(x, low), high)
-
 /* ---- Floating-point values and their bits. A half is held as the f32 of the same value. ---- */
 
 INLINE f32 f32_value(u32 bits) { return (union { u32 bits; f32 value; }){bits}.value; }
@@ -106,7 +102,6 @@ INLINE f32 quick_quotient(f32 a, f32 b) { return fabsf(b) > 0x1p126f ? a * copys
 /* ---- Integers ---- */
 
 INLINE u32 leading_zeros(u64 x, int bits) { return x ? __builtin_clzll(x) - (64 - bits) : bits; }
-INLINE u64 low_bits(u32 count) { return count >= 64 ? ~0ull : (1ull << count) - 1; }
 
 INLINE u64 reversed(u64 x, int bits) {
     x = __builtin_bswap64(x);

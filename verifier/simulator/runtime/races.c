@@ -45,6 +45,7 @@ void free_records(Region *region) {
     free(region->write);
     free(region->read);
     free(region->earlier_read);
+    free(region->log);
 }
 
 /* ---- Order ---- */
@@ -60,8 +61,8 @@ typedef struct {
     bool shared;
 } Visit;
 
-INLINE Visit visit(Warp *w, const Instruction *in, Region *region, const Access *access, enum Deed deed) {
-    make_cells(w->launch, region, access->size, deed);
+INLINE Visit visit(Warp *w, const Instruction *in, Region *region, const Access *access, u32 size, enum Deed deed) {
+    if (!(deed == READS ? region->read : region->write) || size < 1u << region->cell_bits) make_cells(w->launch, region, size, deed);
     Record now = {w->serial, w->block->clock, 0, pc_of(w, in)};
     return (Visit){w, in, access, deed, now, w->block->first_serial, w->launch->warps, w->block->settled, region->shared};
 }
@@ -70,6 +71,11 @@ INLINE bool in_block(const Visit *v, const Record *r) { return r->warp - v->firs
 
 /* Shared memory is handed from block to block, and the last one's records mean nothing. */
 INLINE bool is_settled(const Visit *v, const Record *r) { return in_block(v, r) ? r->time < v->settled : v->shared || !r->warp; }
+
+/* Whether a cell holds a value that any thread of the block may use. */
+INLINE bool is_plainly_written(const Visit *v, const Record *write) {
+    return in_block(v, write) ? write->time < v->settled && !write->in_flight : !v->shared && !write->warp;
+}
 
 /* The record's lanes whose access nothing orders before this lane's. */
 INLINE u32 unordered(const Visit *v, const Record *r, u32 lane) {
@@ -83,7 +89,10 @@ INLINE u32 unordered(const Visit *v, const Record *r, u32 lane) {
 
 void track_ordering(Warp *w, const Instruction *in) {
     Block *block = w->block;
-    if (in->flags & RELEASES) w->launch->released[block->sequence] = ++block->clock;
+    Published *published = &w->launch->published[block->sequence];
+    w->launch->has_signalled = true;
+    if (in->flags & RELEASES) published->everything = ++block->clock;
+    if (in->flags & ATOMIC) published->atomics = ++block->clock;
     if (in->flags & OBSERVES) block->observed = block->clock;
 }
 
@@ -105,7 +114,8 @@ static enum EventKind kind_of_race(const Visit *v, const Record *r, enum Deed de
         return both_write && r->pc == v->now.pc ? RACE : RACE_IF_UNSTEPPED;
     bool both_strong = earlier & (VOLATILE | ATOMIC) && later & (VOLATILE | ATOMIC);
     bool is_flag = both_strong && either & VOLATILE && !both_write && (either & ATOMIC || launch->plan.has_fence);
-    bool published = launch->released[sequence_of(v, r)] > r->time;
+    const Published *last = &launch->published[sequence_of(v, r)];
+    bool published = (earlier & ATOMIC ? MAX(last->atomics, last->everything) : last->everything) > r->time;
     bool noticed = v->w->block->observed > (in_block(v, r) ? r->time : 0);
     return is_flag || (published && noticed) ? RACE_IF_UNFENCED : RACE;
 }
@@ -128,63 +138,127 @@ INLINE bool made_the_load(const Visit *v, const Record *read, u32 pc, u32 warp, 
 /* ---- Reads ---- */
 
 /* Whether the read should be remembered. */
-static bool check_read(const Visit *v, const Record *write, const Record *read, u32 lanes) {
+static bool check_read(const Visit *v, const Record *write, const Record *read, u32 lane) {
     if (v->shared && (!in_block(v, write) || write->in_flight)) {
         enum EventKind kind = in_block(v, write) ? NOT_LANDED : UNWRITTEN;
-        report_access(v->w, v->in, first_lane(lanes), kind, READS, v->access->address[first_lane(lanes)], v->access->size);
+        report_access(v->w, v->in, lane, kind, READS, v->access->address[lane], v->access->size);
         return true;
     }
-    if (write->silent) return true;
-    if (write->warp == v->now.warp && !(flags_of(v, write) & ATOMIC)) lanes &= ~write->lanes; /* they stored this value */
-    EACH_LANE(l, lanes) {
-        u32 others = unordered(v, write, l);
-        if (!others) continue;
-        if (made_the_load(v, read, v->now.pc, write->warp, write->lanes)) return false;
-        report_race(v, write, WRITES, others, l);
-        break;
-    }
+    bool stored_it_too = write->warp == v->now.warp && write->lanes >> lane & 1 && !(flags_of(v, write) & ATOMIC);
+    u32 others = write->silent || stored_it_too ? 0 : unordered(v, write, lane);
+    if (!others) return true;
+    if (made_the_load(v, read, v->now.pc, write->warp, write->lanes)) return false;
+    report_race(v, write, WRITES, others, lane);
     return true;
 }
 
-INLINE u32 distance_of(const Visit *v, const Record *r) {
-    if (is_settled(v, r)) return 0;
-    return !in_block(v, r) ? 3 : r->warp != v->now.warp ? 2 : 1;
+/* Returns the lanes whose reads should be remembered. */
+static u32 check_reads(const Visit *v, const Region *region, u32 lanes) {
+    const Visit copy = *v; /* which can stay in registers */
+    u64 origin = origin_of(region);
+    u32 bits = region->cell_bits, cells = v->access->size >> bits, kept = lanes;
+    EACH_LANE(l, lanes) {
+        for (size_t cell = (v->access->address[l] - origin) >> bits, end = cell + cells; cell < end; cell++) {
+            const Record *write = &region->write[cell];
+            if (!is_plainly_written(&copy, write) && !check_read(v, write, &region->read[cell], l)) kept &= ~(1u << l);
+        }
+    }
+    return kept;
 }
 
-INLINE bool is_now(const Visit *v, const Record *r) { return r->warp == v->now.warp && r->time == v->now.time && r->pc == v->now.pc; }
+INLINE bool is_like(const Record *a, const Record *b) { return a->warp == b->warp && a->time == b->time && a->pc == b->pc; }
 
-INLINE void remember_read(const Visit *v, Record *read, Record *earlier, u32 lanes) {
-    if (is_now(v, read)) {
-        read->lanes |= lanes;
+INLINE u32 distance_of(const Visit *v, const Record *r, u32 from_warp) {
+    if (is_settled(v, r)) return 0;
+    return !in_block(v, r) ? 3 : r->warp != from_warp ? 2 : 1;
+}
+
+static void remember_read(const Visit *v, Region *region, size_t cell, const Record *by, u32 lane) {
+    Record *read = &region->read[cell], *earlier = &region->earlier_read[cell];
+    if (is_like(read, by)) {
+        read->lanes |= 1u << lane;
         return;
     }
-    u32 distance = distance_of(v, read);
-    bool superseded = distance == 0 || (distance == 1 && !(read->lanes & ~lanes));
-    if (!superseded && distance >= distance_of(v, earlier)) *earlier = *read;
-    *read = v->now;
-    read->lanes = lanes;
+    u32 distance = distance_of(v, read, by->warp);
+    bool superseded = distance == 0 || (distance == 1 && read->lanes == 1u << lane);
+    if (!superseded && distance >= distance_of(v, earlier, by->warp)) *earlier = *read;
+    *read = *by;
+    read->lanes = 1u << lane;
+}
+
+/* With no fence or atomic about, a finished block's read races with any write to come, so later ones add nothing. */
+static void remember_global_reads(const Visit *v, Region *region, u32 lanes) {
+    const Launch *launch = v->w->launch;
+    const u64 *address = v->access->address, origin = origin_of(region);
+    const Record *reads = region->read;
+    u32 bits = region->cell_bits, cells = v->access->size >> bits;
+    u32 finished_warps = launch->has_signalled ? 0 : launch->resident->first_serial - 1;
+    EACH_LANE(l, lanes) {
+        size_t cell = (address[l] - origin) >> bits, end = cell + cells;
+        do
+            if (reads[cell].warp - 1 >= finished_warps) remember_read(v, region, cell, &v->now, l);
+        while (++cell < end);
+    }
+}
+
+/* Most reads of shared memory are followed by a barrier before any write, and then never matter. So they wait in a
+ * log, which a write or its own length empties into the cells, and which a barrier discards. */
+#define LONGEST_LOG 4096
+
+static void empty_log(const Visit *v, Region *region) {
+    bool matters = region->logged && region->log[0].by.time >= v->settled;
+    for (u32 i = 0; matters && i < region->logged; i++) {
+        const LoggedRead *entry = &region->log[i];
+        region->last_read = entry->by.time;
+        EACH_LANE(l, entry->by.lanes)
+            for (u32 at = 0; at < entry->size; at += 1u << region->cell_bits)
+                remember_read(v, region, (entry->offset[l] + at) >> region->cell_bits, &entry->by, l);
+    }
+    region->logged = 0;
+}
+
+static LoggedRead *log_read(const Visit *v, Region *region, u32 lanes, u32 size) {
+    if (region->logged == LONGEST_LOG || (region->logged && region->log[0].by.time < v->settled)) empty_log(v, region);
+    if (region->logged == region->log_capacity) {
+        region->log = resized(v->w->launch, region->log, (2 * region->logged + 8) * sizeof(LoggedRead));
+        region->log_capacity = 2 * region->logged + 8;
+    }
+    LoggedRead *entry = &region->log[region->logged++];
+    entry->by = (Record){v->now.warp, v->now.time, lanes, v->now.pc};
+    entry->size = size;
+    return entry;
+}
+
+/* All of it holds values, and none was written since the last barrier, so no read can be at fault yet. */
+INLINE bool is_quiet(const Warp *w, const Region *shared) {
+    return shared->last_write < w->block->settled && shared->written_bytes == shared->size;
+}
+
+/* For shared memory. Does nothing and returns false unless it is quiet. */
+bool track_quiet_reads(Warp *w, const Instruction *in, Region *region, u32 lanes, const s32 *offsets, u32 size) {
+    if (!is_quiet(w, region)) return false;
+    const Visit v = visit(w, in, region, NULL, size, READS);
+    memcpy(log_read(&v, region, lanes, size)->offset, offsets, LANES * sizeof *offsets);
+    return true;
 }
 
 void track_reads(Warp *w, const Instruction *in, Region *region, u32 lanes, const Access *access) {
-    const Visit kept = visit(w, in, region, access, READS), v = kept; /* the copy can stay in registers */
-    Record *write = region->write, *read = region->read, *earlier = region->earlier_read;
-    u64 origin = origin_of(region);
-    u32 bits = region->cell_bits, cells = access->size >> bits;
-    while (lanes) {
-        u64 address = access->address[first_lane(lanes)];
-        u32 before = lanes; /* neighbours often read one address, and are taken together */
-        do lanes &= lanes - 1;
-        while (lanes && access->address[first_lane(lanes)] == address);
-        for (size_t cell = (address - origin) >> bits, end = cell + cells; cell < end; cell++) {
-            const Record *last = write ? &write[cell] : NULL;
-            bool plainly_safe = !last || (in_block(&v, last) ? last->time < v.settled && !last->in_flight : !v.shared && !last->warp);
-            if (plainly_safe || check_read(&kept, last, &read[cell], before ^ lanes))
-                remember_read(&v, &read[cell], &earlier[cell], before ^ lanes);
-        }
-    }
+    const Visit v = visit(w, in, region, access, access->size, READS);
+    if (region->shared ? !is_quiet(w, region) : region->write != NULL) lanes = check_reads(&v, region, lanes);
+    if (!region->shared) return remember_global_reads(&v, region, lanes);
+    s32 *offsets = log_read(&v, region, lanes, access->size)->offset;
+    u64 base = region->base;
+    EVERY_LANE(l) offsets[l] = access->address[l] - base;
 }
 
 /* ---- Writes ---- */
+
+INLINE Visit visit_to_write(Warp *w, const Instruction *in, Region *region, const Access *access, enum Deed deed) {
+    Visit v = visit(w, in, region, access, access->size, deed);
+    empty_log(&v, region);
+    region->last_write = v.now.time;
+    return v;
+}
 
 static void check_against_reads(const Visit *v, const Record *read, const Record *earlier, u32 lane) {
     for (const Record *r = read; r; r = r == read ? earlier : NULL) {
@@ -198,7 +272,7 @@ static void check_against_reads(const Visit *v, const Record *read, const Record
 static Record after_rival(const Visit *v, const Record *rival, Record now, u32 others, u32 lane) {
     if (both_atomic(v, rival)) {
         Record kept = rival->silent ? now : *rival; /* the first is the likeliest to race with a later plain access */
-        if (is_now(v, rival) && rival->silent == now.silent) kept.lanes = rival->lanes | now.lanes;
+        if (is_like(rival, &now) && rival->silent == now.silent) kept.lanes = rival->lanes | now.lanes;
         return kept;
     }
     /* An update depends on what was there, so it races even where it changes nothing. */
@@ -211,10 +285,11 @@ static Record after_rival(const Visit *v, const Record *rival, Record now, u32 o
     return now;
 }
 
-INLINE void track_write(const Visit *v, Region *region, size_t cell, u32 lane, bool changes) {
+static void track_write(const Visit *v, Region *region, size_t cell, u32 lane, bool changes) {
     Record *write = &region->write[cell], now = v->now;
     bool is_first = v->shared && (!in_block(v, write) || write->in_flight);
     if (is_first && v->deed == UPDATES) report_access(v->w, v->in, lane, UNWRITTEN, UPDATES, v->access->address[lane], v->access->size);
+    region->written_bytes += is_first << region->cell_bits;
     now.lanes = 1u << lane;
     now.silent = !changes && !is_first;
     const Record *read = region->read && region->read[cell].warp ? &region->read[cell] : NULL;
@@ -228,47 +303,54 @@ INLINE void track_write(const Visit *v, Region *region, size_t cell, u32 lane, b
     *write = now;
 }
 
-INLINE bool differ(const u8 *a, const u8 *b, u32 size) {
-    switch (size) {
-    case 1: return *a != *b;
-    case 2: return memcmp(a, b, 2);
-    case 4: return memcmp(a, b, 4);
-    case 8: return memcmp(a, b, 8);
-    default: return memcmp(a, b, 16);
-    }
-}
+INLINE bool differ(const u8 *a, const u8 *b, u32 size) { WITH_CONSTANT_SIZE(size, return memcmp(a, b, SIZE)) }
 
-/* Also makes the writes, since what a lane changes depends on the lanes before it. */
-void track_writes(Warp *w, const Instruction *in, Region *region, u32 lanes, const Access *access, enum Deed deed) {
-    const Visit v = visit(w, in, region, access, deed);
-    u32 bits = region->cell_bits, size = access->size, changed = 0;
-    EACH_LANE_IN_ORDER(w, l, lanes) {
-        u8 *place = region->data + (access->address[l] - region->base);
-        size_t cell = (access->address[l] - origin_of(region)) >> bits;
-        for (u32 at = 0; at < size; at += 1u << bits) {
-            bool changes = differ(place + at, access->data[l] + at, 1u << bits);
-            track_write(&v, region, cell++, l, changes);
+/* Also makes the writes, since what a lane changes depends on the lanes before it. The usual write finds nothing
+ * unsettled in its cell, and needs only a new record. */
+INLINE void write_cells(const Visit *visit, Region *region, u32 lanes, u32 size, u32 cell_size) {
+    const Visit v = *visit;
+    const Access *access = v.access;
+    const Record *reads = v.shared && region->last_read < v.settled ? NULL : region->read;
+    Record *writes = region->write;
+    u64 origin = origin_of(region), base = region->base, changed = 0;
+    u8 *data = region->data;
+    EACH_LANE_IN_ORDER(v.w, l, lanes) {
+        for (u32 at = 0; at < size; at += cell_size) {
+            u8 *place = data + (access->address[l] - base) + at;
+            const u8 *value = access->data + l * size + at;
+            size_t cell = (access->address[l] - origin + at) >> __builtin_ctz(cell_size);
+            bool changes = differ(place, value, cell_size);
+            if (is_plainly_written(&v, &writes[cell]) && !(reads && reads[cell].warp))
+                writes[cell] = (Record){v.now.warp, v.now.time, 1u << l, v.now.pc, .silent = !changes};
+            else
+                track_write(visit, region, cell, l, changes);
+            WITH_CONSTANT_SIZE(cell_size, memcpy(place, value, SIZE))
             changed |= changes;
         }
-        if (size == 4)
-            memcpy(place, access->data[l], 4);
-        else
-            memcpy(place, access->data[l], size);
     }
-    w->launch->changes += changed;
+    v.w->launch->changes += changed;
+}
+
+void track_writes(Warp *w, const Instruction *in, Region *region, u32 lanes, const Access *access, enum Deed deed) {
+    const Visit v = visit_to_write(w, in, region, access, deed);
+    if (access->size == 4 && region->cell_bits == 2)
+        write_cells(&v, region, lanes, 4, 4);
+    else
+        write_cells(&v, region, lanes, access->size, 1u << region->cell_bits);
 }
 
 /* An asynchronous copy may write from the moment that it is issued. */
 void track_copy(Warp *w, const Instruction *in, Region *region, u32 lane, const Access *access) {
-    const Visit v = visit(w, in, region, access, WRITES);
+    const Visit v = visit_to_write(w, in, region, access, WRITES);
     u32 bits = region->cell_bits;
     u8 *place = region->data + (access->address[lane] - region->base);
     size_t cell = (access->address[lane] - origin_of(region)) >> bits;
     for (u32 at = 0; at < access->size; at += 1u << bits, cell++) {
         Record *write = &region->write[cell];
-        if (in_block(&v, write) && !write->in_flight && !differ(place + at, access->data[lane] + at, 1u << bits)) continue;
+        if (in_block(&v, write) && !write->in_flight && !differ(place + at, DATA_OF(access, lane) + at, 1u << bits)) continue;
         track_write(&v, region, cell, lane, true);
         write->in_flight = true;
+        region->written_bytes -= 1u << bits;
         memset(place + at, POISON, 1u << bits);
     }
 }

@@ -81,11 +81,7 @@ bool must_defer(Warp *w) {
  * A loop that waits on several places in rotation is caught by the count. */
 void note_poll(Warp *w, const Instruction *in, u32 lanes, const Access *seen) {
     u64 poll = mixed(pc_of(w, in), lanes), *last = &w->last_poll[pc_of(w, in) % 8];
-    EACH_LANE(l, lanes) {
-        u64 value = 0;
-        memcpy(&value, seen->data[l], sizeof value);
-        poll = mixed(poll, seen->address[l] + (value & low_bits(8 * seen->size)) * 0x10001);
-    }
+    EACH_LANE(l, lanes) poll = mixed(poll, seen->address[l] + value_at(DATA_OF(seen, l), seen->size) * 0x10001);
     if (poll == *last || ++w->polls % POLLS_IN_A_TURN == 0) {
         w->dozing |= w->active;
         park(w, w->active);
