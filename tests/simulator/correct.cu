@@ -199,5 +199,5 @@ KERNEL(sum_by_the_last_block) {
 KERNEL(sum_after_a_grid_barrier) {
     atomicAdd(partial, x[I]);
     cg::this_grid().sync();
-    if (I == 0) *y = *partial, *partial = 0;
+    *y = *partial;
 }

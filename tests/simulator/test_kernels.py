@@ -90,6 +90,7 @@ def test_a_struct_is_passed_by_value(device, ptx):
 @pytest.mark.parametrize("kernel", ["sum_under_a_lock", "sum_by_the_last_block", "sum_after_a_grid_barrier"])
 def test_what_fences_and_atomics_may_order_is_a_warning(simulator, ptx, kernel, order):
     y = np.zeros(1, np.float32)
+    simulator.module(ptx).reset()
     run = simulator.run(ptx, kernel, 2, 128, cooperative=True, run=Run(simulator.toolchain, order=order), y=y, x=X)
     assert {(finding.kind, finding.fails) for finding in run.findings} == {("race", False)}
     assert y[0] == pytest.approx(X.sum(), abs=1e-4)

@@ -42,7 +42,7 @@ ATOMICS = {
     "and.b32": np.bitwise_and,
     "or.b64": np.bitwise_or,
     "xor.b32": np.bitwise_xor,
-    "exch.b64": lambda old, value: value,
+    "exch.b64": lambda old, value: value.copy(),
     "inc.u32": lambda old, value: np.where(old >= value, 0, old + 1),
     "dec.u32": lambda old, value: np.where((old == 0) | (old > value), value, old - 1),
     "add.f32": np.add,

@@ -49,7 +49,7 @@ def test_instructions_are_counted_for_each_thread(simulator):
 
 def test_the_budget_stops_an_endless_kernel(simulator):
     run = Run(simulator.toolchain, budget=10**7)
-    with pytest.raises(OverBudget, match="`k` needs more .* 10,000,000 thread-instructions"):
+    with pytest.raises(OverBudget, match=r"`k` needs more .* 10,000,000 thread-instructions"):
         simulator.run(ENDLESS, block=1, run=run)
     assert 10**7 < run.work < 1.1 * 10**7
 

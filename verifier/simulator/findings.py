@@ -6,7 +6,9 @@ from verifier.simulator.abi import LOCAL_WINDOW, SHARED_WINDOW, SLOT_BITS, SLOT_
 from verifier.simulator.geometry import Geometry, coordinates, shown
 from verifier.simulator.names import demangled, title_of
 from verifier.simulator.program import Program
+from verifier.simulator.ptx.lines import is_library
 from verifier.simulator.records import Buffer, Finding, FindingKind, Site
+from verifier.simulator.symbols import RESERVED_SHARED
 
 NEAR = 1 << 24  # an address further than this from every buffer is not blamed on one
 VERBS = {Deed.READS: "reads", Deed.WRITES: "writes", Deed.UPDATES: "atomically updates"}
@@ -146,6 +148,12 @@ class Narrator:
         memory = self._memory(event)
         text = self._race(event, memory) if kind is FindingKind.RACE else self._access(event, memory)
         return Finding(kind, fails, text, self.kernel, sites, memory.name if memory else None)
+
+
+def is_the_users_concern(finding: Finding) -> bool:
+    """A warning about a library's own memory or its own kernel is not."""
+    in_library = finding.memory == RESERVED_SHARED.name or all(is_library(site.place.file) for site in finding.sites)
+    return finding.fails or not in_library
 
 
 def add_finding(findings: list[Finding], new: Finding) -> None:

@@ -10,7 +10,7 @@ from verifier.simulator import abi, printf
 from verifier.simulator.abi import LANES, Party, Status
 from verifier.simulator.build import Builder
 from verifier.simulator.errors import CannotRun, DeviceFault
-from verifier.simulator.findings import Narrator
+from verifier.simulator.findings import Narrator, is_the_users_concern
 from verifier.simulator.geometry import Geometry
 from verifier.simulator.module import Module
 from verifier.simulator.names import demangled
@@ -108,7 +108,8 @@ class Launch:
         del self._state, self.progress
 
     def findings(self) -> Iterator[Finding]:
-        return map(self._narrator.finding, self.progress.events[: self.progress.event_count])
+        events = self.progress.events[: self.progress.event_count]
+        return filter(is_the_users_concern, map(self._narrator.finding, events))
 
     def advance(self, work: int) -> bool:
         """Does about this much work, or less, and says whether any is left."""

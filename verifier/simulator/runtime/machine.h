@@ -38,7 +38,10 @@ typedef struct {
     u32 warp; /* its serial number in the launch; 0 if there was no access */
     u32 time; /* on its block's clock */
     u32 lanes;
-    u32 pc : 30, silent : 1 /* it stored what was there already */, in_flight : 1 /* a copy that has not landed */;
+    u32 pc : 29;
+    u32 silent : 1;    /* it stored what was there already */
+    u32 in_flight : 1; /* a copy that has not landed */
+    u32 was_write : 1; /* among the reads, a plain write that an atomic has since replaced */
 } Record;
 
 /* A read of shared memory that has not been entered in the cells. */

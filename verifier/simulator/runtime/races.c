@@ -264,7 +264,7 @@ static void check_against_reads(const Visit *v, const Record *read, const Record
     for (const Record *r = read; r; r = r == read ? earlier : NULL) {
         u32 others = unordered(v, r, lane);
         if (others && !(in_block(v, r) && made_the_load(v, read, r->pc, v->now.warp, 1u << lane)))
-            report_race(v, r, READS, others, lane);
+            report_race(v, r, r->was_write ? WRITES : READS, others, lane);
     }
 }
 
@@ -285,6 +285,15 @@ static Record after_rival(const Visit *v, const Record *rival, Record now, u32 o
     return now;
 }
 
+/* One block zeroes a total and then adds to it atomically, in good order. The next block's atomics still race with
+ * the zeroing, so it is kept where they will meet it. */
+static void keep_plain_write(const Visit *v, Region *region, size_t cell) {
+    Record write = region->write[cell];
+    write.was_write = true;
+    make_cells(v->w->launch, region, v->access->size, READS);
+    remember_read(v, region, cell, &write, first_lane(write.lanes));
+}
+
 static void track_write(const Visit *v, Region *region, size_t cell, u32 lane, bool changes) {
     Record *write = &region->write[cell], now = v->now;
     bool is_first = v->shared && (!in_block(v, write) || write->in_flight);
@@ -296,6 +305,7 @@ static void track_write(const Visit *v, Region *region, size_t cell, u32 lane, b
     if (!now.silent && read && !(is_settled(v, read) && is_settled(v, &region->earlier_read[cell])))
         check_against_reads(v, read, &region->earlier_read[cell], lane);
     u32 others = is_first ? 0 : unordered(v, write, lane);
+    if (!others && v->deed == UPDATES && !v->shared && write->warp && !(flags_of(v, write) & ATOMIC)) keep_plain_write(v, region, cell);
     if (others)
         now = after_rival(v, write, now, others, lane);
     else if (now.silent && !write->silent && !is_settled(v, write))
@@ -320,7 +330,7 @@ INLINE void write_cells(const Visit *visit, Region *region, u32 lanes, u32 size,
             const u8 *value = access->data + l * size + at;
             size_t cell = (access->address[l] - origin + at) >> __builtin_ctz(cell_size);
             bool changes = differ(place, value, cell_size);
-            if (is_plainly_written(&v, &writes[cell]) && !(reads && reads[cell].warp))
+            if (v.deed == WRITES && is_plainly_written(&v, &writes[cell]) && !(reads && reads[cell].warp))
                 writes[cell] = (Record){v.now.warp, v.now.time, 1u << l, v.now.pc, .silent = !changes};
             else
                 track_write(visit, region, cell, l, changes);

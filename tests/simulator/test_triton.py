@@ -1,0 +1,70 @@
+"""What Triton's compiler emits gives the right numbers, and no finding."""
+
+import inspect
+
+import ml_dtypes
+import numpy as np
+import pytest
+from simulator.rig import normal
+
+from verifier.simulator import Module, Run
+
+triton = pytest.importorskip("triton")
+tl = triton.language
+TYPES = {"float32": "*fp32", "bfloat16": "*bf16"}
+
+
+def product(c, a, b):
+    i = tl.arange(0, 32)
+    total = tl.zeros((32, 32), tl.float32)
+    for step in range(4):
+        k = 32 * step + i
+        left = tl.load(a + i[:, None] * 112 + k[None, :], mask=k[None, :] < 112)
+        total += tl.dot(left, tl.load(b + k[:, None] * 32 + i[None, :], mask=k[:, None] < 112))
+    tl.store(c + i[:, None] * 32 + i[None, :], total - tl.max(total, 0)[None, :])
+
+
+def in_place(x):
+    """Smaller than the block, so that spare threads repeat the loads."""
+    i = 16 * tl.program_id(0) + tl.arange(0, 16)
+    tl.store(x + i, 2 * tl.load(x + i))
+
+
+def overlapping(x):
+    tl.store(x + tl.arange(0, 16), tl.load(x + tl.arange(0, 16)) + 1)
+
+
+def prepared(function, **arrays):
+    signature = {name: TYPES[array.dtype.name] for name, array in arrays.items()}
+    aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(arrays))}
+    source = triton.compiler.ASTSource(triton.JITFunction(function), signature, attrs=aligned)
+    kernel = triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", 80, 32))
+    ptx, name = kernel.asm["ptx"], function.__name__
+    scratch = {parameter.name: np.uint64(0) for parameter in Module(ptx).kernels[name].parameters[len(arrays) :]}
+    return {"ptx": ptx, "kernel": name, "block": 128, "shared": kernel.metadata.shared, **arrays, **scratch}
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, toolchain):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(toolchain.cache / "triton"))
+
+
+def test_a_pipelined_product_on_tensor_cores(device):
+    a, b = normal(2 * 32 * 112).astype(ml_dtypes.bfloat16).reshape(2, -1)
+    c, exact = np.zeros((32, 32), np.float32), a.astype(float).reshape(32, 112) @ b.astype(float).reshape(112, 32)
+    launch = prepared(product, c=c, a=a, b=b)
+    assert all(opcode in launch["ptx"] for opcode in ("cp.async", "ldmatrix", "mma"))
+    device.launch(**launch)
+    np.testing.assert_allclose(c, exact - exact.max(0), atol=1e-4)
+
+
+@pytest.mark.parametrize("order", [0, 1, 2])
+def test_spare_threads_loads_do_not_race(simulator, order):
+    x = normal(48)
+    simulator.launch(**prepared(in_place, x=x), grid=3, run=Run(simulator.toolchain, order=order))
+    np.testing.assert_array_equal(x, 2 * normal(48))
+
+
+def test_programs_that_update_the_same_elements_do(simulator):
+    (finding,) = simulator.run(**prepared(overlapping, x=normal(16)), grid=2).findings
+    assert finding.fails and f"test_triton.py:{inspect.getsourcelines(overlapping)[1] + 1}" in finding.text
