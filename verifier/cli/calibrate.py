@@ -60,9 +60,9 @@ def _lines(key: Key, check: Calibrated, seeds: int) -> Iterator[str]:
     yield from _tolerance_lines(check.tolerance)
     cases = counted(len({result.name for result in check.results if result.calibration}), "case")
     yield f"  # Passes {cases} under {counted(seeds, 'seed')} with a margin of {check.margin:g}, and survives an audit."
-    dtypes = dict.fromkeys(case[0]["dtype"] for case in check.measurements)
+    dtypes = dict.fromkeys(case[0].dtype for case in check.measurements)
     for dtype in dtypes if len(dtypes) > 1 else ():
-        alone = calibration.suggest([case for case in check.measurements if case[0]["dtype"] == dtype], check.margin)
+        alone = calibration.suggest([case for case in check.measurements if case[0].dtype == dtype], check.margin)
         yield f"  # {dtype} alone needs only {flow_yaml(printable(alone))}."
 
 

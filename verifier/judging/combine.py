@@ -54,6 +54,10 @@ def combine(parts: list[Judgement], show_all: bool) -> Judgement:
         runs=by_urgency[0].runs if not by_urgency[0].holds else _tightest(parts).runs,
         value=by_urgency[0].value if compared == 1 else None,
     )
+    if any(part.measures for part in parts):
+        from verifier.numerics.census import merged_measures  # late, since the parent seldom needs NumPy
+
+        whole.measures = merged_measures([part.measures for part in parts])
     if compared:
         whole.mean_abs_error = sum((part.mean_abs_error or 0) * part.compared for part in parts) / compared
     if whole.holds and len({part.rule for part in parts if part.compared}) > 1:

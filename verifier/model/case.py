@@ -148,10 +148,6 @@ class Case:
         return {"rank": rank, "ranks": self.ranks or 1} | self.scope
 
     @property
-    def uses_gpu(self) -> bool:
-        return self.device == "cuda"
-
-    @property
     def is_live(self) -> bool:
         return any(source.is_live for source in self.sources())
 

@@ -10,7 +10,7 @@ from verifier.arrays.rounding import store
 from verifier.arrays.values import Computed, InMemory, Value
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
-from verifier.model.tolerance import as_list
+from verifier.model.wording import as_list
 from verifier.sources.context import Context
 
 KEPT_IN_MEMORY = 1 << 16
