@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verifier.devices.host import Host
+from verifier.devices.cpu import Host
 from verifier.live.buffer import Buffer
 from verifier.live.layouts import Layout
 

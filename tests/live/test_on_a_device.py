@@ -6,7 +6,7 @@ import torch
 
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import InMemory
-from verifier.devices.host import Host
+from verifier.devices.cpu import Host
 from verifier.expr import Code
 from verifier.live.call import Call, Launcher
 from verifier.live.guard import Guard

@@ -7,8 +7,8 @@ from typing import Any
 
 from verifier import expr
 from verifier.arrays.values import Value
+from verifier.devices.cpu import Host
 from verifier.devices.device import Device
-from verifier.devices.host import Host
 from verifier.live.gradients import Backward
 from verifier.live.imports import Home
 from verifier.live.layouts import Layout

@@ -210,8 +210,9 @@ class Guard:
         with _users_errors(), self.call.device.calling(visit):
             returned, layers = self._both_passes(bound, number, timed)
         written = self._inspect(bound)
-        returned, self.unreadable = results.without_unreadable({**(returned or {}), **written} if written else returned)
-        return results.to_value(returned, layers.silent | self.unreadable)
+        returned, self.unreadable = results.without_unreadable(returned)
+        result = {**(returned or {}), **written} if written else returned
+        return results.to_value(result, layers.silent | self.unreadable)
 
     def _make_call(self, timed: list[float] | None = None) -> Value | None:
         number = self.calls
