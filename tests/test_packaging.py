@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from project import ROOT
@@ -27,6 +28,9 @@ def test_a_wheel_and_a_git_url_each_install_and_run_a_log_check(tmp_path):
         run("git", *words.split(), cwd=source)
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    shipped = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    needed = {str(path.relative_to(source)) for path in (source / "verifier").rglob("*") if path.is_file()}
+    assert {name for name in needed - shipped if "engines/" not in name or name.endswith(".py")} == set()
     installs = {
         "engine: c-": (next(tmp_path.glob("*.whl")), {}),
         "engine: numpy": (f"git+{source.as_uri()}", {"CC": "false"}),
