@@ -31,7 +31,9 @@ class _Masked:
 
     def read(self, start: int, stop: int) -> np.ma.MaskedArray:
         try:
-            with _LIBRARY:
+            with _LIBRARY, warnings.catch_warnings():
+                # It warns of a limit or fill value that the variable's type cannot hold, and then masks nothing.
+                warnings.simplefilter("ignore", UserWarning)
                 whole = not self.shape or not self.size
                 pieces = [self.variable[...]] if whole else list(flat_pieces(self.variable, start, stop))
         except (RuntimeError, OSError) as error:

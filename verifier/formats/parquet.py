@@ -1,9 +1,11 @@
 """Parquet, through PyArrow: every column by its name, read a row group at a time."""
 
 import contextlib
+import math
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -17,6 +19,13 @@ from verifier.formats.columns import column_for
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import counted, shown
+
+
+class Content(Enum):
+    NUMBERS = auto()
+    TEXT = auto()
+    NOTHING = auto()  # only nulls, so not even a type
+    NESTED = auto()  # a map, or lists of structs
 
 
 class Group(NamedTuple):
@@ -34,7 +43,8 @@ class File:
         with self._reading():
             self.file = import_extra("pyarrow.parquet", "A Parquet file").ParquetFile(request.path)
             self.types = dict(self._leaves(self.file.schema_arrow, ()))
-        self.groups = [i for i in range(self.file.num_row_groups) if self.file.metadata.row_group(i).num_rows]
+        rows = {i: self.file.metadata.row_group(i).num_rows for i in range(self.file.num_row_groups)}
+        self.groups, self.rows = [i for i in rows if rows[i]], [count for count in rows.values() if count]
         self.group = lru_cache(4)(self._group)
 
     @contextlib.contextmanager
@@ -42,7 +52,7 @@ class File:
         try:
             with self.lock:
                 yield
-        except (self.arrow.ArrowException, OSError) as error:
+        except (self.arrow.ArrowException, OSError, OverflowError, UnicodeError) as error:
             problem = f"the file is cut short, or is not Parquet ({error})."
             raise VerifierError(problem).in_file(shown(self.request.path)) from None
 
@@ -60,18 +70,16 @@ class File:
         types = self.arrow.types
         return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
 
-    def holds(self, kind: Any) -> str:
-        """`numbers`, `text`, `nothing`, or `other` for such as a map."""
+    def holds(self, kind: Any) -> Content:
         types = self.arrow.types
-        if types.is_dictionary(kind):
+        if types.is_dictionary(kind) or self._is_list(kind):
             return self.holds(kind.value_type)
-        if self._is_list(kind):
-            return self.holds(kind.value_type)
-        if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind) or types.is_decimal(kind):
-            return "numbers"
-        if types.is_duration(kind):
-            return "numbers"
-        return "nothing" if types.is_null(kind) else "other" if types.is_nested(kind) else "text"
+        numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_duration)
+        if any(test(kind) for test in numeric):
+            return Content.NUMBERS
+        if types.is_null(kind):
+            return Content.NOTHING
+        return Content.NESTED if types.is_nested(kind) else Content.TEXT
 
     def _array(self, column: tuple[str, ...], group: int) -> Any:
         with self._reading():
@@ -80,7 +88,10 @@ class File:
             return array.dictionary_decode() if self.arrow.types.is_dictionary(array.type) else array
 
     def texts(self, column: tuple[str, ...]) -> list[str]:
-        cells = (cell for group in self.groups for cell in self._array(column, group).to_pylist())
+        cells = []
+        for array in (self._array(column, group) for group in self.groups):
+            with self._reading():  # Arrow's dates go beyond Python's
+                cells += (array.cast("string") if self.arrow.types.is_temporal(array.type) else array).to_pylist()
         return ["" if cell is None else str(cell) for cell in cells]
 
     def _group(self, column: tuple[str, ...], group: int) -> Group:
@@ -94,6 +105,8 @@ class File:
             array = array.cast("float64")
         elif self.arrow.types.is_duration(array.type):
             array = array.cast("int64")
+        if len(array) != self.rows[self.groups.index(group)] * math.prod(row_shape):
+            raise VerifierError("a column is not as long as the file says.", hint="Write it again.")
         missing = array.is_null().to_numpy(zero_copy_only=False)
         present = array.drop_null().to_numpy(zero_copy_only=False)
         values = np.zeros(len(array), present.dtype)
@@ -107,8 +120,7 @@ class Column(Dense):
     def __init__(self, file: File, column: tuple[str, ...], shape: Shape, dtype: np.dtype, marks: bool = False) -> None:
         super().__init__(shape, dtypes.from_numpy(dtype))
         self.file, self.column, self.storage, self.marks = file, column, dtype, marks
-        rows = (file.file.metadata.row_group(group).num_rows for group in file.groups)
-        self.starts = [0, *accumulate(count * (self.size // shape[0]) for count in rows)]
+        self.starts = [0, *accumulate(count * (self.size // shape[0]) for count in file.rows)]
 
     def read(self, start: int, stop: int) -> np.ndarray:
         pieces = [np.empty(0, self.storage)]
@@ -132,7 +144,7 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
     if len(forms) > 1:
         raise VerifierError("its lists differ in length, so they are no array.", hint="Drop it with `keys`.")
     row_shape, dtype = forms.pop()
-    shape = (file.file.metadata.num_rows, *row_shape)
+    shape = (sum(file.rows), *row_shape)
     values = Column(file, column, shape, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
     if not count or request.blanks == "nan":
         return values
@@ -147,7 +159,7 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
 
 
 def _entry(file: File, column: tuple[str, ...], step: tuple[str, ...] | None, labels: np.ndarray | None) -> Entry:
-    if file.holds(file.types[column]) == "other":
+    if file.holds(file.types[column]) == Content.NESTED:
         raise VerifierError(f"a column of {file.types[column]} is no array.", hint="Drop it with `keys`.")
     values = _values(file, column)
     if len(values.shape) > 1 or (step is None and labels is None):
@@ -167,16 +179,22 @@ def read(request: ReadRequest) -> Bundle:
     columns = {"/".join(column): column for column in file.types}
     holds = {name: file.holds(file.types[column]) for name, column in columns.items()}
     label = None if request.labels is None else column_for("labels", request.labels, list(columns))
-    step = None if label else column_for("step", request.step, [name for name in columns if holds[name] == "numbers"])
+    step = (
+        None
+        if label
+        else column_for("step", request.step, [name for name in columns if holds[name] == Content.NUMBERS])
+    )
     labels = np.array(file.texts(columns[label]), object) if label else None
     others = [name for name in columns if name not in (step, label)]
     loaders = {
         name: partial(_entry, file, columns[name], columns[step] if step else None, labels)
         for name in others
-        if holds[name] in ("numbers", "other")
+        if holds[name] in (Content.NUMBERS, Content.NESTED)
     }
-    left_out = {name: f"`{name}` has only nulls. Drop it with `keys`." for name in others if holds[name] == "nothing"}
-    texts = {name: file.texts(columns[name]) for name in others if holds[name] == "text"}
+    left_out = {
+        name: f"`{name}` has only nulls. Drop it with `keys`." for name in others if holds[name] == Content.NOTHING
+    }
+    texts = {name: file.texts(columns[name]) for name in others if holds[name] == Content.TEXT}
     if labels is not None:
         texts = {name: [cells[row] for row in np.argsort(labels, kind="stable")] for name, cells in texts.items()}
     return Bundle(loaders, folds_case=True, remainder=Remainder(left_out, texts))
