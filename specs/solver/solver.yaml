@@ -21,3 +21,4 @@ checks:
   - name: second-order
     actual: {run: *solve, log: output, metric: error, count: 4, transform: "np.log2(value[:-1] / value[1:])"}
     bounds: {min: 1.9, max: 2.1}
+    accept_faults: [shifted]  # the three orders are alike

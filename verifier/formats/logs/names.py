@@ -12,6 +12,7 @@ from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 
 CHUNKS_READ = 16
 MOST_NAMES = 200
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WORD = r"[^\W\d][\w/.@-]{0,60}(?:'s)?"
 _NUMBER = r"""["']?(?:[-+]?\.?[0-9]|(?i:-?nan|-?inf)\b|(?:tensor\(|\[)[-+]?[0-9]*[.e][-+0-9e]+[,)\]])"""
 # Before `:`, `=` or `<` a name may have several words. Before a bare space only the last two can be told from the rest.
@@ -39,4 +40,5 @@ def names_in(path: Path) -> list[str]:
     """The most frequent first."""
     texts = (chunk.text[: 2 * stream.CHUNK] for chunk in itertools.islice(stream.chunks(path), CHUNKS_READ))
     counts = Counter(_names(line for text in texts for line in text.splitlines()))
-    return [name for name, _ in counts.most_common(MOST_NAMES) if name.rpartition(" ")[2].lower() not in STEP_LABELS]
+    frequent = (name for name, _ in counts.most_common(MOST_NAMES))
+    return [name for name in frequent if name.rpartition(" ")[2].lower() not in (*STEP_LABELS, *MONTHS)]
