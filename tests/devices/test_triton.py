@@ -62,6 +62,20 @@ def test_a_stray_read_names_its_line(project):
     assert finding.kind == "out_of_bounds" and finding.source[0].text.endswith("# the stray read")
 
 
+def test_a_copy_of_a_cached_kernel_names_its_own_file(project):
+    project.write("copied.py", KERNELS.read_text())
+    for name in (KERNELS, "copied.py"):
+        (finding,) = in_this_process(project, twice(mask=False).replace(str(KERNELS), str(name))).findings
+        assert Path(finding.source[0].file).name == Path(name).name
+
+
+def test_code_that_only_imports_an_old_triton_still_runs(project, monkeypatch):
+    project.write("old/triton.py", "__version__ = '2.1.0'")
+    project.write("ops.py", "import triton\ndef f(x): return 2 * x")
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "old"))
+    assert project.cli("run", project.spec(check("python: 'ops.py:f', args: [x]")))[0] == 0
+
+
 def test_memory_that_a_wrapper_allocates_is_checked_in_the_backward_pass(project):
     assert "out_of_bounds" in kinds(
         project.expect(python("Twice.apply", "gradients: [x]", args="x, 1"), "failed", "`y`")

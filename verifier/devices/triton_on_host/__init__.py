@@ -1,6 +1,7 @@
 """Sends Triton kernels that are launched on host memory to a device of ours. It does not import Triton itself."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from verifier.devices.device import Geometry
+
+OLDEST = (3, 6)
 
 
 class CannotInterpret(Exception):
@@ -72,15 +75,21 @@ class _AfterImport:
         return spec
 
 
+def _release(triton: ModuleType) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", str(getattr(triton, "__version__", "")))[:2]))
+
+
 @contextlib.contextmanager
 def sending_to(target: Target) -> Iterator[None]:
     """Inside the block, and only there. Triton may be imported before it, or inside it."""
     with contextlib.ExitStack() as stack:
 
         def install() -> None:
-            from verifier.devices.triton_on_host.hooks import installed
+            # Code that merely imports an older Triton, as many libraries do, must still run.
+            if _release(sys.modules["triton"]) >= OLDEST:
+                from verifier.devices.triton_on_host.hooks import installed
 
-            stack.enter_context(installed(target))
+                stack.enter_context(installed(target))
 
         if sys.modules.get("triton"):
             install()

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -91,6 +92,10 @@ class _Launcher:
         if ".ptx" not in stages:
             raise CannotRun("Triton kept no PTX for the simulator. Is TRITON_STORE_BINARY_ONLY set?")
         self.ptx = stages[".ptx"].read_text()
+        if hasattr(source, "fn"):
+            # Triton's cache ignores file names, so this may have been compiled from a copy of the kernel elsewhere.
+            own_file = f'.file 1 "{source.fn.fn.__code__.co_filename}"'
+            self.ptx = re.sub(r'\.file\s+1\s+".*"', lambda _: own_file, self.ptx)
         self.makes_pointers = "tt.int_to_ptr" in stages[".ttgir"].read_text()
 
     def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
