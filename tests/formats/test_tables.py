@@ -116,6 +116,11 @@ def test_several_numbers_in_a_cell_are_no_text(files, cell):
     files.expect(f'i,v\n1,"{cell}"\n', 9, "passed", keys=["!v"])
 
 
+@pytest.mark.parametrize("cell", ["1 200,5", "1'200.5", "(0.75)", "0.75-", "[2.5]", "[nan]", "<0.001"])
+def test_a_number_in_another_dress_is_no_text(files, cell):
+    files.expect(f"i\tv\n1\t{cell}\n", 9, "error", f"line 2: `{cell}` is not a number")
+
+
 MORE_HEADERS = {
     "wider": "step,loss\n1,nan\nstep,acc,loss\n2,0.5,3\n3,0.5,2\n",
     "as wide": "step,loss\n1,nan\nloss,step\n3,2\n2,3\n",

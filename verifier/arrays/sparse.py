@@ -22,7 +22,7 @@ def from_coordinates(
         raise VerifierError(f"the sparse array has indices outside its shape {list(shape)}.") from None
     if len(flat) != len(data):
         raise VerifierError(f"the sparse array is damaged: it has {len(flat):,} positions and {len(data):,} values.")
-    values = data.copy()
+    values = data.copy()  # the caller may write to its matrix later
     if not (flat[1:] > flat[:-1]).all():  # a CSR matrix is usually in order already
         order = np.argsort(flat, kind="stable")
         flat, values = flat[order], data[order]

@@ -19,9 +19,13 @@ MISSING = re.compile(r"(?i:n/a|<na>|none|null)|NA|ERR|OOM|[-?]")
 NON_FINITE_WORD = re.compile(rf"(?<![\w-])(?:{grammar.NON_FINITE})(?![\w-])")
 EXACT_BELOW = 2.0**53  # float64 holds every whole number up to here
 
+_USUAL = re.compile(r"-?[0-9]+(?:\.[0-9]*)?")
 _TRUTHS = {"true": Number("1"), "false": Number("0")}
 _DIGITS = re.compile(r"[-+]?[0-9.,]*[0-9](?:[eEdD][-+]?[0-9]+)?")
 _BETWEEN_NUMBERS = re.compile(rf"{grammar.WRAPPER}|,\s*\w+=.*|\+/-|[\s,;|()\[\]{{}}±]")
+_DRESSED = re.compile(
+    r"[(\[{<>~≈$€£ ]*[-+]?(?:\d{1,3}(?:[ '’_]\d{3})+(?:[.,]\d+)?|\d*[.,]\d+(?:[eE][-+]?\d+)?|nan|inf)[)\]}*$€£ -]*"
+)
 _JSON_NUMBERS = msgspec.json.Decoder(list[int | float])
 
 
@@ -47,7 +51,7 @@ def any_number_in(cell: str) -> Number | None:
 
 
 def looks_numeric(cell: str) -> bool:
-    return any_number_in(cell) is not None
+    return bool(_USUAL.fullmatch(cell)) or any_number_in(cell) is not None
 
 
 def is_value(cell: str) -> bool:
@@ -61,6 +65,11 @@ def holds_several_numbers(cell: str) -> bool:
         return False
     parts = [part for part in _BETWEEN_NUMBERS.split(cell) if part and part != "..."]
     return len(parts) > 1 and all(map(grammar.number_in, parts))
+
+
+def is_dressed_number(cell: str) -> bool:
+    """`1 200,5`, `(0.75)`, `[2.5]` and `<0.001` are not read, and are no text either. `(64,128)` is a shape."""
+    return bool(_DRESSED.fullmatch(cell)) and not re.fullmatch(r"[(\[{]\d+,\d+[)\]}]", cell)
 
 
 def uses_decimal_commas(cells: Iterable[str]) -> bool:

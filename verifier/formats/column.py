@@ -129,6 +129,7 @@ def _was_numbers(cell: str) -> bool:
         cell_forms.looks_numeric(cell)
         or bool(cell_forms.SPOILT.fullmatch(cell))
         or cell_forms.holds_several_numbers(cell)
+        or cell_forms.is_dressed_number(cell)
     )
 
 

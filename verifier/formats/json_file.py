@@ -1,10 +1,12 @@
 """JSON and JSON Lines: nested lists, records, series, and the layouts of Megatron-LM and Transformers."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from verifier.arrays.text_numbers import canonical, nested_items
@@ -24,6 +26,7 @@ TRAINER_STATE = "(state)"  # the name, for `keys`, of what stands beside Transfo
 
 # Floats stay text, so that their printed precision is known.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=str, object_pairs_hook=without_repeats)
+_QUICK_DECODER = msgspec.json.Decoder(dict[str, Any], float_hook=str)
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -42,6 +45,22 @@ def _documents(text: str) -> Iterator[Any]:
         raise
     except (RecursionError, ValueError):
         raise VerifierError("the JSON is nested too deeply, or holds a number that is too long.") from None
+
+
+def _flat_records(text: str) -> list[Any] | None:
+    """The quick way for lines of records without nesting. None for what `_documents` must read or explain."""
+    first = text[: max(text.find("\n"), 0)]
+    if not first.startswith("{") or first.count("{") > 1:
+        return None
+    try:
+        records = _QUICK_DECODER.decode_lines(text)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+    # This parser keeps the last of a repeated key. None is repeated if each colon that may follow one has its key.
+    keys = sum(map(len, records))
+    if text.count(":") == keys or (text.count('":') == keys and not re.search(r'"\s+:', text)):
+        return records
+    return None
 
 
 def _is_steps(item: Any) -> bool:
@@ -197,7 +216,8 @@ def _leaves(item: Any) -> list[Any]:
 
 def _parsed(request: ReadRequest) -> Any:
     is_lines = request.format == "jsonl" or any(mark in request.path.name.lower() for mark in (".jsonl", ".ndjson"))
-    documents = list(_documents(read_text(request.path, "a JSON file", BYTES_PER_CHARACTER, by_lines=False)))
+    text = read_text(request.path, "a JSON file", BYTES_PER_CHARACTER, by_lines=False)
+    documents = _flat_records(text) or list(_documents(text))
     return documents if len(documents) != 1 or (is_lines and isinstance(documents[0], dict)) else documents[0]
 
 

@@ -179,7 +179,8 @@ def parse(text: str, request: ReadRequest) -> Value:
         if separator == SPACES and _needs_units_attached(text, request):
             text = table_lines.with_units_attached(text)
         sections = _sections(text, separator, request)
-        decimal_commas = _has_decimal_commas(sections, separator)
+        may_hold_commas = '"' in text if separator == "," else "," in text
+        decimal_commas = may_hold_commas and _has_decimal_commas(sections, separator)
         if sections[0].names is None and request.step in (None, "none") and request.labels in (None, "none"):
             return _matrix(sections[0], decimal_commas, _title(sections), request)
         return _bundle(sections, decimal_commas, request)

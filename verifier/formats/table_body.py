@@ -36,36 +36,45 @@ class Section:
         return self.cells()[c :: self.width]
 
     def known(self, c: int) -> np.ndarray | None:
-        return None if self.numbers is None else self.numbers[:, c].astype(np.int64 if self.whole[c] else np.float64)
+        if self.numbers is None:
+            return None
+        return self.numbers[:, c].astype(np.int64) if self.whole[c] else self.numbers[:, c]
 
 
-def _pieces(body: str) -> Iterator[str]:
-    at = 0
-    while at < len(body):
-        end = body.find("\n", at + PIECE) + 1 or len(body)
-        yield body[at:end]
-        at = end
+def _pieces(text: str, at: int) -> Iterator[str]:
+    """Whole lines from `at` on, without the last newline of each piece, or any at the text's end."""
+    stop = len(text)
+    while text.endswith("\n", at, stop):
+        stop -= 1
+    while at < stop:
+        end = found if (found := text.find("\n", at + PIECE, stop)) >= 0 else stop
+        yield text[at:end]
+        at = end + 1
 
 
-def _listed(piece: str, separator: str, width: int) -> str | None:
-    """The cells of these lines with `separator` between all, if every line has `width` of them."""
+def _listed(piece: str, separator: str, width: int) -> tuple[str, int] | None:
+    """The cells of these lines with `separator` between all, and their count, if every line has `width` plain ones."""
+    if any(mark in piece for mark in "\"'#%"):
+        return None
     if separator == SPACES:
-        rows = list(map(str.split, piece.split("\n")[:-1]))
-        return " ".join(chain.from_iterable(rows)) if set(map(len, rows)) == {width} else None
+        rows = list(map(str.split, piece.split("\n")))
+        return (" ".join(chain.from_iterable(rows)), len(rows) * width) if set(map(len, rows)) == {width} else None
     marks = separator.encode() * (width - 1) + b"\n"
-    found = piece.encode(errors="replace").translate(None, bytes(set(range(256)) - set(marks)))
-    return piece[:-1].replace("\n", separator) if found == marks * piece.count("\n") else None
+    found = piece.encode(errors="replace").translate(None, bytes(set(range(256)) - set(marks))) + b"\n"
+    return (piece.replace("\n", separator), len(found)) if found == marks * (len(found) // width) else None
 
 
-def _all_numbers(pieces: list[str], separator: str, width: int) -> tuple[np.ndarray, list[bool]] | None:
-    blocks, whole = [], [True] * width
-    for piece in pieces:
-        numbers = cell_forms.decoded(piece.replace(separator, ","), piece.count(separator) + 1)
+def _all_numbers(pieces: list[tuple[str, int]], separator: str, width: int) -> tuple[np.ndarray, list[bool]] | None:
+    matrix = np.empty((sum(count for _, count in pieces) // width, width), order="F")
+    row, whole = 0, [True] * width
+    for piece, count in pieces:
+        numbers = cell_forms.decoded(piece if separator == "," else piece.replace(separator, ","), count)
         if numbers is None or (block := cell_forms.exact_floats(numbers)) is None:
             return None
-        blocks.append(block.reshape(-1, width))
+        matrix[row : row + count // width] = block.reshape(-1, width)
+        row += count // width
         whole = [so_far and cell_forms.are_whole(numbers[c::width]) for c, so_far in enumerate(whole)]
-    return np.concatenate(blocks), whole
+    return matrix, whole
 
 
 def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
@@ -76,22 +85,22 @@ def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
     width = len(first.cells)
     if not top.number_columns or width != top.width or (top.names and filled(top.names) != width):
         return None
-    body = text[sum(map(len, islice(lines_of(text), first.line - 1))) :]
-    if not body.endswith("\n") or body.endswith("\n\n"):
-        body = body.rstrip("\n") + "\n"
-    if not separator.isascii() or any(mark in body for mark in "\"'#%"):
+    if top.note or not separator.isascii():  # a header that holds numbers would pass for a row if it came again
         return None
     pieces = []
-    for piece in _pieces(body):
+    for piece in _pieces(text, sum(map(len, islice(lines_of(text), first.line - 1)))):
         if (listed := _listed(piece, separator, width)) is None:
             return None
         pieces.append(listed)
 
     @cache
     def cells() -> list[str]:
-        return list(map(str.strip, chain.from_iterable(piece.split(separator) for piece in pieces)))
+        found = list(chain.from_iterable(piece.split(separator) for piece, _ in pieces))
+        is_padded = separator != SPACES and any(" " in p or "\t" in p or not p.isascii() for p, _ in pieces)
+        return list(map(str.strip, found)) if is_padded else found
 
-    section = Section(top.names, top.units, width, first.line + np.arange(body.count("\n")), cells)
+    lines = first.line + np.arange(sum(count for _, count in pieces) // width)
+    section = Section(top.names, top.units, width, lines, cells)
     if numbers := _all_numbers(pieces, separator, width):
         section.numbers, section.whole = numbers
         return section

@@ -1,6 +1,7 @@
 """Lining two values up: bundles by name, series by step, sparse arrays by position."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -159,14 +160,20 @@ def _union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _by_position(actual: Dense | Sparse, expected: Dense | Sparse, shape: Shape, stored_only: bool) -> Pair:
     sparse = [side for side in (actual, expected) if isinstance(side, Sparse)]
-    positions, unstored = None, None
-    if stored_only:
-        positions = sparse[-1].positions
-    elif len(sparse) == 2 or _is_typed_number(actual) or _is_typed_number(expected):
-        positions = _union(sparse[0].positions, sparse[-1].positions)
-        if absent := sparse[0].size - len(positions):
-            # All unstored positions compare alike, so the first of them stands for the rest.
-            first = int(np.count_nonzero(positions == np.arange(len(positions))))
-            positions, unstored = np.insert(positions, first, first), (first, absent)
-    a, e = _at(actual, shape, positions), _at(expected, shape, positions)
-    return Pair(a, e, shape, positions=positions, unstored=unstored)
+    if not (stored_only or len(sparse) == 2 or _is_typed_number(actual) or _is_typed_number(expected)):
+        return Pair(_at(actual, shape, None), _at(expected, shape, None), shape)
+    positions = sparse[-1].positions if stored_only else _union(sparse[0].positions, sparse[-1].positions)
+    absent = sparse[0].size - len(positions)
+    if stored_only or not absent:
+        return Pair(_at(actual, shape, positions), _at(expected, shape, positions), shape, positions=positions)
+    # All unstored positions compare alike, so the first of them stands for the rest.
+    first = bisect_left(range(len(positions)), True, key=lambda i: positions[i] != i)
+    with_first = np.insert(positions, first, first)
+
+    def values(side: Dense | Sparse) -> Dense:
+        if isinstance(side, Sparse) and len(side.positions) == len(positions):  # so it stores just these
+            stored = side.values.whole()
+            return InMemory(np.insert(stored, first, 0), side.values.dtype).described_as(side.values)
+        return _at(side, shape, with_first)
+
+    return Pair(values(actual), values(expected), shape, positions=with_first, unstored=(first, absent))
