@@ -1,7 +1,10 @@
+import pickle
 import shlex
 
 import pytest
 from project import kinds
+
+from verifier.spec.load import load
 
 OPS = """
     import os, numpy as np
@@ -126,3 +129,15 @@ def test_calibration_covers_every_example(project, fuzzed):
 )
 def test_a_bad_space_says_why(project, keys, words):
     assert project.expect(f"{keys}, actual: [1], bounds: {{}}", "error", words).invalid_spec
+
+
+@pytest.mark.parametrize("item", ["[3, 4]", "null", "true", "1.0", "'two words'"])
+def test_any_list_item_can_be_rerun(project, item):
+    first = project.expect(f"fuzz: {{v: [ok, {item}]}}, actual: {{numpy: \"int(v != 'ok')\"}}, expected: 0", "failed")
+    project.cli(*shlex.split(first.rerun)[1:])
+    assert repr(project.results()["cases"][0]["counterexample"]) == repr(first.counterexample)
+
+
+def test_a_fuzzed_case_can_be_sent_to_another_machine(project, fuzzed):
+    case = pickle.loads(pickle.dumps(load([project.spec(fuzzed("good"))])[0]))
+    assert case.search.maker.make({"rows": 2, "cols": 3}, 0).inputs["x"].options["shape"] == [2, 3]

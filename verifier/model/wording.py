@@ -78,7 +78,7 @@ def flow_yaml(value: Any) -> str:
     if isinstance(value, str):
         plain = value[:1].isalpha() and value == value.strip() and all(c.isalnum() or c in "_-./ " for c in value)
         return value if plain and value.lower() != "null" else "'" + value.replace("'", "''") + "'"
-    return repr(value).removesuffix(".0")
+    return "null" if value is None else repr(value).removesuffix(".0")
 
 
 def as_list(value: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from verifier import expr
 from verifier.model.errors import VerifierError
 from verifier.model.space import Axis, Space
-from verifier.model.wording import as_list
+from verifier.model.wording import as_list, flow_yaml
 
 
 def _whole_numbers(name: str, limits: dict[str, Any]) -> range:
@@ -19,9 +19,11 @@ def _whole_numbers(name: str, limits: dict[str, Any]) -> range:
 
 
 def _axis(name: str, declared: Any, scope: expr.Scope, pinned: dict[str, Any]) -> Axis:
-    if name in pinned:
-        return as_list(pinned[name])
     items = expr.resolve(declared, scope)
+    if name in pinned:
+        # `--set shape=[3,4]` means that item where the list has it, and otherwise a list to replace it.
+        listed = [item for item in as_list(items) if flow_yaml(item) == flow_yaml(pinned[name])]
+        return listed[:1] or as_list(pinned[name])
     if isinstance(items, dict):
         return _whole_numbers(name, items)
     # An item that is a mapping binds its own names, and --set may pin those too.
