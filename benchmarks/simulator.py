@@ -50,8 +50,9 @@ class Workload:
 
 
 def nvcc(source: Path) -> str:
-    command = ["nvcc", "-ptx", "-arch=sm_80", "-lineinfo", str(source), "-o", "/dev/stdout"]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["nvcc", "-ptx", "-arch=sm_80", "-lineinfo", str(source), "-o", f"{folder}/out.ptx"], check=True)
+        return Path(folder, "out.ptx").read_text()
 
 
 def softmax() -> Workload:

@@ -106,6 +106,16 @@ KERNEL(tables) {
     y[I] = multiples[T % 50] * WEIGHTS[T % 4];
 }
 
+__device__ float SEVEN = 7;
+KERNEL(pointers_from_anywhere) {
+    __shared__ const float *volatile sent[128];
+    sent[T] = x + I;
+    const float *either = T % 2 ? y + I : x + I, *or_global = T % 2 ? &SEVEN : x + I;
+    const float *or_loaded = T % 2 ? sent[T] : y + I;
+    const float *or_shuffled = (const float *)__shfl_sync(~0u, (size_t)(x + I), T % 32);
+    y[I] = *either + *or_global + *or_loaded + *(T % 2 ? y + I : or_shuffled);
+}
+
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 KERNEL(recursion) { y[I] = fibonacci(T % 12); }
 

@@ -13,6 +13,10 @@ KERNEL(writes_before_the_start) {
     y[(int)I - 1] = 1;  // writes_before_the_start
 }
 
+KERNEL(far_into_another_buffer) {
+    y[I + 256] = 1;  // far_into_another_buffer
+}
+
 KERNEL(wild_pointer) {
     *(volatile float *)8 = 1;  // wild_pointer
 }

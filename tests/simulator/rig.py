@@ -4,6 +4,7 @@ import ctypes
 import shutil
 import struct
 import subprocess
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -19,8 +20,12 @@ HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
 
 @cache
 def compiled(source, *flags):
-    command = ["nvcc", "-ptx", "-arch=sm_80", "-lineinfo", *flags, str(HERE / source), "-o", "/dev/stdout"]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["nvcc", "-ptx", "-arch=sm_80", "-lineinfo", *flags, str(HERE / source), "-o", f"{folder}/out.ptx"],
+            check=True,
+        )
+        return Path(folder, "out.ptx").read_text()
 
 
 def lines_marked(source, mark):

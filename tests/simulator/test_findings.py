@@ -17,6 +17,7 @@ FAILURES = [
         "thread 63 of block 1 reads 4 bytes at byte 512 of `x`, which has 512 bytes",
     ),
     ("writes_before_the_start", "out_of_bounds", "y", "writes 4 bytes at byte -4 of `y`"),
+    ("far_into_another_buffer", "out_of_bounds", "y", "of `y`, which has 512 bytes. That is past its end"),
     ("wild_pointer", "out_of_bounds", None, "at the address 0x8, which is in no buffer"),
     ("atomic_past_the_end", "out_of_bounds", "y", "atomically updates 4 bytes at byte 512"),
     ("into_the_next_shared_array", "out_of_bounds", "first", "byte 256 of the shared variable `first`"),

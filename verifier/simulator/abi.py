@@ -22,7 +22,7 @@ INSTRUCTION = np.dtype(
         ("guard", "i4"),
         *((name, "u4") for name in ("negated", "line", "detail")),
         ("flags", "u2"),
-        *((name, "u1") for name in ("space", "width", "count", "operands", "cost")),
+        *((name, "u1") for name in ("space", "width", "count", "operands", "cost", "origin")),
     ],
     align=True,
 )
@@ -104,7 +104,7 @@ class Event(Structure):
 
 class Plan(Structure):
     _fields_ = (
-        *((name, c_void_p) for name in ("code", "functions", "presets", "shared_sizes")),
+        *((name, c_void_p) for name in ("code", "functions", "presets", "shared_sizes", "homes")),
         *((name, c_uint32) for name in ("function_count", "preset_bytes", "register_bytes", "shared_count")),
         ("grid", c_uint32 * 3),
         *((name, c_uint32) for name in ("threads", "order", "has_fence")),

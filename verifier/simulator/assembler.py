@@ -3,7 +3,7 @@
 from verifier.simulator.abi import Space, Storage
 from verifier.simulator.errors import CannotRun
 from verifier.simulator.instructions import decode
-from verifier.simulator.instructions.forms import CARRY, Native, Operation, Refused, Role, Slot, storage_of
+from verifier.simulator.instructions.forms import CARRY, Native, Operation, Refused, Role, Slot, results, storage_of
 from verifier.simulator.names import demangled
 from verifier.simulator.program import LibraryCall, Program, Step
 from verifier.simulator.ptx.parser import parse_body
@@ -65,8 +65,8 @@ class Assembler:
                 self._jumps.append((step, [self._label(label) for label in next(tables, [table])]))
             case "ret", ():
                 self._add(Native("op_exit" if self._function.is_kernel else "op_return"), [])
-            case "call", (Group(results), Name(callee), *rest):
-                self._call(results, callee, rest)
+            case "call", (Group(returned), Name(callee), *rest):
+                self._call(returned, callee, rest)
             case "call", (Name(callee), *rest):
                 self._call((), callee, rest)
             case _:
@@ -121,9 +121,9 @@ class Assembler:
             step.width = COPY_SIZES[COPY_SIZES.index(given[2])]
             step.table = divmod(addresses[1][1] % 2**64, 2**32)
 
-    def _call(self, results: tuple[Operand, ...], callee: str, rest: list[Operand]) -> None:
+    def _call(self, returned: tuple[Operand, ...], callee: str, rest: list[Operand]) -> None:
         scope = self._statement.scope
-        names = (*results, *(rest[0].items if rest and isinstance(rest[0], Group) else ()))
+        names = (*returned, *(rest[0].items if rest and isinstance(rest[0], Group) else ()))
         if not all(isinstance(name, Name) and self.symbols.register(name.text, scope) is None for name in names):
             raise Unusable("a call that passes values in registers")
         passed = [self.symbols.variable(name.text, scope) for name in names if isinstance(name, Name)]
@@ -132,11 +132,11 @@ class Assembler:
         addresses = [self.symbols.location(variable.name, scope).address for variable in passed]
         function = self._source.functions.get(callee)
         if function and not function.body:
-            arguments = tuple(zip(addresses, (variable.size for variable in passed), strict=True))[len(results) :]
+            arguments = tuple(zip(addresses, (variable.size for variable in passed), strict=True))[len(returned) :]
             if LIBRARY.get(callee) != len(arguments):
                 raise Unusable(f"a call to `{demangled(callee)}`, which is not defined in this file")
             self._add(Native("op_library_call", cost=255), []).call = LibraryCall(
-                callee, addresses[0] if results else None, arguments
+                callee, addresses[0] if returned else None, arguments
             )
             return
         if function and function.is_kernel:
@@ -144,7 +144,7 @@ class Assembler:
         self.calls_pointers |= function is None
         if function:
             self.callees.append(callee)
-        table = [len(results), len(passed) - len(results)]
+        table = [len(returned), len(passed) - len(returned)]
         for variable, address, in_callee in zip(passed, addresses, passing_layout(passed)[0], strict=True):
             table += [address - slot_address(1), in_callee, variable.size]
         self._add(Native("op_call", table=tuple(table), cost=64), [self._value(Name(callee), "u64")])
@@ -195,11 +195,11 @@ class Assembler:
         if name.text in SPECIAL:
             return self._registers.preset(0, kind, name.text)
         if name.text in CLOCKS:
-            return self._computed(Native("op_clock"), kind)[0]
+            return self._computed(Native("op_clock", results(type_)), kind)[0]
         location = self.symbols.location(name.text, self._statement.scope)
         if location.space is not Space.FRAME:
             return self._registers.preset(location.address + name.offset, kind, location.special)
-        register, step = self._computed(Native("op_frame_address"), kind)
+        register, step = self._computed(Native("op_frame_address", results(type_)), kind)
         step.offset = location.address + name.offset
         return register
 

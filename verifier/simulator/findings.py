@@ -47,6 +47,7 @@ class Narrator:
     program: Program
     geometry: Geometry
     buffers: list[Buffer]
+    homes: list[int]
 
     def site(self, party: Party) -> Site:
         block, thread = coordinates(party.block, self.geometry.grid), coordinates(party.thread, self.geometry.block)
@@ -76,8 +77,12 @@ class Narrator:
         def distance(buffer: Buffer) -> int:
             return max(buffer.address - event.address, event.address + 1 - buffer.end, 0)
 
-        nearest = min(self.buffers, key=distance, default=None)
-        if nearest is None or distance(nearest) > NEAR:
+        home = self.homes[self.program.steps[event.second.pc].origin]
+        is_astray = home and event.kind == EventKind.OUT_OF_BOUNDS
+        nearest = min(
+            (each for each in self.buffers if not is_astray or each.address == home), key=distance, default=None
+        )
+        if nearest is None or (not is_astray and distance(nearest) > NEAR):
             return None
         return _Memory(demangled(nearest.name), title_of(nearest.name), event.address - nearest.address, nearest.size)
 

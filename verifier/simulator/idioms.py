@@ -1,7 +1,6 @@
 """Patterns in a function that change what its accesses mean to the race check."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from verifier.simulator.abi import Flag, Space
 from verifier.simulator.instructions.forms import Role
@@ -10,15 +9,10 @@ from verifier.simulator.program import Step
 RESHAPING = ("mov", "cvt", "selp", "prmt", "and", "or", "shl", "shr", "bfi")
 
 
-def _operands(step: Step, *roles: Role) -> Iterator[int]:
-    slots = (slot for slot in step.operation.slots if slot.role is not Role.HINT)
-    return (operand for slot, operand in zip(slots, step.operands, strict=False) if slot.role in roles)
-
-
 def mark_blind_atomics(steps: list[Step]) -> None:
     """An atomic whose result nobody uses cannot wait for another thread, or learn anything from it."""
     if atomics := [step for step in steps if step.opcode.startswith("atom.")]:
-        used = {operand for step in steps for operand in _operands(step, Role.INPUT, Role.ADDRESS)}
+        used = {operand for step in steps for operand in step.operands_that_are(Role.INPUT, Role.ADDRESS)}
         for step in atomics:
             if step.operands[0] not in used:
                 step.flags &= ~(Flag.OBSERVES | Flag.POLLS)
@@ -31,14 +25,14 @@ def mark_first_guesses(steps: list[Step]) -> None:
         return
     writers = defaultdict(list)
     for step in steps:
-        for operand in _operands(step, Role.RESULT):
+        for operand in step.operands_that_are(Role.RESULT):
             writers[operand].append(step)
     while guesses:
         for step in writers.pop(guesses.pop(), ()):
             if step.opcode.startswith("ld."):
                 step.flags |= Flag.ATOMIC
             elif step.opcode.partition(".")[0] in RESHAPING:
-                guesses += _operands(step, Role.INPUT)
+                guesses += step.operands_that_are(Role.INPUT)
 
 
 def mark_replicated_loads(steps: list[Step]) -> None:

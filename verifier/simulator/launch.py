@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from verifier.simulator import abi, printf
+from verifier.simulator import abi, origins, printf
 from verifier.simulator.abi import LANES, Party, Status
 from verifier.simulator.build import Builder
 from verifier.simulator.errors import CannotRun, DeviceFault
@@ -75,7 +75,9 @@ class Launch:
         self._workspace = Allocation("the grid's barrier", 8 * cooperative)
         owned = (self._parameters, self._workspace, *services.heap.values())
         buffers = [*buffers, *module.variables.buffers, *(each.buffer for each in owned if each.buffer.size)]
-        self._narrator = Narrator(demangled(kernel), self._program, geometry, buffers)
+        regions = _merged(buffers)
+        homes = origins.homes(self._program, self._parameters.bytes.tobytes(), regions)
+        self._narrator = Narrator(demangled(kernel), self._program, geometry, buffers, homes)
 
         program, registers = self._program, self._program.registers
         addresses = self._parameters.buffer.address, self._workspace.buffer.address * cooperative
@@ -86,6 +88,7 @@ class Launch:
             linked.functions,
             registers.preset_values(setting),
             np.array(shared_sizes, np.uint32),
+            np.array(homes, np.uint64),
         )
         plan = abi.Plan(
             *(array.ctypes.data for array in self._arrays),
@@ -96,7 +99,7 @@ class Launch:
         if not self._state:
             raise CannotRun(NO_MEMORY)
         self.progress: abi.Progress = self._state.contents
-        for region in _merged(buffers):
+        for region in regions:
             self._add_region(region)
 
     def _add_region(self, buffer: Buffer) -> None:

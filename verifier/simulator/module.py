@@ -2,7 +2,7 @@
 
 import re
 
-from verifier.simulator import idioms
+from verifier.simulator import idioms, origins
 from verifier.simulator.assembler import Assembler
 from verifier.simulator.build import Builder
 from verifier.simulator.errors import InvalidLaunch
@@ -68,6 +68,7 @@ class Module:
             if self._is_triton:
                 idioms.mark_replicated_loads(part.steps)
             part.append_to(program.steps)
+        origins.mark_origins(parts[kernel].steps, program)
         program.routines.append(parts.pop(kernel).symbols.routine)
         if parts:  # a function's address is its position in the file
             program.routines += [parts[name].symbols.routine if name in parts else Routine() for name in functions]

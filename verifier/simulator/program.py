@@ -8,7 +8,7 @@ import numpy as np
 from verifier.simulator import abi
 from verifier.simulator.abi import Flag, Space, Storage
 from verifier.simulator.build import Builder, address_of
-from verifier.simulator.instructions.forms import Lanewise, Native, Operation
+from verifier.simulator.instructions.forms import Lanewise, Native, Operation, Role
 from verifier.simulator.instructions.lanewise import c_function
 from verifier.simulator.ptx.syntax import Variable
 from verifier.simulator.records import Place
@@ -43,6 +43,11 @@ class Step:
     width: int = 0
     table: tuple[int, ...] = ()
     call: LibraryCall | None = None
+    origin: int = 0  # counts from 1 in the program's `origins`
+
+    def operands_that_are(self, *roles: Role) -> list[int]:
+        slots = (slot for slot in self.operation.slots if slot.role is not Role.HINT)
+        return [operand for slot, operand in zip(slots, self.operands, strict=False) if slot.role in roles]
 
 
 @dataclass
@@ -59,6 +64,7 @@ class Program:
     routines: list[Routine] = field(default_factory=list)  # the kernel is the first
     registers: RegisterFile = field(default_factory=RegisterFile)
     shared: list[Variable] = field(default_factory=list)  # by slot; an extern one stands for the dynamic memory
+    origins: list[set[int]] = field(default_factory=list)  # see origins.py
 
     @property
     def static_shared(self) -> int:
@@ -116,5 +122,5 @@ class Linked:
         return (
             *(run, together, self._kept(step.operands), self._tables.get(step.table, 0), step.offset % 2**64),
             *(step.guard, 0xFFFFFFFF * step.negated, self._lines.setdefault(step.place, len(self._lines))),
-            *(step.detail % 2**32, step.flags, step.space, step.width, count, len(step.operands), cost),
+            *(step.detail % 2**32, step.flags, step.space, step.width, count, len(step.operands), cost, step.origin),
         )

@@ -101,6 +101,10 @@ class RegisterFile:
             self._presets[key] = kind - self.preset_size
         return self._presets[key]
 
+    def addresses(self) -> list[int]:
+        """The presets that may be addresses."""
+        return [operand for (special, value, _), operand in self._presets.items() if special or 2**22 <= value < 2**62]
+
     def preset_values(self, setting: Setting) -> np.ndarray:
         """For each warp of a block, the bytes below offset 0."""
         warps = -(-math.prod(setting.block) // LANES)

@@ -2,11 +2,26 @@
 #include "machine.h"
 #include "numbers.h"
 
-enum Operation { ADD, LEAST, MOST, AND, OR, XOR, INCREMENT, DECREMENT, EXCHANGE, COMPARE_AND_SWAP,
-                 ADD_F32, ADD_F64, ADD_F16, ADD_BF16 };
+enum Operation {
+    ADD,
+    LEAST,
+    MOST,
+    AND,
+    OR,
+    XOR,
+    INCREMENT,
+    DECREMENT,
+    EXCHANGE,
+    COMPARE_AND_SWAP,
+    ADD_F32,
+    ADD_F64,
+    ADD_F16,
+    ADD_BF16
+};
 enum { RESULT, ADDRESS, VALUE, REPLACEMENT };
 
-#define HALF_SUMS(T, a, b) (T##_bits(T##_value(a) + T##_value(b)) | T##_bits(T##_value(a >> 16) + T##_value(b >> 16)) << 16)
+#define HALF_SUMS(T, a, b) \
+    (T##_bits(T##_value(a) + T##_value(b)) | T##_bits(T##_value(a >> 16) + T##_value(b >> 16)) << 16)
 
 static u64 updated(const Instruction *in, u64 old, u64 value, u64 replacement, bool shared) {
     u64 bias = in->flags & SIGNED ? 1ull << (8 * in->width - 1) : 0;

@@ -10,8 +10,11 @@ static void release(Launch *launch, Block *block, u32 number) {
     for (Warp *w = block->warps; w < block->warps + launch->warps; w++) {
         if (!w->barred || w->barrier != number) continue;
         enum Mode mode = w->at[first_lane(w->barred)]->detail;
-        u32 result = mode == COUNT_AYES ? barrier->ayes : mode == ALL_AYES ? barrier->ayes == barrier->voters : barrier->ayes > 0;
-        if (mode != SYNC) EACH_LANE(l, w->barred) set(w, w->at[l]->operand[RESULT], l, result);
+        u32 result = mode == COUNT_AYES ? barrier->ayes
+                     : mode == ALL_AYES ? barrier->ayes == barrier->voters
+                                        : barrier->ayes > 0;
+        if (mode != SYNC)
+            EACH_LANE(l, w->barred) set(w, w->at[l]->operand[RESULT], l, result);
         if (barrier->expected) learn(w->knows, barrier->knows);
         wake(w, w->barred);
         w->barred = 0;
@@ -39,7 +42,8 @@ static void check_same_place(Warp *w, u32 lanes, const Barrier *barrier) {
     EVERY_LANE(l) elsewhere |= w->at[l] != first ? LANE_BIT[l] : 0;
     if (!(elsewhere & lanes)) return;
     u32 lane = first_lane(elsewhere & lanes);
-    report(w->launch, (Event){DIFFERENT_BARRIERS, .first = barrier->first, .second = party(w, lane, w->at[lane], WAITS)});
+    report(w->launch,
+           (Event){DIFFERENT_BARRIERS, .first = barrier->first, .second = party(w, lane, w->at[lane], WAITS)});
 }
 
 void together_barrier(Warp *w, u32 lanes) {
@@ -51,7 +55,8 @@ void together_barrier(Warp *w, u32 lanes) {
         u32 expected = (get(w, in->operand[THREADS], lane) + LANES - 1) / LANES;
         *barrier = (Barrier){.arrived = 1, .expected = expected, .first = party(w, lane, in, WAITS)};
     }
-    if (in->detail >= COUNT_AYES) EACH_LANE(l, lanes) barrier->voters++, barrier->ayes += get(w, w->at[l]->operand[VOTE], l);
+    if (in->detail >= COUNT_AYES)
+        EACH_LANE(l, lanes) barrier->voters++, barrier->ayes += get(w, w->at[l]->operand[VOTE], l);
     if (in->detail != ARRIVE) {
         park(w, lanes);
         w->barred = lanes;

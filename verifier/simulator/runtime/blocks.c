@@ -51,7 +51,8 @@ static void start_warp(Warp *w, const u32 coordinates[3]) {
     memset(w->last_poll, 0, sizeof w->last_poll);
     if (w->partial_sync) memset(w->lane_knows, 0, sizeof w->lane_knows);
     w->partial_sync = 0;
-    for (int axis = 0; axis < 3; axis++) EVERY_LANE(l) ((u32 *)w->registers)[axis * LANES + l] = coordinates[axis];
+    for (int axis = 0; axis < 3; axis++)
+        EVERY_LANE(l) ((u32 *)w->registers)[axis * LANES + l] = coordinates[axis];
     enter_kernel(w);
 }
 
@@ -140,7 +141,8 @@ static u64 state_of_threads(const Launch *launch) {
     u64 hash = 0;
     for (Block *block = launch->resident; block; block = block->next) {
         for (Warp *w = block->warps; w < block->warps + launch->warps; w++) {
-            for (u32 i = 0; i < launch->plan.register_bytes / sizeof(u64); i++) hash = mixed(hash, ((u64 *)w->registers)[i]);
+            for (u32 i = 0; i < launch->plan.register_bytes / sizeof(u64); i++)
+                hash = mixed(hash, ((u64 *)w->registers)[i]);
             EACH_LANE(l, w->live) hash = mixed(hash, w->lane_pc[l]);
         }
     }
@@ -170,7 +172,8 @@ static void report_endless_wait(Launch *launch) {
 
 static bool has_room(const Launch *launch) {
     u64 bytes = launch->warps * (sizeof(Warp) + file_bytes(&launch->plan));
-    for (u32 i = 0; i < launch->plan.shared_count; i++) bytes += launch->plan.shared_sizes[i] * (1 + 3 * sizeof(Record) / 4);
+    for (u32 i = 0; i < launch->plan.shared_count; i++)
+        bytes += launch->plan.shared_sizes[i] * (1 + 3 * sizeof(Record) / 4);
     return launch->resident_count < CLAMP(RESIDENT_BYTES / bytes, WAVE, MAX_RESIDENT);
 }
 

@@ -75,7 +75,10 @@ void together_shuffle(Warp *w, u32 lanes) {
     EACH_LANE(l, lanes) {
         s32 lane = l, b = word_of(w, l, 3) & 31, c = word_of(w, l, 4), segment = c >> 8 & 31;
         s32 limit = (lane & segment) | (c & 31 & ~segment);
-        s32 source = mode == UP ? lane - b : mode == DOWN ? lane + b : mode == BUTTERFLY ? lane ^ b : (lane & segment) | (b & ~segment);
+        s32 source = mode == UP          ? lane - b
+                     : mode == DOWN      ? lane + b
+                     : mode == BUTTERFLY ? lane ^ b
+                                         : (lane & segment) | (b & ~segment);
         bool in_range = mode == UP ? source >= limit : source <= limit;
         ((u32 *)row(w, operand_of(w, l, 0)))[l] = values[in_range ? source : lane];
         write_mask(row(w, operand_of(w, l, 1)), -(u32)in_range, 1u << l);
@@ -89,7 +92,8 @@ void together_vote(Warp *w, u32 lanes) {
     EACH_LANE(l, lanes) ballot |= get(w, operand_of(w, l, 1), l) << l;
     EACH_LANE(l, lanes) {
         u32 voters = w->members[l] & lanes, ayes = ballot & voters;
-        u32 results[] = {[ALL] = ayes == voters, [ANY] = ayes != 0, [UNIFORM] = !ayes || ayes == voters, [BALLOT] = ayes};
+        u32 results[] = {
+            [ALL] = ayes == voters, [ANY] = ayes != 0, [UNIFORM] = !ayes || ayes == voters, [BALLOT] = ayes};
         set(w, operand_of(w, l, 0), l, results[w->at[l]->detail]);
     }
 }
@@ -116,8 +120,9 @@ void together_reduce(Warp *w, u32 lanes) {
         EACH_LANE(l, group & (group - 1)) {
             u32 value = word_of(w, l, 1);
             bool below = (value ^ bias) < (total ^ bias);
-            u32 results[] = {[SUM] = total + value, [LEAST] = below ? value : total, [MOST] = below ? total : value,
-                             [AND] = total & value, [OR] = total | value,            [XOR] = total ^ value};
+            u32 results[] = {[SUM] = total + value,          [LEAST] = below ? value : total,
+                             [MOST] = below ? total : value, [AND] = total & value,
+                             [OR] = total | value,           [XOR] = total ^ value};
             total = results[in->detail];
         }
         EACH_LANE(l, group) set(w, operand_of(w, l, 0), l, total);

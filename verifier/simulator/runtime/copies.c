@@ -46,7 +46,9 @@ void op_copy(Warp *w, const Instruction *in, u32 lanes) {
     }
 }
 
-void op_commit_copies(Warp *w, const Instruction *in, u32 lanes) { EACH_LANE(l, lanes) w->committed[l]++; }
+void op_commit_copies(Warp *w, const Instruction *in, u32 lanes) {
+    EACH_LANE(l, lanes) w->committed[l]++;
+}
 
 /* Lands each lane's copies but for its `spared` latest groups; -1 lands the uncommitted ones too. */
 static void land(Warp *w, u32 lanes, s32 spared) {

@@ -30,7 +30,8 @@ INLINE u64 low_bits(u32 count) { return count >= 64 ? ~0ull : (1ull << count) - 
 #define LANES 32
 #define ALL_LANES 0xffffffffu
 #define EVERY_LANE(lane) for (int lane = 0; lane < LANES; lane++)
-#define EACH_LANE(lane, set) for (u32 lane, left_ = (set); left_ && (lane = __builtin_ctz(left_), 1); left_ &= left_ - 1)
+#define EACH_LANE(lane, set) \
+    for (u32 lane, left_ = (set); left_ && (lane = __builtin_ctz(left_), 1); left_ &= left_ - 1)
 
 /* Compilers vectorise a loop that reads this table, but not one that shifts by the lane. */
 #define FOUR_BITS(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
@@ -61,6 +62,7 @@ struct Instruction {
     u16 flags;
     u8 space, width, count; /* of a memory access: `count` elements of `width` bytes */
     u8 operands, cost;
+    u8 origin; /* which of the plan's `homes` a global address belongs in */
 };
 
 /* A Warp begins with the pointer to its registers. */

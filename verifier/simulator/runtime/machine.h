@@ -73,18 +73,20 @@ typedef struct {
 #define DATA_OF(access, lane) ((access)->data + (lane) * (access)->size)
 
 /* Runs a statement with SIZE as a constant, which turns its memcpy into one move. */
-#define WITH_CONSTANT_SIZE(size, ...)                    \
-    switch (size) {                                      \
-    case 1: { enum { SIZE = 1 }; __VA_ARGS__; } break;   \
-    case 2: { enum { SIZE = 2 }; __VA_ARGS__; } break;   \
-    case 4: { enum { SIZE = 4 }; __VA_ARGS__; } break;   \
-    case 8: { enum { SIZE = 8 }; __VA_ARGS__; } break;   \
-    default: { enum { SIZE = 16 }; __VA_ARGS__; } break; \
-    }
+// clang-format off
+#define WITH_CONSTANT_SIZE(size, ...)                        \
+    do switch (size) {                                       \
+        case 1: { enum { SIZE = 1 }; __VA_ARGS__; } break;   \
+        case 2: { enum { SIZE = 2 }; __VA_ARGS__; } break;   \
+        case 4: { enum { SIZE = 4 }; __VA_ARGS__; } break;   \
+        case 8: { enum { SIZE = 8 }; __VA_ARGS__; } break;   \
+        default: { enum { SIZE = 16 }; __VA_ARGS__; } break; \
+    } while (0)
+// clang-format on
 
 static inline u64 value_at(const u8 *bytes, u32 size) {
     u64 value = 0;
-    WITH_CONSTANT_SIZE(size, memcpy(&value, bytes, MIN(SIZE, sizeof value)))
+    WITH_CONSTANT_SIZE(size, memcpy(&value, bytes, MIN(SIZE, sizeof value)));
     return value;
 }
 
@@ -115,8 +117,19 @@ typedef struct {
 
 /* ---- What Python is told ---- */
 
-enum EventKind { OUT_OF_BOUNDS, READ_ONLY, MISALIGNED, UNWRITTEN, NOT_LANDED, RACE, RACE_IF_UNFENCED, RACE_IF_UNSTEPPED,
-                 DIFFERENT_BARRIERS, DEADLOCK, ENDLESS_WAIT };
+enum EventKind {
+    OUT_OF_BOUNDS,
+    READ_ONLY,
+    MISALIGNED,
+    UNWRITTEN,
+    NOT_LANDED,
+    RACE,
+    RACE_IF_UNFENCED,
+    RACE_IF_UNSTEPPED,
+    DIFFERENT_BARRIERS,
+    DEADLOCK,
+    ENDLESS_WAIT
+};
 enum Deed { READS, WRITES, UPDATES, WAITS };
 
 typedef struct {
@@ -138,6 +151,7 @@ typedef struct {
     const Function *functions; /* the kernel is the first */
     const u8 *presets;         /* for each warp of a block, the registers below zero */
     const u32 *shared_sizes;
+    const u64 *homes; /* the bases of regions, or 0 for any; origins.py says why */
     u32 function_count, preset_bytes, register_bytes, shared_count;
     u32 grid[3], threads, order, has_fence;
 } Plan;
@@ -242,8 +256,8 @@ INLINE u32 first_lane(u32 lanes) { return __builtin_ctz(lanes); }
 INLINE u32 pc_of(const Warp *w, const Instruction *in) { return in - w->launch->plan.code; }
 
 /* Where lanes write in turn, the run's order decides who is first. */
-#define EACH_LANE_IN_ORDER(w, lane, set)                                                                      \
-    for (u32 lane, left_ = (set), down_ = (w)->launch->plan.order & 1;                                        \
+#define EACH_LANE_IN_ORDER(w, lane, set)                               \
+    for (u32 lane, left_ = (set), down_ = (w)->launch->plan.order & 1; \
          left_ && (lane = down_ ? 31 - __builtin_clz(left_) : __builtin_ctz(left_), 1); left_ &= ~(1u << lane))
 
 INLINE u64 get(const Warp *w, Operand operand, u32 lane) {
@@ -264,7 +278,9 @@ INLINE void set(Warp *w, Operand operand, u32 lane, u64 value) {
 
 INLINE u64 mixed(u64 hash, u64 value) { return ((hash << 23 | hash >> 41) ^ value) * 0x9e3779b97f4a7c15ull; }
 
-INLINE void learn(u32 *restrict knows, const u32 *restrict other) { EVERY_LANE(i) knows[i] = MAX(knows[i], other[i]); }
+INLINE void learn(u32 *restrict knows, const u32 *restrict other) {
+    EVERY_LANE(i) knows[i] = MAX(knows[i], other[i]);
+}
 
 /* launch.c */
 void *zeroed(Launch *, size_t bytes);

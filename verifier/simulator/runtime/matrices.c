@@ -14,7 +14,9 @@ typedef struct {
 } Fragment;
 
 static u32 per_register(const Fragment *f) { return MAX(32 / BITS[f->element], 1); }
-static const Fragment *after(const Fragment *f) { return (const Fragment *)(f->place + f->registers * per_register(f) * LANES); }
+static const Fragment *after(const Fragment *f) {
+    return (const Fragment *)(f->place + f->registers * per_register(f) * LANES);
+}
 
 /* Doubles hold every element and every product of narrower ones exactly. */
 static void unpack(const Warp *w, const Fragment *f, const Operand *operands, f64 *matrix) {
@@ -23,7 +25,13 @@ static void unpack(const Warp *w, const Fragment *f, const Operand *operands, f6
         const u32 *words = row(w, operands[r]);
         for (u32 shift = 0; shift < 32; shift += BITS[f->element], place += LANES) {
             f64 values[LANES];
-#define VALUES(element, value) case element: EVERY_LANE(l) { u32 bits = words[l] >> shift; values[l] = value; } break
+#define VALUES(element, value)            \
+    case element:                         \
+        EVERY_LANE(l) {                   \
+            u32 bits = words[l] >> shift; \
+            values[l] = value;            \
+        }                                 \
+        break
             switch ((enum Element)f->element) {
                 VALUES(F16, f16_value(bits));
                 VALUES(BF16, bf16_value(bits));
@@ -95,7 +103,8 @@ void together_multiply(Warp *w, u32 lanes) {
 #define TILE_ALIGNMENT 16 /* CUDA asks for 32 bytes of the address, but correct code with padded rows has only 16 */
 
 /* Sets the address of each lane's element, given that of its matrix. */
-static void locate(const Instruction *in, const Fragment *f, const u32 *place, const Access *start, u64 stride, Access *access) {
+static void locate(const Instruction *in, const Fragment *f, const u32 *place, const Access *start, u64 stride,
+                   Access *access) {
     EVERY_LANE(l) {
         u64 i = place[l] / f->columns, j = place[l] % f->columns;
         access->address[l] = start->address[l] + (in->detail ? j * stride + i : i * stride + j) * BITS[f->element] / 8;
@@ -153,7 +162,8 @@ void together_load_matrices(Warp *w, u32 lanes) {
     Access rows = {.size = 16};
     addresses_of(w, in, in->operand[in->count], lanes, &rows);
     read_memory(w, in, lanes & low_bits(8 * in->count), &rows);
-    for (u32 i = 0; i < in->count; i++) deal(w, in->operand[i], (const u16(*)[8])DATA_OF(&rows, 8 * i), in->detail, lanes);
+    for (u32 i = 0; i < in->count; i++)
+        deal(w, in->operand[i], (const u16(*)[8])DATA_OF(&rows, 8 * i), in->detail, lanes);
     order_lanes(w, lanes);
 }
 

@@ -1,6 +1,8 @@
 /* Finding what an address means, and moving bytes only where that is allowed. */
 #include "machine.h"
 
+#define UNROLLED _Pragma("GCC unroll 4")
+
 void addresses_of(Warp *w, const Instruction *in, Operand base, u32 lanes, Access *access) {
     u64 *restrict address = access->address;
     const void *values = row(w, base);
@@ -44,8 +46,11 @@ Region *region_of(const Warp *w, u32 lane, u64 address, Region *scratch) {
 }
 
 /* The region in which a lane may make this access. Otherwise NULL, after a report. */
-Region *checked_region(Warp *w, const Instruction *in, u32 lane, u64 address, u32 size, enum Deed deed, Region *scratch) {
+Region *checked_region(Warp *w, const Instruction *in, u32 lane, u64 address, u32 size, enum Deed deed,
+                       Region *scratch) {
     Region *region = region_of(w, lane, address, scratch);
+    u64 home = w->launch->plan.homes[in->origin];
+    if (home && region && region != scratch && !region->shared && region->base != home) region = NULL;
     bool inside = region && size <= region->size - (address - region->base), aligned = !(address & (size - 1));
     bool allowed = !inside || deed == READS || region->writable;
     if (!aligned) report_access(w, in, lane, MISALIGNED, deed, address, size);
@@ -74,9 +79,11 @@ static void gather(const Region *region, u32 lanes, Access *access) {
     u8 *restrict to = access->data;
     u64 base = region->base;
     if (lanes == ALL_LANES) {
-        WITH_CONSTANT_SIZE(access->size, _Pragma("GCC unroll 4") EVERY_LANE(l) memcpy(to + l * SIZE, data + (access->address[l] - base), SIZE))
+        WITH_CONSTANT_SIZE(access->size,
+                           UNROLLED EVERY_LANE(l) memcpy(to + l * SIZE, data + (access->address[l] - base), SIZE));
     } else {
-        WITH_CONSTANT_SIZE(access->size, EACH_LANE(l, lanes) memcpy(to + l * SIZE, data + (access->address[l] - base), SIZE))
+        WITH_CONSTANT_SIZE(access->size,
+                           EACH_LANE(l, lanes) memcpy(to + l * SIZE, data + (access->address[l] - base), SIZE));
     }
 }
 
@@ -105,7 +112,8 @@ void write_memory(Warp *w, const Instruction *in, u32 lanes, const Access *acces
         if (region == &scratch) {
             u8 *place = region->data + (access->address[lane] - region->base);
             const u8 *value = DATA_OF(access, lane);
-            WITH_CONSTANT_SIZE(access->size, w->launch->changes += memcmp(place, value, SIZE) != 0; memcpy(place, value, SIZE))
+            WITH_CONSTANT_SIZE(access->size, w->launch->changes += memcmp(place, value, SIZE) != 0);
+            WITH_CONSTANT_SIZE(access->size, memcpy(place, value, SIZE));
         } else if (region) {
             group = lanes & lanes_inside(region, access);
             track_writes(w, in, region, group, access, WRITES);
@@ -120,7 +128,8 @@ static void deliver(Warp *w, const Instruction *in, const Access *access, u32 of
     u32 size = access->size, spare = in->flags & SIGNED ? 64 - 8 * in->width : 0;
     if (in->width == 4 && !(result & WIDE)) {
         u32 values[LANES];
-        if (size > 4) EVERY_LANE(l) memcpy(&values[l], from + l * size, 4);
+        if (size > 4)
+            EVERY_LANE(l) memcpy(&values[l], from + l * size, 4);
         return write_narrow(row(w, result), size > 4 ? values : (const u32 *)from, lanes);
     }
     EACH_LANE(l, lanes) set(w, result, l, (s64)(value_at(from + l * size, in->width) << spare) >> spare);
@@ -144,7 +153,7 @@ static bool read_quiet_shared(Warp *w, const Instruction *in, u32 lanes, Access 
     if (outside < 0 || all_bits & (size - 1) || !track_quiet_reads(w, in, region, lanes, offsets, size)) return false;
     const u8 *data = region->data;
     u8 *restrict to = access->data;
-    WITH_CONSTANT_SIZE(size, _Pragma("GCC unroll 4") EVERY_LANE(l) memcpy(to + l * SIZE, data + offsets[l], SIZE))
+    WITH_CONSTANT_SIZE(size, UNROLLED EVERY_LANE(l) memcpy(to + l * SIZE, data + offsets[l], SIZE));
     return true;
 }
 
@@ -171,7 +180,8 @@ void op_store(Warp *w, const Instruction *in, u32 lanes) {
     for (u32 i = 0; i < in->count; i++) {
         const u8 *values = row(w, in->operand[1 + i]);
         u32 size = access.size, stride = in->operand[1 + i] & WIDE ? 8 : 4;
-        WITH_CONSTANT_SIZE(in->width, EVERY_LANE(l) memcpy(access.data + size * l + SIZE * i, values + stride * l, MIN(SIZE, 8)))
+        WITH_CONSTANT_SIZE(in->width,
+                           EVERY_LANE(l) memcpy(access.data + size * l + SIZE * i, values + stride * l, MIN(SIZE, 8)));
     }
     if (in->flags & ATOMIC) track_ordering(w, in);
     write_memory(w, in, lanes, &access);

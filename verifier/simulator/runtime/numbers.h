@@ -1,4 +1,5 @@
-/* PTX's arithmetic where it differs from C's. Every function is defined for every input, as idle lanes hold anything. */
+/* PTX's arithmetic where it differs from C's. Every function is defined for every input, as idle lanes hold anything.
+ */
 #pragma once
 #include <fenv.h>
 #include <math.h>
@@ -7,10 +8,34 @@
 
 /* ---- Floating-point values and their bits. A half is held as the f32 of the same value. ---- */
 
-INLINE f32 f32_value(u32 bits) { return (union { u32 bits; f32 value; }){bits}.value; }
-INLINE f64 f64_value(u64 bits) { return (union { u64 bits; f64 value; }){bits}.value; }
-INLINE u32 f32_bits(f32 value) { return (union { f32 value; u32 bits; }){value}.bits; }
-INLINE u64 f64_bits(f64 value) { return (union { f64 value; u64 bits; }){value}.bits; }
+INLINE f32 f32_value(u32 bits) {
+    return (union {
+               u32 bits;
+               f32 value;
+           }){bits}
+        .value;
+}
+INLINE f64 f64_value(u64 bits) {
+    return (union {
+               u64 bits;
+               f64 value;
+           }){bits}
+        .value;
+}
+INLINE u32 f32_bits(f32 value) {
+    return (union {
+               f32 value;
+               u32 bits;
+           }){value}
+        .bits;
+}
+INLINE u64 f64_bits(f64 value) {
+    return (union {
+               f64 value;
+               u64 bits;
+           }){value}
+        .bits;
+}
 
 #define HALF_NAN 0x7fffu
 
@@ -24,7 +49,9 @@ INLINE u32 bf16_bits(f32 value) {
 INLINE f32 f16_value(u32 bits) {
     u32 size = bits & 0x7fff, rebiased = (size << 13) + (112u << 23);
     u32 subnormal = f32_bits((f32)(s32)size * 0x1p-24f);
-    return f32_value((bits & 0x8000) << 16 | (size < 0x400 ? subnormal : size < 0x7c00 ? rebiased : rebiased | 0x7f800000));
+    return f32_value((bits & 0x8000) << 16 | (size < 0x400    ? subnormal
+                                              : size < 0x7c00 ? rebiased
+                                                              : rebiased | 0x7f800000));
 }
 
 INLINE u32 f16_bits(f32 value) {
@@ -48,7 +75,10 @@ static inline f32 rounded_to(f64 value, int digits, int least, f64 largest, int 
     int step = MAX(ilogb(value) + 1 - digits, least);
     f64 steps = scalbn(value, -step);
     bool outward = mode == (value > 0 ? FE_UPWARD : FE_DOWNWARD);
-    f64 size = scalbn(mode == FE_TONEAREST ? rint(fabs(steps)) : outward ? ceil(fabs(steps)) : floor(fabs(steps)), step);
+    f64 size = scalbn(mode == FE_TONEAREST ? rint(fabs(steps))
+                      : outward            ? ceil(fabs(steps))
+                                           : floor(fabs(steps)),
+                      step);
     return copysign(size <= largest ? size : outward || mode == FE_TONEAREST ? INFINITY : largest, value);
 }
 
@@ -76,7 +106,9 @@ INLINE u32 tf32_bits(f32 value, bool ties_away) {
 
 /* float8, which saturates. Scaled so that the exponents agree, each is the top of an f16. */
 INLINE f32 e5m2_value(u32 bits) { return f16_value(bits << 8); }
-INLINE f32 e4m3_value(u32 bits) { return (bits & 0x7f) == 0x7f ? NAN : f16_value((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256; }
+INLINE f32 e4m3_value(u32 bits) {
+    return (bits & 0x7f) == 0x7f ? NAN : f16_value((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256;
+}
 
 INLINE u32 e5m2_bits(f32 value) {
     return value != value ? 0x7f : f16_bits(rounded_to(CLAMP(value, -57344, 57344), 3, -16, 57344, FE_TONEAREST)) >> 8;

@@ -9,7 +9,9 @@
 /* ---- Cells ---- */
 
 INLINE u64 origin_of(const Region *region) { return region->base & ~(u64)(MAX_ACCESS - 1); }
-static size_t cell_count(const Region *region, u32 bits) { return ((region->base + region->size - origin_of(region)) >> bits) + 1; }
+static size_t cell_count(const Region *region, u32 bits) {
+    return ((region->base + region->size - origin_of(region)) >> bits) + 1;
+}
 
 /* Untouched pages of a large array cost nothing. */
 static Record *new_records(Launch *launch, const Region *region, u32 bits) {
@@ -34,7 +36,8 @@ static void make_cells(Launch *launch, Region *region, u32 size, enum Deed deed)
         split(launch, region, &region->earlier_read, bits);
         region->cell_bits = bits;
     }
-    if (!region->write && (deed != READS || region->shared)) region->write = new_records(launch, region, region->cell_bits);
+    if (!region->write && (deed != READS || region->shared))
+        region->write = new_records(launch, region, region->cell_bits);
     if (!region->read && deed == READS) {
         region->earlier_read = new_records(launch, region, region->cell_bits);
         region->read = new_records(launch, region, region->cell_bits);
@@ -62,15 +65,19 @@ typedef struct {
 } Visit;
 
 INLINE Visit visit(Warp *w, const Instruction *in, Region *region, const Access *access, u32 size, enum Deed deed) {
-    if (!(deed == READS ? region->read : region->write) || size < 1u << region->cell_bits) make_cells(w->launch, region, size, deed);
+    if (!(deed == READS ? region->read : region->write) || size < 1u << region->cell_bits)
+        make_cells(w->launch, region, size, deed);
     Record now = {w->serial, w->block->clock, 0, pc_of(w, in)};
-    return (Visit){w, in, access, deed, now, w->block->first_serial, w->launch->warps, w->block->settled, region->shared};
+    return (Visit){
+        w, in, access, deed, now, w->block->first_serial, w->launch->warps, w->block->settled, region->shared};
 }
 
 INLINE bool in_block(const Visit *v, const Record *r) { return r->warp - v->first_serial < v->warps; }
 
 /* Shared memory is handed from block to block, and the last one's records mean nothing. */
-INLINE bool is_settled(const Visit *v, const Record *r) { return in_block(v, r) ? r->time < v->settled : v->shared || !r->warp; }
+INLINE bool is_settled(const Visit *v, const Record *r) {
+    return in_block(v, r) ? r->time < v->settled : v->shared || !r->warp;
+}
 
 /* Whether a cell holds a value that any thread of the block may use. */
 INLINE bool is_plainly_written(const Visit *v, const Record *write) {
@@ -83,7 +90,8 @@ INLINE u32 unordered(const Visit *v, const Record *r, u32 lane) {
     if (is_settled(v, r) || (in_block(v, r) && r->time < w->knows[r->warp - v->first_serial])) return 0;
     if (r->warp != w->serial) return r->lanes;
     u32 others = r->lanes & ~(1u << lane);
-    if (r->time < w->partial_sync) EACH_LANE(l, others) others &= ~((u32)(r->time < w->lane_knows[lane][l]) << l);
+    if (r->time < w->partial_sync)
+        EACH_LANE(l, others) others &= ~((u32)(r->time < w->lane_knows[lane][l]) << l);
     return others;
 }
 
@@ -124,7 +132,8 @@ static void report_race(const Visit *v, const Record *r, enum Deed deed, u32 oth
     if (both_atomic(v, r)) return;
     Launch *launch = v->w->launch;
     if (deed == WRITES && flags_of(v, r) & ATOMIC) deed = UPDATES;
-    Party first = {block_at(launch, sequence_of(v, r)), (r->warp - 1) % v->warps * LANES + first_lane(others), r->pc, deed};
+    Party first = {block_at(launch, sequence_of(v, r)), (r->warp - 1) % v->warps * LANES + first_lane(others), r->pc,
+                   deed};
     report(launch, (Event){kind_of_race(v, r, deed), v->access->size, v->access->address[lane], 0, first,
                            party(v->w, lane, v->in, v->deed)});
 }
@@ -132,7 +141,8 @@ static void report_race(const Visit *v, const Record *r, enum Deed deed, u32 oth
 /* Where a Triton tensor is smaller than the block, spare threads load copies of its elements and store nothing.
  * So a load does not race with the store of a thread that made the same load: `x[i] += 1` is right. */
 INLINE bool made_the_load(const Visit *v, const Record *read, u32 pc, u32 warp, u32 lanes) {
-    return read->pc == pc && read->warp == warp && read->lanes & lanes && in_block(v, read) && flags_of(v, read) & REPLICATED;
+    return read->pc == pc && read->warp == warp && read->lanes & lanes && in_block(v, read) &&
+           flags_of(v, read) & REPLICATED;
 }
 
 /* ---- Reads ---- */
@@ -166,7 +176,9 @@ static u32 check_reads(const Visit *v, const Region *region, u32 lanes) {
     return kept;
 }
 
-INLINE bool is_like(const Record *a, const Record *b) { return a->warp == b->warp && a->time == b->time && a->pc == b->pc; }
+INLINE bool is_like(const Record *a, const Record *b) {
+    return a->warp == b->warp && a->time == b->time && a->pc == b->pc;
+}
 
 INLINE u32 distance_of(const Visit *v, const Record *r, u32 from_warp) {
     if (is_settled(v, r)) return 0;
@@ -297,7 +309,8 @@ static void keep_plain_write(const Visit *v, Region *region, size_t cell) {
 static void track_write(const Visit *v, Region *region, size_t cell, u32 lane, bool changes) {
     Record *write = &region->write[cell], now = v->now;
     bool is_first = v->shared && (!in_block(v, write) || write->in_flight);
-    if (is_first && v->deed == UPDATES) report_access(v->w, v->in, lane, UNWRITTEN, UPDATES, v->access->address[lane], v->access->size);
+    if (is_first && v->deed == UPDATES)
+        report_access(v->w, v->in, lane, UNWRITTEN, UPDATES, v->access->address[lane], v->access->size);
     region->written_bytes += is_first << region->cell_bits;
     now.lanes = 1u << lane;
     now.silent = !changes && !is_first;
@@ -305,7 +318,8 @@ static void track_write(const Visit *v, Region *region, size_t cell, u32 lane, b
     if (!now.silent && read && !(is_settled(v, read) && is_settled(v, &region->earlier_read[cell])))
         check_against_reads(v, read, &region->earlier_read[cell], lane);
     u32 others = is_first ? 0 : unordered(v, write, lane);
-    if (!others && v->deed == UPDATES && !v->shared && write->warp && !(flags_of(v, write) & ATOMIC)) keep_plain_write(v, region, cell);
+    if (!others && v->deed == UPDATES && !v->shared && write->warp && !(flags_of(v, write) & ATOMIC))
+        keep_plain_write(v, region, cell);
     if (others)
         now = after_rival(v, write, now, others, lane);
     else if (now.silent && !write->silent && !is_settled(v, write))
@@ -313,7 +327,7 @@ static void track_write(const Visit *v, Region *region, size_t cell, u32 lane, b
     *write = now;
 }
 
-INLINE bool differ(const u8 *a, const u8 *b, u32 size) { WITH_CONSTANT_SIZE(size, return memcmp(a, b, SIZE)) }
+INLINE bool differ(const u8 *a, const u8 *b, u32 size) { WITH_CONSTANT_SIZE(size, return memcmp(a, b, SIZE)); }
 
 /* Also makes the writes, since what a lane changes depends on the lanes before it. The usual write finds nothing
  * unsettled in its cell, and needs only a new record. */
@@ -334,7 +348,7 @@ INLINE void write_cells(const Visit *visit, Region *region, u32 lanes, u32 size,
                 writes[cell] = (Record){v.now.warp, v.now.time, 1u << l, v.now.pc, .silent = !changes};
             else
                 track_write(visit, region, cell, l, changes);
-            WITH_CONSTANT_SIZE(cell_size, memcpy(place, value, SIZE))
+            WITH_CONSTANT_SIZE(cell_size, memcpy(place, value, SIZE));
             changed |= changes;
         }
     }
@@ -357,7 +371,8 @@ void track_copy(Warp *w, const Instruction *in, Region *region, u32 lane, const 
     size_t cell = (access->address[lane] - origin_of(region)) >> bits;
     for (u32 at = 0; at < access->size; at += 1u << bits, cell++) {
         Record *write = &region->write[cell];
-        if (in_block(&v, write) && !write->in_flight && !differ(place + at, DATA_OF(access, lane) + at, 1u << bits)) continue;
+        if (in_block(&v, write) && !write->in_flight && !differ(place + at, DATA_OF(access, lane) + at, 1u << bits))
+            continue;
         track_write(&v, region, cell, lane, true);
         write->in_flight = true;
         region->written_bytes -= 1u << bits;
