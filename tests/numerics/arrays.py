@@ -51,5 +51,5 @@ def prepared(a, e, tolerance, **more):
 def assert_same_summary(found, reference):
     """Counts and maxima are equal, and the sum is up to its order."""
     assert found.sum_error == pytest.approx(reference.sum_error, rel=1e-9)
-    apart = {"sum_error": 0, "zero_passes": 0, "tallies": {}}
+    apart = {"sum_error": 0, "tallies": {}}
     assert dataclasses.replace(found, **apart) == dataclasses.replace(reference, **apart)

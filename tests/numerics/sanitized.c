@@ -47,8 +47,8 @@ static int transposing_twice_changes_nothing(void) {
     const size_t outer = 1 + rand() % 2, length = rand() % 50, inner = rand() % 50, width = 1 << rand() % 4;
     const size_t bytes = outer * length * inner * width;
     char *first = filled(bytes, 0), *turned = filled(bytes, 0), *back = filled(bytes, 0);
-    transpose(first + 1, turned + 1, outer, length, inner, width);
-    transpose(turned + 1, back + 1, outer, inner, length, width);
+    transpose(first + 1, inner, turned + 1, outer, length, inner, width);
+    transpose(turned + 1, length, back + 1, outer, inner, length, width);
     int same = !memcmp(first + 1, back + 1, bytes);
     free(first), free(turned), free(back);
     return same;

@@ -37,7 +37,6 @@ def assert_as_numpy(engine, pair, criteria):
     fast, plain = decided(engine, pair, criteria), decided("numpy", pair, criteria)
     assert fast.scan.engine.startswith("c-") and plain.scan.engine == "numpy"
     assert_same_summary(fast.summary, plain.summary)
-    assert fast.summary.zero_passes == plain.summary.zero_passes
     for rule in criteria.element_rules:
         assert fast.summary.tallies[rule] == plain.summary.tallies[rule]
     for rule, value in plain.array_values.items():

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verifier.arrays.values import Dense, Where
+from verifier.arrays.values import Dense, InMemory, Where
 from verifier.numerics.pair import Pair
 from verifier.numerics.sums import Sums
 
@@ -15,6 +15,11 @@ Fold = tuple[int, int, int]  # a block as (outer, along, inner), where vectors r
 
 def read(values: Dense, place: Place) -> np.ndarray:
     return np.concatenate([values[part] for part in place]) if isinstance(place, list) else values[place]
+
+
+def is_sliced_freely(values: Dense) -> bool:
+    """Whether a range of it is a view, which costs nothing however long it is."""
+    return isinstance(values, InMemory) and values.order == "row" and values.array.dtype.isnative
 
 
 @dataclass

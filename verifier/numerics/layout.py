@@ -15,7 +15,9 @@ import numpy as np
 from verifier.arrays.values import Shape, ranges
 from verifier.numerics.block import Fold, Place
 
-SHORTEST_PIECE = 128  # merging a tile's tallies costs about as much as a few dozen elements of each vector
+# Merging a tile's tallies costs as much as a hundred elements of each vector, which speaks for long pieces. But they
+# make a panel narrow, and each of its rows is a read of its own unless the array is in memory.
+SHORTEST_PIECE, SHORTEST_IN_MEMORY = 128, 1000
 MOST_VECTORS = 1 << 15  # in a panel
 
 
@@ -32,10 +34,16 @@ class Tile:
         return cls(span.start, (1, span.stop - span.start, 1), 1)
 
     @property
+    def span(self) -> slice:
+        """From its first element to its last."""
+        outer, length, inner = self.fold
+        return slice(self.start, self.start + (outer * length - 1) * self.stride + inner)
+
+    @property
     def place(self) -> Place:
         _, length, inner = self.fold
         if inner == self.stride:
-            return slice(self.start, self.start + math.prod(self.fold))
+            return self.span
         return [slice(at, at + inner) for at in range(self.start, self.start + length * self.stride, self.stride)]
 
 
@@ -60,8 +68,8 @@ class Layout:
     def count(self) -> int:
         return self.outer * self.inner
 
-    def tiles(self, size: int, kept: int = 0) -> Iterator[Tile]:
-        """Of about `size` elements. A tally that keeps `kept` values of each vector gets pieces at least that long."""
+    def tiles(self, size: int, shortest: int) -> Iterator[Tile]:
+        """Of about `size` elements. Vectors that must be cut are cut into pieces of at least `shortest`."""
         length, inner = self.length, self.inner
         if not length or not self.count:
             return
@@ -70,7 +78,7 @@ class Layout:
                 fold = (slabs.stop - slabs.start, length, inner)
                 yield Tile(slabs.start * length * inner, fold, inner, slabs.start * inner)
             return
-        shortest = min(max(SHORTEST_PIECE, kept), length)
+        shortest = min(shortest, length)
         width = max(min(inner, MOST_VECTORS, size // shortest), 1)
         for slab in range(self.outer):
             for columns in ranges(0, inner, width):

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import ranges
 from verifier.model.errors import VerifierError
+from verifier.numerics.block import is_sliced_freely
 from verifier.numerics.census import MOST_LISTED, Census
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines import Engine, limits_for, native
 from verifier.numerics.engines.reference import Reference
-from verifier.numerics.layout import Layout
+from verifier.numerics.layout import SHORTEST_IN_MEMORY, SHORTEST_PIECE, Tile
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import Peak
 from verifier.numerics.summary import Summary
@@ -44,7 +45,10 @@ def scan(pair: Pair, criteria: Criteria, most_listed: int | None = MOST_LISTED) 
     if layout is None:
         result = _by_block(engine, pair)
     else:
-        result = _by_vector(engine, layout, Census(criteria.vector_rules, most_listed))
+        in_memory = fast and all(map(is_sliced_freely, (fast.pair.actual, fast.pair.expected))) and pair.mask is None
+        shortest = SHORTEST_IN_MEMORY if in_memory else SHORTEST_PIECE
+        tiles = layout.tiles(BLOCK, max([shortest, *(rule.kept for rule in criteria.vector_rules)]))
+        result = _by_vector(engine, list(tiles), Census(criteria.vector_rules, most_listed))
     if result.summary.mismatches and (layout or (fast and fast.is_reordered)):
         result.failing = list(ranges(0, pair.size, BLOCK))
     return result
@@ -75,9 +79,8 @@ def _by_block(engine: Engine, pair: Pair) -> Scan:
     return result
 
 
-def _by_vector(engine: Engine, layout: Layout, census: Census) -> Scan:
+def _by_vector(engine: Engine, tiles: list[Tile], census: Census) -> Scan:
     result, panel = Scan(engine.name, census=census), Summary()
-    tiles = list(layout.tiles(BLOCK, max((rule.kept for rule in census.rules), default=0)))
     for tile, summary in zip(tiles, in_order(engine.summarise_vectors, tiles), strict=True):
         panel.add(summary)
         if tile.ends_panel:

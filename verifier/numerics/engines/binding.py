@@ -12,7 +12,7 @@ from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.numerics.block import Fold
 
-INTERFACE = 2
+INTERFACE = 3
 # The positions in these tuples are the codes of scan.h. Every dtype of one byte comes after them, as BYTE.
 TYPES = ("float64", "float32", "float16", "bfloat16", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 SCALES = ("expected", "actual", "larger", "benchdnn")
@@ -81,20 +81,21 @@ class Library:
     module: Any
     vectorised: bool
 
-    def scan(self, plan: Plan, actual: np.ndarray, expected: np.ndarray, mask: np.ndarray | None, fold: Fold) -> Found:
-        count, length = fold[0] * fold[2], fold[1]
+    def scan(self, plan: Plan, actual: np.ndarray, expected: np.ndarray, mask: np.ndarray | None) -> Found:
+        """Of contiguous matrices of one shape."""
+        count, length = actual.shape
         totals, rows, leaders = Totals(), np.empty(count, ROW), np.empty((count, 3, plan.top_k))
-        sides = [(self._as_rows(side, fold), *_coding(side.dtype)) for side in (actual, expected)]
-        selected = None if mask is None else self._as_rows(mask, fold)
-        self.module.scan(plan, *sides, selected, count, length, totals, rows, leaders, self.vectorised)
+        sides = [(side.view(np.uint8), *_coding(side.dtype)) for side in (actual, expected)]
+        self.module.scan(plan, *sides, mask, count, length, totals, rows, leaders, self.vectorised)
         return Found(totals, rows, leaders.swapaxes(0, 1))
 
-    def _as_rows(self, values: np.ndarray, fold: Fold) -> np.ndarray:
-        """Their bytes, one vector after another."""
-        stored = np.ascontiguousarray(values).view(np.uint8)
-        if fold[2] == 1:
-            return stored
-        self.module.transpose(stored, rows := np.empty_like(stored), fold, values.itemsize)
+    def vectors_of(self, flat: np.ndarray, fold: Fold, stride: int) -> np.ndarray:
+        """A matrix with one vector in each row. In `flat`, the elements of a vector are `stride` apart."""
+        flat = np.ascontiguousarray(flat)
+        if stride == 1:
+            return flat.reshape(-1, fold[1])
+        rows = np.empty((fold[0] * fold[2], fold[1]), flat.dtype)
+        self.module.transpose(flat.view(np.uint8), stride, rows.view(np.uint8), fold, flat.itemsize)
         return rows
 
 

@@ -63,8 +63,13 @@ INLINE Lanes binade_of(Lanes magnitude, Lanes smallest) {
     return (Lanes)((Bits)larger(magnitude, smallest) & (Bits)all(INFINITY));
 }
 
-/* Adding this to a binade's power of two times 2^(53 - bits) rounds a magnitude to `bits`. Near 2^1023 it overflows. */
-INLINE Bits is_too_large_to_round(Lanes magnitude) { return (magnitude > all(0x1p900)) & is_finite(magnitude); }
+/* A magnitude is rounded to `bits` by adding its binade times 2^(53 - bits), which must not overflow. */
+#define LARGEST_TO_ROUND 0x1p900
+
+INLINE int needs_rounding(Format format, int type) {
+    const int own_bits = type == FLOAT32 ? 24 : type == FLOAT16 ? 11 : type == BFLOAT16 ? 8 : 0;
+    return format.bits && format.bits != own_bits;
+}
 
 /* Returns whether it could. */
 static int round_to(Format format, Lanes *values, const Chunk *chunk) {
@@ -72,7 +77,7 @@ static int round_to(Format format, Lanes *values, const Chunk *chunk) {
     Bits too_large = {0};
     EACH(i, chunk) {
         Lanes x = values[i], magnitude = magnitude_of(x), big = binade_of(magnitude, smallest) * lift;
-        too_large |= is_too_large_to_round(magnitude);
+        too_large |= (magnitude > all(LARGEST_TO_ROUND)) & is_finite(x);
         values[i] = choose(is_finite(x), with_sign_of((magnitude + big) - big, x), x);
     }
     return !any(too_large);
@@ -127,8 +132,9 @@ static void prepare(const Plan *plan, const Work *work, size_t start, size_t cou
         exact &= widen(work->expected, start, count, e);
     }
     for (size_t i = count; i < chunk->groups * LANES; i++) a[i] = e[i] = 0;
-    if (plan->round_actual.bits) exact &= round_to(plan->round_actual, chunk->a, chunk);
-    if (plan->round_expected.bits) exact &= round_to(plan->round_expected, chunk->e, chunk);
+    if (needs_rounding(plan->round_actual, work->actual.type)) exact &= round_to(plan->round_actual, chunk->a, chunk);
+    if (needs_rounding(plan->round_expected, work->expected.type))
+        exact &= round_to(plan->round_expected, chunk->e, chunk);
     totals->declined |= !exact;
     chunk->all_live = !work->mask && is_all_finite(chunk);
     if (chunk->all_live)

@@ -5,7 +5,7 @@
 /* Totals that are still spread over the lanes. */
 typedef struct {
     Lanes sum_error, max_error, max_relative, max_used, max_expected, max_ulps;
-    Bits wrong, nonzero, zero_passes, too_large;
+    Bits wrong, nonzero, zero_passes;
 } Running;
 
 INLINE Lanes allowed_for(Lanes a, Lanes e, const Plan *plan) {
@@ -16,17 +16,19 @@ INLINE Lanes allowed_for(Lanes a, Lanes e, const Plan *plan) {
     return plan->take_max ? larger(scale * plan->rtol, all(plan->atol)) : scale * plan->rtol + plan->atol;
 }
 
-/* How many values of a format lie between zero and a magnitude that is rounded to it. */
-INLINE Unsigned ordinal_of(Lanes magnitude, int bits, Lanes smallest, Lanes lift) {
-    if (bits == 53) return (Unsigned)magnitude;
+/* How many values of a narrower format than double lie between zero and a magnitude that is rounded to it. */
+INLINE Lanes ordinal_of(Lanes magnitude, int bits, Lanes smallest, Lanes lift) {
     Lanes binade = binade_of(magnitude, smallest), big = binade * lift;
-    return ((Unsigned)(magnitude + big) - (Unsigned)big) + (((Unsigned)binade - (Unsigned)smallest) >> (53 - bits));
+    Unsigned within = (Unsigned)(magnitude + big) - (Unsigned)big;
+    Unsigned below = ((Unsigned)binade - (Unsigned)smallest) >> (53 - bits);
+    return (Lanes)((within + below) | (Unsigned)all(0x1p52)) - 0x1p52;
 }
 
-INLINE Unsigned steps_apart(Unsigned x, Unsigned y, Bits opposite_signs) {
-    Bits below = (Bits)(x - y) < 0;
-    Unsigned distance = ((x - y) ^ (Unsigned)below) - (Unsigned)below;
-    return (Unsigned)choose(opposite_signs, (Lanes)(x + y), (Lanes)distance);
+/* A double's ordinal is its bits, which are too many to subtract as doubles. */
+INLINE Lanes double_steps_apart(Lanes a, Lanes e) {
+    Unsigned x = (Unsigned)magnitude_of(a), y = (Unsigned)magnitude_of(e), is_below = (Unsigned)((Bits)(x - y) < 0);
+    Lanes distance = (Lanes)(((x - y) ^ is_below) - is_below);
+    return to_double((Unsigned)choose(((Bits)a ^ (Bits)e) < 0, (Lanes)(x + y), distance));
 }
 
 INLINE void judge_with(const Plan plan, Chunk *chunk, Running *running, const char *ahead[2], const size_t pace[2]) {
@@ -50,13 +52,14 @@ INLINE void judge_with(const Plan plan, Chunk *chunk, Running *running, const ch
         }
         if (plan.has_ulps) {
             Lanes steps = error, from_zero = magnitude;
-            if (bits) {
-                Unsigned x = ordinal_of(magnitude_of(a), bits, smallest, lift);
-                Unsigned y = ordinal_of(magnitude, bits, smallest, lift);
-                steps = only(error > zero, to_double(steps_apart(x, y, ((Bits)a ^ (Bits)e) < 0)));
-                from_zero = to_double(y);
-                if (bits < 53) r.too_large |= is_too_large_to_round(larger(magnitude_of(a), magnitude));
+            if (bits == 53) {
+                steps = double_steps_apart(a, e), from_zero = to_double((Unsigned)magnitude);
+            } else if (bits) {
+                from_zero = ordinal_of(magnitude, bits, smallest, lift);
+                Lanes own = with_sign_of(ordinal_of(magnitude_of(a), bits, smallest, lift), a);
+                steps = magnitude_of(own - with_sign_of(from_zero, e));
             }
+            if (plan.direction != BOTH_SIDES) steps = only(error > zero, steps);
             wrong |= steps > all(plan.ulps);
             zero_passes &= from_zero <= all(plan.ulps);
             r.max_ulps = larger(steps, r.max_ulps);
@@ -73,13 +76,19 @@ INLINE void judge_with(const Plan plan, Chunk *chunk, Running *running, const ch
 
 /* The usual rules get loops of their own, with every choice made at compile time. */
 static void judge(const Plan *plan, Chunk *chunk, Running *running, const char *ahead[2], const size_t pace[2]) {
-    if (plan->direction != BOTH_SIDES || (plan->has_band && (plan->has_ulps || plan->take_max || plan->scale)))
-        judge_with(*plan, chunk, running, ahead, pace);
-    else if (plan->has_band)
-        judge_with((Plan){.has_band = 1, .atol = plan->atol, .rtol = plan->rtol}, chunk, running, ahead, pace);
-    else if (plan->has_ulps)
-        judge_with((Plan){.has_ulps = 1, .ulps = plan->ulps, .ulp_format = plan->ulp_format}, chunk, running, ahead,
-                   pace);
+    const int two_sided = plan->direction == BOTH_SIDES, band = plan->has_band, ulps = plan->has_ulps;
+    const int plain_band = two_sided && band && !ulps && !plan->take_max;
+#define JUDGE_WITH(...) judge_with((Plan){__VA_ARGS__}, chunk, running, ahead, pace)
+    if (plain_band && plan->scale == SCALE_EXPECTED)
+        JUDGE_WITH(.has_band = 1, .atol = plan->atol, .rtol = plan->rtol);
+    else if (plain_band && plan->scale == SCALE_BENCHDNN)
+        JUDGE_WITH(.has_band = 1, .atol = plan->atol, .rtol = plan->rtol, .scale = SCALE_BENCHDNN);
+    else if (two_sided && !band && ulps && plan->ulp_format.bits == 24)
+        JUDGE_WITH(.has_ulps = 1, .ulps = plan->ulps, .ulp_format = {24, -126});
+    else if (two_sided && !band && ulps)
+        JUDGE_WITH(.has_ulps = 1, .ulps = plan->ulps, .ulp_format = plan->ulp_format);
+    else if (two_sided && !band)
+        JUDGE_WITH(0);
     else
-        judge_with((Plan){0}, chunk, running, ahead, pace);
+        judge_with(*plan, chunk, running, ahead, pace);
 }

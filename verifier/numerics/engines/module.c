@@ -43,12 +43,13 @@ static PyObject *py_scan(PyObject *self, PyObject *args) {
 
 static PyObject *py_transpose(PyObject *self, PyObject *args) {
     Py_buffer from, to;
-    Py_ssize_t outer, length, inner, width;
-    if (!PyArg_ParseTuple(args, "y*w*(nnn)n", &from, &to, &outer, &length, &inner, &width)) return NULL;
-    int fits = from.len == to.len && from.len == outer * length * inner * width;
+    Py_ssize_t stride, outer, length, inner, width;
+    if (!PyArg_ParseTuple(args, "y*nw*(nnn)n", &from, &stride, &to, &outer, &length, &inner, &width)) return NULL;
+    int fits = from.len == ((outer * length - 1) * stride + inner) * width &&
+               to.len == outer * length * inner * width && stride >= inner;
     if (fits) {
         Py_BEGIN_ALLOW_THREADS
-        transpose(from.buf, to.buf, outer, length, inner, width);
+        transpose(from.buf, stride, to.buf, outer, length, inner, width);
         Py_END_ALLOW_THREADS
     }
     PyBuffer_Release(&from);

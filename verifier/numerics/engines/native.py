@@ -6,7 +6,7 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.values import Dense, InMemory
-from verifier.numerics.block import read
+from verifier.numerics.block import is_sliced_freely, read
 from verifier.numerics.census import Counts
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines import DIRECTIONS, INFINITIES
@@ -40,15 +40,16 @@ class Native:
     def summarise_vectors(self, tile: Tile) -> Summary:
         return self._summary(tile) or Reference(self.pair, self.criteria).summarise_vectors(tile)
 
+    def _vectors(self, values: Dense, tile: Tile) -> np.ndarray:
+        if is_sliced_freely(values):
+            return self.library.vectors_of(values[tile.span], tile.fold, tile.stride)
+        return self.library.vectors_of(read(values, tile.place), tile.fold, tile.fold[2])
+
     def _scan(self, plan: Plan, values: Dense, tile: Tile) -> Found | None:
         """None where the values are beyond what C gets exactly right."""
-        place, pair = tile.place, self.pair
-        actual = read(values, place)
-        expected = actual if plan.has_bounds else read(pair.expected, place)
-        if "c" in (actual.dtype.kind, expected.dtype.kind):
-            return None
-        mask = None if pair.mask is None else read(pair.mask, place)
-        found = self.library.scan(plan, actual, expected, mask, tile.fold)
+        pair, actual = self.pair, self._vectors(values, tile)
+        expected = actual if plan.has_bounds else self._vectors(pair.expected, tile)
+        found = self.library.scan(plan, actual, expected, None if pair.mask is None else self._vectors(pair.mask, tile))
         if plan.has_sums and ((found.peaks > SQUARABLE) | ((found.peaks > 0) & (found.peaks < 1 / SQUARABLE))).any():
             return None
         return None if found.totals.declined else found
@@ -87,7 +88,8 @@ def engine_for(pair: Pair, criteria: Criteria, portable: bool = False) -> Native
 
 
 def _plan(pair: Pair, criteria: Criteria) -> Plan | None:
-    is_complex = {pair.actual.dtype, pair.expected.dtype} & dtypes.COMPLEX_PARTS.keys()
+    sides = [pair.actual, pair.expected, criteria.baseline.pair.actual if criteria.baseline else pair.actual]
+    is_complex = {side.dtype for side in sides} & dtypes.COMPLEX_PARTS.keys()
     if is_complex or pair.scale or pair.beta or pair.lone_missing:
         return None
     plan = Plan(

@@ -40,6 +40,7 @@ static Totals scan_rows(const Plan *plan, const Work *work) {
     totals.max_used = peak_of(running.max_used);
     totals.max_expected = peak_of(running.max_expected);
     totals.max_ulps = peak_of(running.max_ulps);
-    totals.declined |= any(running.too_large) != 0;
+    if (plan->has_ulps && plan->ulp_format.bits < 53)
+        totals.declined |= totals.max_expected + totals.max_error > LARGEST_TO_ROUND;
     return totals;
 }
