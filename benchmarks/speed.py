@@ -5,6 +5,7 @@ A ratio is the median over alternating runs, after one run of each side to warm 
 
 import contextlib
 import operator
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,11 +13,15 @@ import time
 from functools import partial
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import psutil
 import torch
 
 import verifier
+from verifier.arrays.values import InMemory
+from verifier.judging.judge import judge
+from verifier.numerics.comparison import Comparison
 
 LIMITS = {"rtol": 1e-5, "atol": 1e-6}
 PYTHON, RUN = [sys.executable], [sys.executable, "-m", "verifier", "run"]
@@ -69,6 +74,34 @@ def memory(work):
     yield "2^26 bfloat16: times faster than torch.testing", time_over(theirs, ours, 3), ">=", 10
 
 
+def rules(work):
+    a, e = close_arrays(2**26)
+    counts, eights = (1000 * e).astype(np.int32), e.astype(ml_dtypes.float8_e4m3fn)
+    masked = np.where(np.arange(e.size) // 1000 % 2, e, -np.inf)
+    rows, columns = ([side.reshape(shape) for side in (a, e)] for shape in ((-1, 32768), (32768, -1)))
+    table = [
+        ("ulps", (a, e), {"ulps": 4}, 2.5),
+        ("l2 and cosine", (a, e), {"l2": 1e-6, "cosine": 0.9999}, 2.5),
+        ("benchdnn", (a, e), {"preset": "benchdnn"}, 2.5),
+        ("int32", (counts, counts.copy()), {}, 2.5),
+        ("half of them -inf", (masked, masked.copy()), {}, 2.5),
+        ("against float64", (a, e.astype(np.float64)), {}, 2.5),
+        ("both transposed", [side.T for side in rows], {}, 2.5),
+        ("where", (a, e), {"where": "expected > 0"}, 4),
+        ("float8", (eights, eights.copy()), {}, 4),
+        ("kl, last axis", rows, {"kl": 1e-6}, 4),
+        ("top_k, last axis", rows, {"top_k": 5, "allow": "1%"}, 4),
+        ("cosine, last axis", rows, {"cosine": 0.9999, "along": -1}, 4),
+        ("kl, first axis", columns, {"kl": 1e-6, "along": 0}, 4),
+        ("cosine, first axis", columns, {"cosine": 0.9999, "along": 0}, 4),
+    ]
+    for label, sides, tolerance, target in table:
+        ours, equality = partial(verifier.assert_close, *sides, **tolerance), partial(np.array_equal, *sides)
+        yield f"2^26, {label}: time over np.array_equal", time_over(ours, equality), "<=", target
+    bounded = partial(judge, Comparison(InMemory(a), bounds={"min": -9, "max": 9}))  # only a spec has `bounds`
+    yield "2^26, bounds: time over np.array_equal", time_over(bounded, partial(np.array_equal, a, e)), "<=", 4
+
+
 def files(work):
     for name, array in zip(("a.npy", "e.npy"), close_arrays(2**28), strict=True):
         np.save(work / name, array)
@@ -100,6 +133,66 @@ def log(work):
         1.5,
     )
     yield "390 MB log: MiB", largest_process_mib(ours), "<=", 300
+    ours = spec(work, "log", r"actual: {log: train.log, pattern: 'step (?P<step>\d+).* loss (\S+)'}, bounds: {max: 12}")
+    theirs = command(work, *PYTHON, "-c", script)
+    yield "390 MB log, `pattern`: time over a one-regex script", time_over(ours, theirs, 3), "<=", 1.5
+
+
+def text(work):
+    if not shutil.which("numdiff"):
+        print("2 million numbers in text: not measured, since numdiff is not installed")
+        return
+    numbers = np.random.default_rng(0).standard_normal((500_000, 3))
+    for name, rows in (("a.out", numbers * (1 + 1e-9)), ("e.out", numbers)):
+        line = "iter %7d energy = %.10e residual = %.10e drift %.10f"
+        np.savetxt(work / name, np.column_stack([np.arange(len(rows)), rows]), line)
+    sides = "actual: {file: a.out, format: text}, expected: {file: e.out, format: text}"
+    ours = spec(work, "text", f"{sides}, tolerance: {{rtol: 1e-4, atol: 1e-9}}")
+    numdiff = command(work, "numdiff", "-q", "-r", "1e-4", "-a", "1e-9", "a.out", "e.out")
+    yield "2 million numbers in text: time over numdiff", time_over(ours, numdiff, 3), "<=", 1
+    yield "2 million numbers in text: MiB", largest_process_mib(ours), "<=", 300
+
+
+def tables(work):
+    import pandas
+    import scipy.sparse
+
+    rng = np.random.default_rng(0)
+    metrics = pandas.DataFrame({"step": range(500_000)} | {f"m{i}": rng.random(500_000).round(6) for i in range(8)})
+    matrix = scipy.sparse.random_array((100_000, 100_000), density=2e-4, format="csr", rng=rng)
+    for side in ("actual", "expected"):
+        metrics.to_csv(work / f"{side}.csv", index=False)
+        metrics.to_json(work / f"{side}.jsonl", orient="records", lines=True)
+        scipy.sparse.save_npz(work / f"{side}.npz", matrix, compressed=False)
+    frames = "from pandas import *; check = testing.assert_frame_equal"
+    matrices = "from scipy.sparse import *\ndef check(a, e): assert abs(a - e).max() <= 1e-7"
+    for label, suffix, setup, reading in (
+        ("CSVs of 500,000 rows: time over pandas", "csv", frames, "read_csv(name)"),
+        ("JSONL files of 500,000 rows: time over pandas", "jsonl", frames, "read_json(name, lines=True)"),
+        ("sparse matrices of 2 million entries: time over SciPy", "npz", matrices, "load_npz(name)"),
+    ):
+        names = (f"actual.{suffix}", f"expected.{suffix}")
+        script = command(work, *PYTHON, "-c", f"{setup}\ncheck(*({reading} for name in {names}))")
+        ours = command(work, *PYTHON, "-m", "verifier", "compare", *names)
+        yield f"two {label}", time_over(ours, script, 3), "<=", 1.5
+
+
+def live(work):
+    (work / "kernel.py").write_text("def triple(x):\n    return 3 * x\n")
+    sides = "actual: {python: 'kernel.py:triple', args: [x]}, expected: {torch: x * 3}"
+    ours = spec(work, "guarded", f"inputs: {{x: {{random: normal, shape: [2**26]}}}}, {sides}")
+    code = "import kernel, torch; x = torch.randn(2**26); torch.testing.assert_close(kernel.triple(x), x * 3)"
+    script = command(work, *PYTHON, "-c", code)
+    yield "a guarded call: time over an unguarded script", time_over(ours, script, 3), "<=", 1
+    yield "a guarded call: memory over the script's", largest_process_mib(ours) / largest_process_mib(script), "<=", 1
+
+    def ten_commands(status):
+        source = f"{{run: 'echo score ${{{{ i }}}}; exit {status}', log: output, metric: score}}"
+        return partial(
+            spec(work, f"exit{status}", f"matrix: {{i: range(10)}}, actual: {source}, bounds: {{}}"), check=False
+        )
+
+    yield "ten commands that fail: time over ten that pass", time_over(ten_commands(1), ten_commands(0), 3), "<=", 2
 
 
 def cases(work):
@@ -147,7 +240,7 @@ def gpu(work):
 
 
 def main(names):
-    suites = {suite.__name__: suite for suite in (memory, files, log, cases, jobs, gpu)}
+    suites = {suite.__name__: suite for suite in (memory, rules, files, log, text, tables, live, cases, jobs, gpu)}
     if unknown := set(names) - suites.keys():
         sys.exit(f"unknown suite {', '.join(unknown)}. Choose from: {', '.join(suites)}")
     missed = False

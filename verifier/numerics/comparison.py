@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from verifier.arrays import globs
-from verifier.arrays.values import Entry, InMemory, Value
+from verifier.arrays.values import Dense, Entry, InMemory, Value
 from verifier.expr import Scope
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
@@ -21,6 +21,13 @@ from verifier.numerics.pair import Pair
 from verifier.numerics.rules.band import Band
 from verifier.numerics.rules.base import Trusted
 from verifier.numerics.scan import scan
+
+
+@runtime_checkable
+class Ignoring(Protocol):
+    """A whole text, which can leave parts of itself out."""
+
+    def ignoring(self, patterns: Sequence[str]) -> Dense: ...
 
 
 @dataclass
@@ -51,7 +58,9 @@ class Comparison:
         return keys, problems
 
     def entries(self, key: str | None) -> tuple[Entry, Entry]:
-        return entry_of(self.actual, key), entry_of(self._reference(), key)
+        sides, ignore = (entry_of(self.actual, key), entry_of(self._reference(), key)), self.tolerance_for(key).ignore
+        actual, expected = (side.ignoring(ignore) if ignore and isinstance(side, Ignoring) else side for side in sides)
+        return actual, expected
 
     def tolerance_for(self, key: str | None) -> Tolerance:
         entries = self.tolerance.per_key.items()

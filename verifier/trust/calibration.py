@@ -39,9 +39,6 @@ class Measurement:
     distances: dict[type[VectorRule], float] = field(default_factory=dict)  # of each rule's worst vector
     disagreeing: float = 0.0  # the share of vectors that break a rule which has no limit to raise
 
-    def __getitem__(self, name: str) -> str | None:
-        return getattr(self, name)
-
 
 def measure(comparison: Comparison) -> list[Measurement]:
     keys, problems = comparison.keys()

@@ -71,7 +71,7 @@ class KullbackLeibler(VectorRule):
         return np.where(tally.expected_mass > 0, np.maximum(divergence, 0.0), 0.0)
 
     def formula(self) -> str:
-        return f"KL(softmax(expected) || softmax(actual)) <= {self.limit:g}"
+        return f"KL(expected ‖ actual) <= {self.limit:g}"
 
     def blame(self, vectors: Vectors) -> np.ndarray:
         """The change in probability."""

@@ -77,9 +77,7 @@ class TopK(VectorRule):
             return np.maximum(tally.expected.min(axis=1) - lowest, 0.0)
 
     def formula(self) -> str:
-        if self.kept == 1:
-            return "actual's largest is expected's largest"
-        return f"actual's {self.kept} largest are among expected's {self.kept} largest"
+        return f"top_{self.kept}(actual) ⊆ top_{self.kept}(expected)"
 
     def holds(self, value: np.ndarray) -> np.ndarray:
         return value <= 0
