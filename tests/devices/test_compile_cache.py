@@ -79,6 +79,15 @@ def test_a_new_header_earlier_on_the_path(project, compilations, name, newer, fl
     assert value(project, *flags) == 2
 
 
+def test_a_new_header_in_a_parent_folder(project, compilations):
+    returning(project, "V", '#include "a/b/outer.h"')
+    project.write("a/b/outer.h", '#include "../v.h"')
+    project.write("late/inc/other.h", ""), project.write("late/v.h", "#define V 1")
+    assert value(project, "-Ilate/inc") == 1
+    project.write("a/v.h", "#define V 2")
+    assert value(project, "-Ilate/inc") == 2
+
+
 def test_a_header_that_was_asked_about_appears(project, compilations):
     returning(project, "V", '#if __has_include("tuned.h")\n#include "tuned.h"\n#else\n#define V 1\n#endif')
     assert value(project) == 1

@@ -19,6 +19,7 @@ __global__ void hopper(float *y, const float *x) { asm volatile("wgmma.fence.syn
 __global__ void slow(float *y, const float *x) { for (long i = 0; i < 1L << 40; i++) y[T] = sinf(y[T] + i); }
 __device__ int launches;
 __global__ void counts(float *y, const float *x) { y[T] = (2 + launches) * x[T]; __syncthreads(); if (!T) launches++; }
+__global__ void slow_and_wrong(float *y, const float *x) { for (long i = 0; i < 1L << 40; i++) y[T] = sinf(y[T + 64] + i); }
 void launch(float *y, const float *x, cudaStream_t stream) { twice<<<1, 64, 0, stream>>>(y, x, 1); }
 void on_the_host(float *y, const float *x) { for (int i = 0; i < 64; i++) y[i] = 2 * x[i]; }
 """
@@ -91,7 +92,12 @@ def test_an_instruction_that_it_lacks_is_named(project, more, status):
 
 @without_a_gpu
 def test_too_much_work_is_skipped_before_the_timeout(project):
-    project.expect(kernel("slow", "timeout: 15"), "skipped", "`device: simulator`")
+    project.expect(kernel("slow", "timeout: 30"), "skipped", "`device: simulator`")
+
+
+@without_a_gpu
+def test_a_fault_in_work_that_is_given_up_is_not_skipped(project):
+    assert "out_of_bounds" in kinds(project.expect(kernel("slow_and_wrong", "timeout: 30"), "error", "did not finish"))
 
 
 @without_a_gpu

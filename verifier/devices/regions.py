@@ -33,7 +33,7 @@ class Saved:
 
     def __init__(self, buffers: Sequence[Buffer]) -> None:
         views = [
-            np.frombuffer((ctypes.c_char * buffer.size).from_address(buffer.address), np.uint8)
+            np.ctypeslib.as_array((ctypes.c_uint8 * buffer.size).from_address(buffer.address))
             for buffer in buffers
             if buffer.size
         ]

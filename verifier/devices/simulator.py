@@ -18,6 +18,7 @@ from verifier.devices.interpreter import Interpreter
 from verifier.devices.triton_on_host import CannotInterpret, PtxLaunch, TritonLaunch
 from verifier.model.errors import Unavailable, VerifierError
 from verifier.model.findings import Finding, Kind, Level, SourceLine
+from verifier.model.wording import shown
 from verifier.system.compile_cache import cache_folder
 
 BUDGET = 10**10  # thread-instructions for each call, unless the spec names this device
@@ -53,7 +54,7 @@ def _for_the_oldest(build: Callable[[int], Built]) -> Built:
 def _source_lines(found: simulator.Finding) -> list[SourceLine]:
     places = dict.fromkeys(site.place for site in found.sites)
     linecache.checkcache()
-    lines = [SourceLine(at.file, at.line, linecache.getline(at.file, at.line).rstrip()) for at in places]
+    lines = [SourceLine(shown(at.file), at.line, linecache.getline(at.file, at.line).rstrip()) for at in places]
     return [line for line in lines if line.text]
 
 

@@ -141,7 +141,7 @@ def _address(parameter: Parameter, argument: Argument) -> int:
 
 def _may_point_to(declared: str, given: str) -> bool:
     """Code takes any array as bytes, narrow floats as their bits, and complex numbers as pairs."""
-    if declared in (given, dtypes.real_part(given), "uint8", "int8"):
+    if declared in (given, dtypes.real_part(given), "uint8", "int8") or dtypes.real_part(declared) == given:
         return True
     widths = {dtypes.to_numpy(name).itemsize for name in (declared, given)}
     return len(widths) == 1 and dtypes.is_whole(declared) and given not in ("float32", "float64", "complex64")

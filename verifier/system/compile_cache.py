@@ -25,6 +25,7 @@ ATTEMPTS = 3
 LEAST_FREE_BYTES = 32 << 20
 LARGEST_HASHED = 32 << 20  # bytes; a larger file, such as cuBLAS, is known by its size and times alone
 _HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*[<"]([^>"\n]+)')
+_CLIMBS = re.compile(rb'include\w*[ \t(]*[<"]((?:\.\./)+)')  # the `../` of `#include "../v.h"`
 Stamp = list[int]
 
 
@@ -110,7 +111,8 @@ def _described(path: str, stamp: tuple[int, ...]) -> str:
 
 def _candidates(folders: Iterable[str], names: set[str]) -> list[str]:
     """With the names `sys` and `time.h`, these are any `time.h`, `sys/time.h` and so on in each folder."""
-    found, seen, pending = [], set(), sorted(folders)
+    found: list[str] = []
+    seen, pending = set(), sorted(folders)
     while pending:
         if (folder := os.path.realpath(pending.pop())) in seen:
             continue
@@ -128,12 +130,15 @@ def _manifest(recipe: Recipe, product: Path, used: Iterable[str]) -> Manifest:
     files = sorted(path for path in paths if os.path.isfile(path) and not path.startswith(str(product.parent)))
     folders = {os.path.join(recipe.folder, name) for name in compiler.search_folders(words)}
     folders |= {os.path.dirname(path) for path in files}
-    sought = set(files)
+    sought, climbs = set(files), set()
     for path in files:
         if path.endswith((".a", ".so")):  # `-lg` takes either
             sought |= {os.path.splitext(path)[0] + suffix for suffix in (".a", ".so")}
         elif os.path.getsize(path) <= LARGEST_HASHED:
-            sought |= {os.fsdecode(name) for name in _HAS_INCLUDE.findall(Path(path).read_bytes())}
+            text = Path(path).read_bytes()
+            sought.update(map(os.fsdecode, _HAS_INCLUDE.findall(text)))
+            climbs.update(map(os.fsdecode, _CLIMBS.findall(text)))
+    folders |= {os.path.join(folder, climb) for folder in folders for climb in climbs}
     names = {part for path in sought for part in PurePath(path).parts}
     names |= {f"{name}.gch" for name in names if name.endswith((".h", ".hpp"))}
     read = {path: (_stamp(path), _content(path)) for path in files}

@@ -12,6 +12,7 @@ from verifier.live import bits
 from verifier.model.findings import Finding, Kind, Level
 
 NOISE_FACTOR = 16
+LEAST_SHARE, LEAST_STEPS = 1e-4, 4  # of the largest value, and of the dtype's steps there
 
 
 def _distance(first: Dense, other: Dense | None) -> float:
@@ -27,7 +28,7 @@ def _distance(first: Dense, other: Dense | None) -> float:
 
 
 def _distances(first: Value | None, other: Value | None) -> dict[str, float]:
-    """By entry, leaving out those that another order of additions explains: half of the dtype's digits agree."""
+    """By entry, leaving out those that another order of additions explains."""
     if not bits.difference(first, other):  # the usual case, which copies nothing from the GPU
         return {}
     others = {name: stored_values(entry) for name, entry in entries_of(other)}
@@ -35,7 +36,7 @@ def _distances(first: Value | None, other: Value | None) -> dict[str, float]:
     for name, entry in entries_of(first):
         values = stored_values(entry)
         part = dtypes.real_part(values.dtype)
-        rounding = 0.0 if dtypes.is_whole(part) else math.sqrt(dtypes.FLOATS[part].eps)
+        rounding = 0.0 if dtypes.is_whole(part) else max(LEAST_SHARE, LEAST_STEPS * dtypes.FLOATS[part].eps)
         if (distance := _distance(values, others.get(name))) > rounding:
             found[name] = distance
     return found

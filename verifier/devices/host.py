@@ -1,5 +1,0 @@
-"""The former name of `cpu`, until the guard imports that."""
-
-from verifier.devices.cpu import Host
-
-__all__ = ["Host"]
