@@ -68,7 +68,8 @@ def code(project):
 
 
 def test_a_right_call_passes_with_its_benchmark(here):
-    assert here.expect(python("good", more="benchmark: true"), "passed").benchmark.iterations >= 5
+    timings = here.expect(python("good", more="benchmark: true"), "passed").benchmark
+    assert timings.iterations >= 5 and timings.bytes == 480 and timings.device == "cpu"
 
 
 def test_each_call_draws_the_same_random_numbers(here):

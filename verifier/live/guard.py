@@ -28,7 +28,7 @@ from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.findings import Finding, Kind, Level
 
 
-class Placement(NamedTuple):
+class Footprint(NamedTuple):
     """`x.data = y` and `x.t_()` change a tensor and leave its old memory as it was. This shows them."""
 
     shape: Shape
@@ -37,7 +37,7 @@ class Placement(NamedTuple):
     storage: Any = None  # torch keeps one object for each
 
     @classmethod
-    def of(cls, array: Any) -> "Placement":
+    def of(cls, array: Any) -> "Footprint":
         if not convert.is_tensor(array):
             return cls(array.shape)
         return cls(tuple(array.shape), array.stride(), array.storage_offset(), array.untyped_storage())
@@ -49,7 +49,7 @@ class Bound:
 
     invoke: Callable[[], Any]
     arrays: dict[str, Any]  # views of the buffers
-    placements: dict[str, Placement]
+    footprints: dict[str, Footprint]
     others: dict[str, Any]  # copies of the inputs that fit no buffer: bundles, sparse arrays and numbers
     leaves: dict[str, Any]  # the tensors whose gradients are taken
 
@@ -69,7 +69,6 @@ def _users_errors() -> Iterator[None]:
 class Guard:
     def __init__(self, call: Call, launcher: Launcher) -> None:
         self.launcher = launcher
-        self.calls = 0
         self.unreadable: dict[str, str] = {}  # the last result's items that are not numbers, each with a sentence
         self.buffers: dict[str, Buffer] = {}
         self.start(call)
@@ -78,6 +77,7 @@ class Guard:
         """Begin, or begin again on other inputs."""
         self.call, self.options = call, GuardOptions.read(call.options)
         self.watch = Watch(self.options.keep_strides)
+        self.calls = 0
         self.results = self.options.result_buffers
         self._add_inputs()
         for name, output in self.options.outputs.items():
@@ -139,8 +139,8 @@ class Guard:
         if self.launcher.takes_torch:
             library["torch"] = tensors.import_torch()
         invoke = self.launcher.bind(expr.layered(arrays, others, call.scope, library))
-        placements = {name: Placement.of(array) for name, array in arrays.items()}
-        return Bound(invoke, arrays, placements, others.made, leaves)
+        footprints = {name: Footprint.of(array) for name, array in arrays.items()}
+        return Bound(invoke, arrays, footprints, others.made, leaves)
 
     def _leaves(self, arrays: dict[str, Any]) -> dict[str, Any]:
         if not (backward := self.call.backward):
@@ -183,7 +183,7 @@ class Guard:
         written = {}
         for name, buffer in self.buffers.items():
             array = bound.arrays[name]
-            is_rebound = Placement.of(array) != bound.placements[name]
+            is_rebound = Footprint.of(array) != bound.footprints[name]
             if not is_rebound and convert.is_tensor(array) and array.is_cpu and array.is_shared():
                 buffer.take_back(array)
             self.watch.inspect(buffer)
@@ -239,7 +239,7 @@ class Guard:
         self.watch.keep(self._make_call())
         if (backward := self.call.backward) and backward.leads and agreed(backward.should_use_all):
             # A whole new call, since a backward pass may overwrite what the forward pass saved for it.
-            backward.uses_all = True
+            backward.uses_all, self.calls = True, 0
             self.watch.forget_results()
             self.watch.keep(self._make_call())
         for _ in range(repeat - 1):
@@ -249,11 +249,10 @@ class Guard:
         return [None if value is None else self._unwrapped(value) for value in self.watch.results]
 
     def check_streams(self, in_group: bool) -> None:
-        """After `run`. The call whose result was kept is made again, with its patterns, while its stream is held."""
+        """After `run`. The first call is made again, with its patterns, while its stream is held."""
         device = self.call.device
         if device.is_gpu and self.launcher.follows_stream:
-            number = int(bool(self.call.backward and self.call.backward.uses_all))
-            found = streams.check(self.watch.results[0], lambda delayed: self._visit(number, None, delayed), in_group)
+            found = streams.check(self.watch.results[0], lambda delayed: self._visit(0, delayed=delayed), in_group)
             if found:
                 device.findings.append(found)
 

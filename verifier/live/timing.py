@@ -54,7 +54,7 @@ def measure(guard: Guard, ranks: int | None) -> tuple[Benchmark, Value | None]:
         p99=p99,
         max=max(times),
         bandwidth=nbytes / p50 if p50 else 0.0,
-        device=guard.call.device.name,
+        device=guard.call.device.ran_on,
         ranks=ranks or 1,
     )
     return timings, last

@@ -96,9 +96,9 @@ class LiveSource:
         self.weights = _expected_weights(context) if "weights" in options else None
 
     def _patches(self) -> contextlib.AbstractContextManager[None]:
-        return (
-            self.context.patches.applied(self.runs_users_python) if self.role == "actual" else contextlib.nullcontext()
-        )
+        if self.role != "actual":
+            return contextlib.nullcontext()
+        return self.context.patches.applied(self.runs_users_python)
 
     def _module(self) -> contextlib.AbstractContextManager[None]:
         if not (model := self.guard.launcher.model):

@@ -7,6 +7,7 @@ from verifier import expr
 from verifier.arrays.values import Value
 from verifier.judging.judge import judge
 from verifier.judging.judgement import Judgement
+from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import Audit
@@ -45,8 +46,9 @@ class Trial:
         self.actuals = loading.load_all(self.case.sides["actual"], context, "actual")
         self.comparison: Comparison | None = None  # stays None where this rank has nothing to compare
 
-    def _side(self, name: str) -> Value | None:
-        return loading.load(self.case.sides[name], self.context, name) if name in self.case.sides else None
+    def _side(self, name: str, instead: SourceSpec | None = None) -> Value | None:
+        source = instead or self.case.sides.get(name)
+        return loading.load(source, self.context, name) if source else None
 
     def _load_reference(self) -> None:
         case, context, actual = self.case, self.context, self.actuals[0]
@@ -54,9 +56,7 @@ class Trial:
         tolerance, bounds = keys.resolved(case.tolerance, scope), expr.resolve(case.bounds, scope)
         by_rounding = bounds is None and tolerance.uses_preset("rounding")
         # `rounding` never needs expected in the inputs' own dtype, for which it may have no kernel.
-        expected = (
-            loading.load(reference.widened(context), context, "expected") if by_rounding else self._side("expected")
-        )
+        expected = self._side("expected", reference.widened(context) if by_rounding else None)
         if actual is None and expected is not None and case.ranks:
             advice = "Where a rank has nothing to compare, make `expected` None too."
             raise VerifierError("actual is None, and expected has values.", hint=advice)
