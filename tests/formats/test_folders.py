@@ -60,6 +60,12 @@ def test_globs(outputs, glob, compared):
     assert outputs.expect(f"actual: 'out/{glob}', expected: 'ref/{glob}'", "passed").compared == compared
 
 
+def test_a_glob_of_logs_is_a_bundle_of_their_metric(project):
+    project.write("logs/a.log", "loss 1\n")
+    project.write("logs/b.log", "loss 9\n")
+    project.expect("actual: {log: 'logs/*.log', metric: loss}, bounds: {max: 5}", "failed", "`b.log`")
+
+
 def test_a_glob_that_matches_nothing(outputs):
     outputs.expect("actual: 'out/*.h5', expected: 'ref/*.h5'", "error", "no file matches")
 

@@ -38,7 +38,9 @@ def interest_in(name: str) -> int:
 
 
 @dataclass
-class Reading:
+class Surveyed:
+    """What one source gives, or why it gives nothing."""
+
     keys: dict[str, Any]  # beside `log`
     entry: Entry | None
     problem: str = ""
@@ -52,18 +54,18 @@ class Reading:
         return isinstance(self.entry, Series) and self.count > 1
 
 
-def reading_of(path: Path, keys: dict[str, Any], companions: list[Query]) -> Reading:
+def reading_of(path: Path, keys: dict[str, Any], companions: list[Query]) -> Surveyed:
     """Raises `NoMatch` where the log has nothing of the kind."""
     try:
         entry = logs.read(path, queries_of(keys)[0], None, [], companions)
-        return Reading(keys, merge_duplicates(entry, None, []) if isinstance(entry, Series) else entry)
+        return Surveyed(keys, merge_duplicates(entry, None, []) if isinstance(entry, Series) else entry)
     except NoMatch:
         raise
     except VerifierError as error:
-        return Reading(keys, None, f"{error.problem} {error.hint}".strip())
+        return Surveyed(keys, None, f"{error.problem} {error.hint}".strip())
 
 
-def _read(path: Path, sources: list[dict[str, Any]]) -> Iterator[Reading]:
+def _read(path: Path, sources: list[dict[str, Any]]) -> Iterator[Surveyed]:
     companions = [query for keys in sources for query in queries_of(keys)]
     for keys in sources:
         try:
@@ -72,7 +74,7 @@ def _read(path: Path, sources: list[dict[str, Any]]) -> Iterator[Reading]:
             continue
 
 
-def readings(path: Path, metric: str | None = None) -> list[Reading]:
+def readings(path: Path, metric: str | None = None) -> list[Surveyed]:
     """Those with steps first, then the longest. Fields are tried where no metric repeats."""
     if metric:
         logs.read(path, Query("metric", metric), None, [])  # for its error, where the name is wrong

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verifier.arrays.values import Series, stored_values
-from verifier.cli.log_survey import WATCHED, Reading, interest_in, reading_of, readings
+from verifier.cli.log_survey import WATCHED, Surveyed, interest_in, reading_of, readings
 from verifier.formats import logs
 from verifier.formats.logs import stream
 from verifier.formats.logs.query import queries_of
@@ -20,7 +20,7 @@ from verifier.model.wording import listing, shown
 _NOT_A_RESULT = re.compile(r"(?i)time|sec|eta\b|epoch|iter|step|mem|\blr\b|rate|toler|thresh|scale|target|best")
 
 
-def _name(reading: Reading) -> str:
+def _name(reading: Surveyed) -> str:
     return str(reading.keys.get("metric", ""))
 
 
@@ -31,7 +31,7 @@ def _contexts(log: Path, name: str) -> list[tuple[str, ...]]:
     return [tuple(re.findall(r"(?<![\w./?])[A-Za-z]\w*", match[1])) for match in found]
 
 
-def _unmixed(log: Path, reading: Reading) -> Reading:
+def _unmixed(log: Path, reading: Surveyed) -> Surveyed:
     """OpenFOAM prints `Initial residual` for `Ux`, `Uy` and `p` in turn. Then `lines` keeps the first of them."""
     contexts = _contexts(log, _name(reading)) if _name(reading) and not reading.is_series else []
     if sum(first != second for first, second in itertools.pairwise(contexts)) < 3:
@@ -40,10 +40,10 @@ def _unmixed(log: Path, reading: Reading) -> Reading:
     own = [word for word in contexts[0] if word not in elsewhere]
     if own and contexts.count(contexts[0]) > 1:
         return reading_of(log, reading.keys | {"lines": rf"\b{own[-1]}\b"}, [])
-    return Reading(reading.keys, None, f"`{_name(reading)}` stands on several kinds of line. Choose one with `lines`.")
+    return Surveyed(reading.keys, None, f"`{_name(reading)}` stands on several kinds of line. Choose one with `lines`.")
 
 
-def _remedies(log: Path, reading: Reading) -> Iterator[dict[str, Any]]:
+def _remedies(log: Path, reading: Surveyed) -> Iterator[dict[str, Any]]:
     """Keys that may make the metric readable, or leave nothing of it unchecked."""
     if reading.is_series:
         yield {"lines": r"(?i)step|iter"}
@@ -56,12 +56,12 @@ def _remedies(log: Path, reading: Reading) -> Iterator[dict[str, Any]]:
         yield {"step": "none"}
 
 
-def _left_out(reading: Reading) -> str:
+def _left_out(reading: Surveyed) -> str:
     left_out = stored_values(reading.entry).traits.remainder.left_out if reading.entry else {}
     return reading.problem or " ".join(left_out.values())
 
 
-def _usable(log: Path, reading: Reading) -> Reading:
+def _usable(log: Path, reading: Surveyed) -> Surveyed:
     """One that passes under `strict`, or else one with its problem."""
     if not _left_out(reading):
         return _unmixed(log, reading)
@@ -71,16 +71,16 @@ def _usable(log: Path, reading: Reading) -> Reading:
                 return mended
         except NoMatch:
             continue
-    return Reading(reading.keys, None, _left_out(reading))
+    return Surveyed(reading.keys, None, _left_out(reading))
 
 
-def _varies(reading: Reading) -> bool:
+def _varies(reading: Surveyed) -> bool:
     """And is no counter, such as `0 50 100`."""
     values = stored_values(reading.entry).whole() if reading.entry else np.empty(0)
     return len(np.unique(values)) > 1 and not (values.dtype.kind in "iu" and (np.diff(values) >= 0).all())
 
 
-def _candidates(found: list[Reading]) -> list[Reading]:
+def _candidates(found: list[Surveyed]) -> list[Surveyed]:
     """The likeliest first. A name that says nothing will do only where it is the one thing that varies."""
     results = [reading for reading in found if not _NOT_A_RESULT.search(_name(reading))]
     known = [reading for reading in results if interest_in(_name(reading)) < len(WATCHED)]
@@ -92,7 +92,7 @@ def _candidates(found: list[Reading]) -> list[Reading]:
     return varying if len(varying) == 1 else []
 
 
-def watched(log: Path, metric: str | None) -> Reading:
+def watched(log: Path, metric: str | None) -> Surveyed:
     found = readings(log, metric)
     if not found:
         raise UsageError(f"{shown(log)} has no name followed by a number, and no column of numbers.")

@@ -39,12 +39,13 @@ def _walk(path: Path, hidden: list[str], above: frozenset[str] = frozenset()) ->
                 yield from _walk(child, hidden, above | {real})
 
 
-def _files(request: ReadRequest) -> dict[str, Path]:
-    path, hidden = request.path, list[str]()
+def files_of(path: Path, notes: list[str]) -> dict[str, Path]:
+    """By relative path, in natural order."""
+    hidden: list[str] = []
     root, tops = folder_paths.base_of(path), [path] if path.is_dir() else folder_paths.matches(path)
     found = {file.relative_to(root).as_posix(): file for top in tops for file in _walk(top, hidden)}
     if hidden:
-        request.notes.append(f"{shown(path)}: passed over the hidden {listing(sorted(set(hidden)), 5)}")
+        notes.append(f"{shown(path)}: passed over the hidden {listing(sorted(set(hidden)), 5)}")
     sidecars = {provenance.path_for(file) for file in found.values()}
     names = [name for name, file in found.items() if file not in sidecars]
     if not names:
@@ -60,7 +61,7 @@ def _raise(error: VerifierError) -> Entry:
 
 
 def read(request: ReadRequest) -> Folder:
-    files = _files(request)
+    files = files_of(request.path, request.notes)
     # A folder may hold more than memory does. Each file is opened now for its names, and again when it is compared.
     opened = lru_cache(1)(lambda name: value_of(files[name], request))
 

@@ -28,7 +28,7 @@ class Content(Enum):
     NESTED = auto()  # a map, or lists of structs
 
 
-class Group(NamedTuple):
+class RowGroup(NamedTuple):
     """One column of one row group, flat."""
 
     values: np.ndarray  # zero where missing
@@ -94,7 +94,7 @@ class File:
                 cells += (array.cast("string") if self.arrow.types.is_temporal(array.type) else array).to_pylist()
         return ["" if cell is None else str(cell) for cell in cells]
 
-    def _group(self, column: tuple[str, ...], group: int) -> Group:
+    def _group(self, column: tuple[str, ...], group: int) -> RowGroup:
         array, row_shape = self._array(column, group), list[int]()
         while self._is_list(array.type):
             lengths = self.compute.list_value_length(array).unique().to_pylist()
@@ -111,10 +111,10 @@ class File:
         present = array.drop_null().to_numpy(zero_copy_only=False)
         values = np.zeros(len(array), present.dtype)
         values[~missing] = present
-        return Group(values, missing, tuple(row_shape))
+        return RowGroup(values, missing, tuple(row_shape))
 
 
-class Column(Dense):
+class ParquetColumn(Dense):
     """The values of a column, or where they are missing."""
 
     def __init__(self, file: File, column: tuple[str, ...], shape: Shape, dtype: np.dtype, marks: bool = False) -> None:
@@ -145,7 +145,7 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
         raise VerifierError("its lists differ in length, so they are no array.", hint="Drop it with `keys`.")
     row_shape, dtype = forms.pop()
     shape = (sum(file.rows), *row_shape)
-    values = Column(file, column, shape, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
+    values = ParquetColumn(file, column, shape, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
     if not count or request.blanks == "nan":
         return values
     request.notes.append(f"{request.path.name}: `{name}` has {counted(count, 'missing value')}")
@@ -154,7 +154,7 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
         left_out[name] = (
             f"`{name}` has {counted(count, 'null')}, and pandas writes NaN so. Set `blanks` to `nan` or `skip`."
         )
-    missing = Column(file, column, shape, np.dtype(bool), marks=True)
+    missing = ParquetColumn(file, column, shape, np.dtype(bool), marks=True)
     return values.with_traits(missing=missing, remainder=Remainder(left_out))
 
 

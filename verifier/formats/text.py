@@ -137,7 +137,7 @@ class Excerpting:
 WHOLE = Excerpting()
 
 
-class Scan(NamedTuple):
+class Contents(NamedTuple):
     numbers: Dense
     numbers_before: list[int]  # each piece
     words: int  # that are no numbers
@@ -152,7 +152,8 @@ class Text(Dense):
         self.path, self.part, self.dtype = path, part, "float64"
 
     def ignoring(self, patterns: Sequence[str]) -> "Text":
-        return Text(self.path, replace(self.part, ignore=tuple(patterns))) if patterns else self
+        part = replace(self.part, ignore=tuple(patterns))
+        return self if part == self.part else Text(self.path, part)
 
     def _window(self) -> Window:
         return Window(self.part.start, self.part.until, self.part.lines)
@@ -175,7 +176,7 @@ class Text(Dense):
             window.ensure_started()
 
     @cached_property
-    def scan(self) -> Scan:
+    def scan(self) -> Contents:
         digest, numbers_before, words, window = hashlib.sha256(), [0], 0, self._window()
 
         def blocks() -> Iterator[np.ndarray]:
@@ -188,7 +189,7 @@ class Text(Dense):
                 yield _values(numbers)
 
         numbers = _Spooled(blocks())
-        return Scan(numbers, numbers_before, words, digest.digest(), window.left_open())
+        return Contents(numbers, numbers_before, words, digest.digest(), window.left_open())
 
     @cached_property
     def size(self) -> int:  # type: ignore[override]

@@ -3,7 +3,7 @@
 A finder turns lines into hits, `choice` decides which of them are the metric, and `selection` makes them values.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,23 +12,23 @@ from verifier.formats import naming
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs import stream
 from verifier.formats.logs.earlier_steps import with_earlier_steps
-from verifier.formats.logs.fields import Chars, Field
+from verifier.formats.logs.fields import CharsFinder, FieldFinder
 from verifier.formats.logs.finder import Finder
 from verifier.formats.logs.headers import hits_under
 from verifier.formats.logs.hits import Hits, Place, Variant
-from verifier.formats.logs.metric import Metric
-from verifier.formats.logs.pattern import Pattern
+from verifier.formats.logs.metric import MetricFinder
+from verifier.formats.logs.pattern import PatternFinder
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
 from verifier.formats.logs.window import Window
 from verifier.model.errors import VerifierError
 from verifier.system.files import signature
 
-FINDERS: dict[str, type[Metric | Pattern | Field | Chars]] = {
-    "metric": Metric,
-    "pattern": Pattern,
-    "field": Field,
-    "chars": Chars,
+FINDERS: dict[str, Callable[[Query], Finder]] = {
+    "metric": MetricFinder,
+    "pattern": PatternFinder,
+    "field": FieldFinder,
+    "chars": CharsFinder,
 }
 LOGS_KEPT = 8
 

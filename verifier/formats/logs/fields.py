@@ -50,7 +50,7 @@ def hit_in_range(finder: str, line: str, span: Span, step: Span | None) -> Hit:
     return Hit(reading_of(variant, line, value), value.span, step)
 
 
-class Chars(Finder):
+class CharsFinder(Finder):
     def __init__(self, query: Query) -> None:
         super().__init__(query, literals=[])
 
@@ -59,7 +59,7 @@ class Chars(Finder):
             yield hit_in_range("chars", line, self.query.target, self.step_of(line))
 
 
-class Field(Finder):
+class FieldFinder(Finder):
     """Lines whose field is no number are text, unless they are shaped like the lines whose field is one.
 
     A shape is the first word, and a letter for each field: `step 3 loss 2.5` has the shape `step:wnwn`.

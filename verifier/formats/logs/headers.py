@@ -47,7 +47,7 @@ def is_number(cell: str) -> bool:
     return grammar.number_in(cell.replace(",", "")) is not None
 
 
-class Row:
+class TableLine:
     def __init__(self, text: str) -> None:
         self.text = text[:WIDEST_TABLE]
         self.numbers, self.is_data = _census(self.text.encode(errors="replace").translate(DIGITS_ALIKE))
@@ -57,7 +57,7 @@ class Row:
         return _CELL.findall(self.text)
 
 
-def names_above(header: str, row: Row) -> list[str] | None:
+def names_above(header: str, row: TableLine) -> list[str] | None:
     """A name for each cell of the row, or None where the line is no header of it. The first way that fits is taken."""
     header = re.sub(r"^\s*#", lambda mark: " " * len(mark[0]), header).rstrip()
     ends = [cell.end() for cell in _CELL.finditer(row.text)]
@@ -89,8 +89,8 @@ def _columns_called(name: str, names: list[str]) -> tuple[list[int], bool]:
     return [], False
 
 
-class Table:
-    def __init__(self, names: list[str], first: Row, query: Query) -> None:
+class PrintedTable:
+    def __init__(self, names: list[str], first: TableLine, query: Query) -> None:
         self.names, self.name = names, query.target
         self.columns, self.exact = _columns_called(query.target, names)
         self.starts_with_a_number = is_number(first.cells[0])
@@ -103,7 +103,7 @@ class Table:
         self.unit = _name_and_unit(names[self.columns[0]])[1]
         self.counts_rows = self.step is not None and first.cells[self.step].isdigit()
 
-    def holds(self, row: Row, follows_row: bool) -> bool:
+    def holds(self, row: TableLine, follows_row: bool) -> bool:
         """Right below a row, a broken one counts too. After other text, such as a warning, it must look the same."""
         is_as_wide = len(row.cells) == len(self.names)
         starts_alike = self.starts_with_a_number == is_number(row.cells[0])
@@ -112,7 +112,7 @@ class Table:
         has_its_step = self.step is None or not self.counts_rows or (is_as_wide and row.cells[self.step].isdigit())
         return row.is_data and is_as_wide and starts_alike and has_its_step
 
-    def read(self, row: Row) -> tuple[Reading, str, str]:
+    def read(self, row: TableLine) -> tuple[Reading, str, str]:
         """The reading, token and step of a row."""
         variant, step = Variant(self.step is not None, "", self.exact, Place.COLUMN), "0"
         try:
@@ -137,7 +137,7 @@ class Table:
 class Placed(NamedTuple):
     """A line that may be a row of a table."""
 
-    row: Row
+    row: TableLine
     names: list[str] | None  # where a new table starts; none at all under a title that names no columns
     follows_row: bool
     header: str = ""  # the line without numbers that the row stands below, whether or not it fits
@@ -155,7 +155,7 @@ class Layout:
         if _RULE.fullmatch(text):
             self.after_blank = self.after_blank or not text.strip()
             return None
-        row = Row(text)
+        row = TableLine(text)
         if row.is_data:
             names = names_above(self.header, row) if self.header else None
             if names is None and self.header and self.after_blank and not self.lines_since:
@@ -179,9 +179,9 @@ def _may_hold_a_header(chunk: stream.Chunk, name: str) -> bool:
 
 def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
     window, layout = Window(query.start, query.until, query.lines), Layout()
-    table: Table | None = None
-    tables: dict[str, Table] = {}  # by their headers
-    misfits: dict[str, tuple[int, Row]] = {}  # the first row that did not fit each header above it
+    table: PrintedTable | None = None
+    tables: dict[str, PrintedTable] = {}  # by their headers
+    misfits: dict[str, tuple[int, TableLine]] = {}  # the first row that did not fit each header above it
     for chunk in stream.chunks(path):
         inside = set(window.narrow(chunk, np.arange(len(chunk))).tolist())
         if not (table or query.target.lower() in layout.header.lower() or _may_hold_a_header(chunk, query.target)):
@@ -194,7 +194,7 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
                 # `loss 2.5  lr 0.1` carries its own names, whatever stands above it.
                 own_names = [cell.rstrip(":=") for cell in placed.row.cells]
                 is_wanted = _columns_called(query.target, placed.names)[0] and query.target not in own_names
-                table = Table(placed.names, placed.row, query) if is_wanted else None
+                table = PrintedTable(placed.names, placed.row, query) if is_wanted else None
             if table and placed.names:
                 tables[placed.header] = table
             if at not in inside:

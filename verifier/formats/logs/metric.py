@@ -71,7 +71,7 @@ class _Line:
         return pattern.search(self.text, max(at - 60, 0), at)
 
 
-class Metric(Finder):
+class MetricFinder(Finder):
     def __init__(self, query: Query) -> None:
         self.name = self.needle = query.target
         super().__init__(query, Labels(None) if query.step is None else None, words_with_digits(self.name))

@@ -16,7 +16,7 @@ from verifier.formats.logs.steps import is_step_cut, step_in
 _BROKEN = re.compile(rf"{ABSENT}(?!\w)|{grammar.SPOILT}")
 
 
-class Pattern(Finder):
+class PatternFinder(Finder):
     def __init__(self, query: Query) -> None:
         self.pattern = re.compile(query.target)
         super().__init__(query, literals=regex.literal_digits(self.pattern))
@@ -24,6 +24,7 @@ class Pattern(Finder):
         self.value = names.get("value") or next(i for i in range(1, self.pattern.groups + 1) if i != names.get("step"))
         self.has_step = "step" in names and query.step != "none"
         self.loose, self.needle = regex.loosened(self.pattern, self.value), regex.required_text(self.pattern)
+        self.says_where = bool(self.needle) or query.target.startswith("^")
 
     def _matches(self, line: str) -> list[re.Match[str]]:
         """The pattern's own, and the loosened pattern's wherever those leave room."""
@@ -46,7 +47,7 @@ class Pattern(Finder):
             else:
                 reading = Reading(hit.reading.variant, remark="`pattern` does not admit what stands there")
             # A pattern such as `(\d+\.\d+)` says nothing of its lines, so any word would do.
-            return Hit(reading._replace(only_like=re.escape(shape)), span, step) if shape or self.needle else None
+            return Hit(reading._replace(only_like=re.escape(shape)), span, step) if self.says_where else None
         if match.re is not self.pattern and not re.match(grammar.REAL, line[slice(*span)]):
             return None
         return hit._replace(reading=hit.reading._replace(shape=shape))

@@ -27,7 +27,9 @@ class Labels:
         self.may_be_time = given is not None and given.lower() not in STEP_LABELS
         number = rf"((?:{_WHOLE})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)" if given else rf"({_WHOLE})(?:\.0+)?"
         unit = "(?:[fpnum]?s)?" if self.may_be_time else ""
-        pattern = rf"""{before}(?<!per )(?:{names})["']?[ \t]*[:=#]?[ \t]*["'\[]?[ \t]*{number}{unit}(?!\w|\.[0-9])"""
+        pattern = (
+            rf"""{before}(?<!per )(?:{names})["']?[ \t]*+[:=#]?[ \t]*+["'\[]?[ \t]*+{number}{unit}(?!\w|\.[0-9])"""
+        )
         self.patterns = re.compile(pattern), re.compile(pattern, re.IGNORECASE)
         fraction = "" if given else r"|[0-9,]+\."
         self.uneven = re.compile(rf"(?i)(?:{names})\W*(?:0[0-9]*,{fraction})[0-9]")
