@@ -201,7 +201,7 @@ def main(seed):
         totals.update(failures=len(claims), planted=len(claims) * name[0].isalpha(), hits=hits, false=false)
         print(f"{name:<18}{len(claims):>10}{hits if name[0].isalpha() else '':>8}{false:>14}")
     hit_rate, false_rate = totals["hits"] / totals["planted"], totals["false"] / totals["failures"]
-    print(f"\nhits: {hit_rate:.1%} of {totals['planted']:,}; false claims: {false_rate:.2%} of {totals['failures']:,}")
+    print(f"\nhits: {hit_rate:.2%} of {totals['planted']:,}; false claims: {false_rate:.2%} of {totals['failures']:,}")
     return int(hit_rate < 0.95 or false_rate >= 0.01)
 
 

@@ -107,6 +107,7 @@ def test_the_cause_is_named_with_its_numbers(actual, kind, words):
         pytest.param(np.full(50, 2.0), np.ones(50), id="both a factor and a constant fit"),
         pytest.param(M + np.triu(M[::-1], 1), M, id="a triangle"),
         pytest.param(spoilt(np.s_[[2, 9, 15, 27, 33]], of=M), M, id="five slices"),
+        pytest.param(M / (1 + np.exp(-2 * M)), M / (1 + np.exp(-M)), id="another function, which agrees near zero"),
         pytest.param(M + ROW_FACTORS, M, id="a constant for each row"),
         pytest.param(ONE_HOT * ROW_FACTORS, ONE_HOT, id="one value in each row"),
         pytest.param(M * (1 + 1e-5 * M[::-1]), M, id="errors that atol hides in small values"),

@@ -61,6 +61,11 @@ class Extent:
         return (self.high - self.low) // max(self.period, 1) + 1
 
 
+def _cell_length(length: int, most_cells: int) -> int:
+    """A power of two, so that cells end where a kernel's tiles do: 16 for 512 rows in at most 48 cells."""
+    return 1 << (-(-length // most_cells) - 1).bit_length()
+
+
 class HeatGrid:
     """The array as a matrix (its last axis across, the others down), shrunk so that each cell keeps its worst."""
 
@@ -68,13 +73,13 @@ class HeatGrid:
         size = math.prod(shape)
         self.wrapped = sum(length > 1 for length in shape) < 2
         if self.wrapped:
-            self.cell_columns = -(-size // (HEAT_COLUMNS * HEAT_ROWS // 4))
+            self.cell_columns = _cell_length(size, HEAT_COLUMNS * HEAT_ROWS // 4)
             self.columns = min(size, self.cell_columns * HEAT_COLUMNS)
         else:
             self.columns = shape[-1]
-            self.cell_columns = -(-self.columns // HEAT_COLUMNS)
+            self.cell_columns = _cell_length(self.columns, HEAT_COLUMNS)
         self.rows = -(-size // self.columns)
-        self.cell_rows = -(-self.rows // HEAT_ROWS)
+        self.cell_rows = _cell_length(self.rows, HEAT_ROWS)
         self.worst = np.zeros((-(-self.rows // self.cell_rows), -(-self.columns // self.cell_columns)))
 
     def worst_by_cell(self, positions: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ FAR_BETTER = 20
 FILLED = 0.8
 # A dozen conditions are tried on each array. With half the values negative, it takes 17 mismatches that all are.
 UNLIKELY = 1e-5
+# Of all values. x * sigmoid(2 * x) for x * sigmoid(x) is right only below 0.006 in size, where both are nearly x / 2.
+LEAST_OUTSIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def _filled(evidence: Evidence, inside: np.ndarray) -> float:
         return 0.0
     # Zeros stay right under any wrong factor, so they are no sign that the other side is computed rightly.
     outside = sample[evidence.is_typical & ~inside & sample.is_finite & (sample.e != 0)]
-    if not len(outside):
+    if len(outside) <= LEAST_OUTSIDE * np.count_nonzero(evidence.is_typical):
         return 0.0
     typical_inside = evidence.is_typical & inside
     count_inside = np.count_nonzero(typical_inside)
