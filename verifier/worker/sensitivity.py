@@ -28,13 +28,13 @@ REACH = 3**0.5  # uniform draws up to this size have a mean square of 1
 # A vector's typical sensitivity counts its largest tenth as no larger than the rest, so that one peak of a softmax,
 # or one division by nearly zero, does not excuse its neighbours.
 TYPICAL_UP_TO = 0.9
+STILL = 2.0**-30  # of the usual sensitivity: terms that cancel leave 2**-53 / LONG_STEP, which is 2**-40
 ARRAYS_HELD = 8  # of float64, for each entry
 
 
 @dataclass(frozen=True)
 class Measured:
-    expected: Value  # in float64
-    sensitivity: Value  # with the same names and shapes
+    sensitivity: Value  # with expected's names and shapes
     notes: list[str] = field(default_factory=list)
 
 
@@ -56,14 +56,16 @@ class _Slopes:
         self.squares += np.where(counts, slope / self.unit, 0) ** 2
         self.draws += counts
 
-    def sensitivity(self) -> Entry:
+    def sensitivity(self, is_gradient: bool) -> Entry:
         own = np.sqrt(self.squares / np.maximum(self.draws, 1))
-        values = InMemory(np.asarray(np.maximum(own, _typical(own)) * self.unit))
+        least = _raised_where_terms_cancel(_typical(own), is_gradient)
+        values = InMemory(np.asarray(np.maximum(own, least) * self.unit))
         return values if isinstance(self.entry, Dense) else replace(self.entry, values=values)
 
 
-def measure(evaluate: Evaluate) -> Measured:
-    expected = evaluate(None)
+def measure(evaluate: Evaluate, expected: Value | None = None) -> Measured:
+    """`expected` saves one evaluation, where the caller has it in float64 already."""
+    expected = evaluate(None) if expected is None else expected
     slopes = {name: _Slopes(entry) for name, entry in entries_of(expected)}
     with np.errstate(all="ignore"):
         _refuse_if_random(slopes, _by_name(evaluate(None)))
@@ -76,8 +78,8 @@ def measure(evaluate: Evaluate) -> Measured:
                 # Indices and counts are compared exactly. They can only jump.
                 if not dtypes.is_whole(stored_values(found.entry).dtype):
                     found.add(near.get(name), far.get(name))
-    entries = {name: found.sensitivity() for name, found in slopes.items()}
-    return Measured(expected, Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], _notes(slopes))
+    entries = {name: found.sensitivity(is_gradient=name.endswith(".grad")) for name, found in slopes.items()}
+    return Measured(Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], _notes(slopes))
 
 
 def _numbers(entry: Entry) -> np.ndarray:
@@ -117,6 +119,18 @@ def _typical(own: np.ndarray) -> np.ndarray:
     rank = own.shape[axis] - 1 - ((1 - TYPICAL_UP_TO) * moving).astype(int)
     capped = np.minimum(own, np.take_along_axis(np.sort(own, axis), rank, axis))
     return np.sqrt((capped**2).sum(axis, keepdims=True) / np.maximum(moving, 1))
+
+
+def _raised_where_terms_cancel(typical: np.ndarray, is_gradient: bool) -> np.ndarray:
+    """Where two terms cancel whatever the inputs are, a kernel's error has their size, which other vectors show.
+
+    In causal attention the first query's gradient is exactly zero and does not move, yet a float32 kernel gives 1e-7.
+    A backward pass nearly does the same wherever a softmax saturates, so there every vector is raised.
+    """
+    if not typical.any():
+        return typical
+    usual = np.quantile(typical[typical > 0], TYPICAL_UP_TO, method="lower")
+    return np.maximum(typical, usual) if is_gradient else np.where(typical > STILL * usual, typical, usual)
 
 
 def _refuse_if_random(slopes: dict[str, _Slopes], again: dict[str, np.ndarray]) -> None:
