@@ -63,9 +63,8 @@ class _Slopes:
         return values if isinstance(self.entry, Dense) else replace(self.entry, values=values)
 
 
-def measure(evaluate: Evaluate, expected: Value | None = None) -> Measured:
-    """`expected` saves one evaluation, where the caller has it in float64 already."""
-    expected = evaluate(None) if expected is None else expected
+def measure(evaluate: Evaluate) -> Measured:
+    expected = evaluate(None)
     slopes = {name: _Slopes(entry) for name, entry in entries_of(expected)}
     with np.errstate(all="ignore"):
         _refuse_if_random(slopes, _by_name(evaluate(None)))
