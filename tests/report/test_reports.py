@@ -154,7 +154,7 @@ def test_values_that_differ_are_not_called_the_same(project, tolerance, words):
 def test_a_difference_in_text_is_pointed_at():
     worst = Sample([], "b", None, line=7, actual_line=Excerpt(7, "a b c", [(2, 3)]))
     assert text.explanation(CaseResult(status=Status.FAILED, message="differs", worst=worst)).splitlines()[1:] == [
-        "worst at line 7: actual b, expected missing",
+        "worst at line 7: actual `b`, expected missing",
         "  actual       7 | a b c",
         "                 |   ^",
         "  expected       | (the text has ended)",

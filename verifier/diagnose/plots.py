@@ -45,7 +45,7 @@ def curve(pair: Pair, rule: Criteria) -> Curve:
     return Curve(
         key=pair.key,
         x_label="index" if pair.steps is None else "step",
-        x=(elements if pair.steps is None else pair.steps[elements]).tolist(),
+        x=list((elements if pair.steps is None else pair.steps[elements]).tolist()),
         actual=_short(widen(judged.actual).real),
         expected=[] if rule.bounds else _short(expected),
         low=_short(low),

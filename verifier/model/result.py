@@ -23,9 +23,6 @@ class Status(StrEnum):
         return self in (Status.FAILED, Status.ERROR)
 
 
-STATUSES = tuple(Status)
-
-
 @dataclass
 class Excerpt:
     """One line of a text, with the parts that differ marked."""

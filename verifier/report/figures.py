@@ -1,10 +1,12 @@
 """Numbers and places in words, alike in every report."""
 
 import math
+import os
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from verifier.model.findings import SourceLine
 from verifier.model.result import Audit, Benchmark, Runs, Sample, Status
 from verifier.model.wording import byte_size, counted, index_text, listing, number
 
@@ -75,8 +77,16 @@ def place(sample: Sample, axes: Sequence[str]) -> str:
     return " ".join(parts) or "the value"
 
 
+def source_place(line: SourceLine) -> str:
+    """As a finding's own text names it."""
+    return f"{os.path.basename(line.file)}:{line.line}"
+
+
 def both_values(sample: Sample) -> str:
     actual, expected = told_apart(sample.actual, sample.expected)
+    if sample.line is not None:  # a word may end in a comma of its own
+        actual = f"`{actual}`" if isinstance(sample.actual, str) else actual
+        expected = f"`{expected}`" if isinstance(sample.expected, str) else expected
     allowed = "" if sample.allowed is None else f", allowed {number(sample.allowed, 2)}"
     return f"actual {actual}, expected {expected}{allowed}"
 
@@ -110,7 +120,8 @@ def _measure(name: str, value: float) -> str:
     if name.endswith("_share") and 0 <= value <= 1:
         # Rounded down, so that one bad vector in a million does not read as 100%.
         return f"{name.removesuffix('_share').replace('_', ' ')} {math.floor(round(1000 * value, 9)) / 10:g}%"
-    return f"{name.replace('_', ' ')} {number(value, 4)}"
+    is_count = float(value).is_integer() and abs(value) < 1e15
+    return f"{name.replace('_', ' ')} {f'{value:,.0f}' if is_count else number(value, 4)}"
 
 
 def measures_text(measures: dict[str, float]) -> str:

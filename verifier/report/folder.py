@@ -89,9 +89,6 @@ class ReportFolder:
             os.write(self._journal, json.dumps(result.to_json()).encode() + b"\n")
 
     def write(self, record: Record) -> None:
-        if self._journal is None:  # until cli/ has moved
-            with self:
-                return self.begin(record) if isinstance(record, str) else self.write(record)
         texts = _json(record), junit.render(record, self.junit_locations), html.render(record), markdown.render(record)
         self._replace(dict(zip(NAMES, texts, strict=True)))
 

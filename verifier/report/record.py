@@ -11,7 +11,7 @@ from typing import Any
 
 from verifier.diagnose.matrix import shared_by_failures
 from verifier.model.plain import plain
-from verifier.model.result import Audit, Benchmark, CaseResult, Entry, Status
+from verifier.model.result import CaseResult, Status
 from verifier.report.placeholder import VERSION
 from verifier.system import environment
 
@@ -106,9 +106,6 @@ class Record:
         written = {name: plain(getattr(self, name)) for name in (*head, "shard", "summary", "patterns")}
         return written | {"cases": [case.to_json() for case in self.cases]}
 
-    def __getitem__(self, name: str) -> Any:  # until cli/compare.py has moved
-        return getattr(self, name)
-
 
 def _by_check(cases: list[CaseResult]) -> Iterator[list[CaseResult]]:
     return (list(group) for _, group in itertools.groupby(cases, lambda case: (case.spec, case.check)))
@@ -123,32 +120,6 @@ def _patterns(cases: list[CaseResult]) -> Iterator[Pattern]:
             yield Pattern(group[0].spec, group[0].check, text)
 
 
-def typed(case: Any) -> CaseResult:  # until every producer and caller has moved
-    if isinstance(case, dict):
-        from verifier.report.reading import convert
-
-        return convert(case, CaseResult)
-    case.status = Status(case.status)
-    case.entries = [Entry(**entry) if isinstance(entry, dict) else entry for entry in case.entries]
-    case.benchmark = Benchmark(**case.benchmark) if isinstance(case.benchmark, dict) else case.benchmark
-    case.audit = Audit(**case.audit) if isinstance(case.audit, dict) else case.audit
-    return case
-
-
-def exit_code(record: Record) -> int:  # until cli/ has moved
-    return record.exit_code
-
-
-def incomplete(command: str) -> str:  # until cli/ has moved
-    return command
-
-
-def read(folder: Any) -> Record:  # until cli/ has moved
-    from verifier.report import reading
-
-    return reading.read(folder)
-
-
 def build(
     cases: list[CaseResult],
     command: str,
@@ -158,7 +129,6 @@ def build(
     interrupted: bool = False,
 ) -> Record:
     """The record of a run that ends now, on this machine."""
-    cases = list(map(typed, cases))
     return Record(
         version=VERSION,
         command=command,

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from verifier.model.result import CaseResult, Status
@@ -13,7 +13,7 @@ from verifier.report.checks import Check
 from verifier.report.record import Record
 from verifier.report.text import Role
 
-Spans = list[tuple[str, str]]  # one line, in pieces: each has a role or a status, and its text
+Spans = Sequence[tuple[str, str]]  # one line, in pieces: each has a role or a status, and its text
 LABELS = {status: status.upper().ljust(7) for status in Status}
 STYLES: dict[str, str] = {
     Status.PASSED: "green",

@@ -9,7 +9,6 @@ from verifier.model.findings import Finding, Level
 from verifier.model.result import CaseResult, Excerpt, Sample
 from verifier.model.wording import number
 from verifier.report import figures
-from verifier.report.figures import share  # noqa: F401 (until cli/compare.py has moved)
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -53,7 +52,7 @@ def findings(case: CaseResult) -> Iterator[Line]:
     for finding in case.findings:
         yield finding_line(finding)
         for line in finding.source:
-            yield Line(Role.DETAIL, f"  {line.file}:{line.line} | {line.text.strip()}")
+            yield Line(Role.DETAIL, f"  {figures.source_place(line)} | {line.text.strip()}")
 
 
 def measurements(case: CaseResult) -> Iterator[str]:

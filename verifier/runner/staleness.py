@@ -6,6 +6,7 @@ import hashlib
 import mmap
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -21,12 +22,19 @@ CONTAINERS = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05", b"PK\x03\x04")
 REMOTE_FILE_SYSTEMS = ("nfs", "fuse", "cifs", "smb", "9p", "virtiofs")
 
 
+def _files_under(path: Path, seen: set[str]) -> Iterator[Path]:
+    """Links to folders are followed, as the readers follow them, but not in circles."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and os.access(path, os.R_OK | os.X_OK) and (real := os.path.realpath(path)) not in seen:
+        for child in sorted(path.iterdir()):
+            yield from _files_under(child, seen | {real})
+
+
 def files_of(path: Path) -> list[Path]:
     """The file itself, or all those in a folder or matched by a glob."""
-    found: list[Path] = []
-    for top in folder_paths.matches(path) if folder_paths.is_glob(path) else [path]:
-        found += sorted(top.rglob("*")) if top.is_dir() else [top]
-    return [file for file in dict.fromkeys(found) if file.is_file()]
+    tops = folder_paths.matches(path) if folder_paths.is_glob(path) else [path]
+    return list(dict.fromkeys(file for top in tops for file in _files_under(top, set())))
 
 
 def could_overwrite(written: Path, other: Path) -> bool:

@@ -53,7 +53,7 @@ class MegatronGolden:
         name = next((own for own in self.metrics if own == name), None) or next(
             (own for own in self.metrics if own.casefold() == name.casefold()), name
         )
-        metric = self.metrics.get(name)
+        metric: Any = self.metrics.get(name)
         if _is_metric(metric) and isinstance(expected, Series):
             steps, places, values = expected.steps.tolist(), _places(metric), metric["values"]
             for step, new in zip(steps, values_at(actual, steps), strict=True):
