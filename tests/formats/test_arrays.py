@@ -108,3 +108,48 @@ def test_files_without_content(files, extension):
     assert "empty" in files.refusal(files.write(f"a.{extension}", ""))
     assert "git lfs pull" in files.refusal(files.write(f"a.{extension}", pointer))
     assert "no such file" in files.refusal(files.root / f"missing.{extension}")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16", "bfloat16"])
+def test_raw_in_either_byte_order(files, dtype):
+    values = np.array([1, 2], getattr(ml_dtypes, dtype, dtype))
+    swapped = values.view(f"u{values.itemsize}").byteswap().tobytes()
+    assert files.text("a.bin", swapped, dtype=dtype, byte_order="big") == [1, 2]
+    assert files.text("a.bin", values.tobytes(), dtype=dtype, byte_order="little") == [1, 2]
+
+
+def test_a_field_keeps_an_l_after_a_digit(files):
+    assert files.text("a.npy", saved(np.save, np.ones(1, [("ch1L", "f4")]))) == {"ch1L": [1]}
+    assert files.text("a.npy", NPY.replace(b"(2, 3), }  ", b"(2L, 3L), }")) == GRID.tolist()
+
+
+def test_fields_inside_fields(files):
+    assert files.text("a.npy", saved(np.save, np.ones(1, [("p", [("x", "f4")])]))) == {"p.x": [1]}
+
+
+def test_a_field_that_cannot_be_read(files):
+    assert "`keys`" in files.refusal(files.write("a.npy", saved(np.save, np.ones(1, [("t", "m8[s]")]))))
+
+
+def test_a_stored_npz_member_must_match_its_checksum(files):
+    content = bytearray(saved(np.savez, x=np.ones(10_000)))
+    content[len(content) // 2] ^= 1
+    assert "checksum" in files.refusal(files.write("a.npz", bytes(content)))
+
+
+def test_sorted_names_come_in_natural_order(files):
+    def names(*written):
+        return list(files.text("a.npz", saved(np.savez, **dict.fromkeys(written, GRID))))
+
+    assert names("h.1", "h.10", "h.2") == ["h.1", "h.2", "h.10"]
+    assert names("h.10", "h.2", "h.1") == ["h.10", "h.2", "h.1"]
+
+
+def test_a_files_name_does_not_change_the_hint(files):
+    assert "Paths are relative" in files.refusal(files.write("Didier.npy", NPY).with_name("x.csv"))
+
+
+def test_inspect_takes_no_binary_file_for_a_log(project):
+    (project.root / "dump").write_bytes(np.random.default_rng(0).bytes(500) + b"\nstep 1 loss 2\nstep 2 loss 1\n")
+    code, text = project.cli("inspect", "dump")
+    assert code == 2 and "binary file" in text

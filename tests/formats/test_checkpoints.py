@@ -8,7 +8,10 @@ torch = pytest.importorskip("torch")
 safetensors = pytest.importorskip("safetensors.torch")
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int64", "bool"])
+@pytest.mark.parametrize(
+    "dtype",
+    ["float32", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "int64", "bool"],
+)
 @pytest.mark.parametrize("name, save", [("a.safetensors", safetensors.save_file), ("a.pt", torch.save)])
 def test_dtypes(files, name, save, dtype):
     save({"w": torch.eye(2).to(getattr(torch, dtype))}, files.root / name)
@@ -85,3 +88,20 @@ def test_a_pickle_never_runs(files):
 def test_cut_pt(files):
     torch.save(torch.ones(100), files.root / "a.pt")
     assert "cut short" in files.refusal(files.write("a.pt", (files.root / "a.pt").read_bytes()[:-100]))
+
+
+def test_a_repeated_name_in_safetensors(files):
+    content = safetensors.save({"v": torch.ones(1), "w": torch.ones(1)}).replace(b'"v"', b'"w"')
+    assert "`w` is repeated" in files.refusal(files.write("a.safetensors", content))
+
+
+def test_bytes_that_no_tensor_covers(files):
+    assert "leave bytes over" in files.refusal(
+        files.write("a.safetensors", safetensors.save({"w": torch.ones(1)}) + bytes(4))
+    )
+
+
+def test_none_and_numbers_in_a_checkpoint(files):
+    torch.save({"w": 0.0, "grad": None}, files.root / "a.pt")
+    bundle = files.load(files.root / "a.pt")
+    assert list(bundle.remainder.left_out) == ["grad"] and not bundle["w"].traits.fills

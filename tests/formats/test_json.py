@@ -53,3 +53,24 @@ def test_null_is_reported_and_text_is_noted(files):
 )
 def test_errors(files, text, message):
     assert message in files.refusal(files.write("a.json", text))
+
+
+@pytest.mark.parametrize(
+    "record", ['{"a": 1, "a": 2}', '{"a": 1, "a" : 2}', '{"t": "1:2", "a": 1, "a": 2}', '{"b": {"a": 1, "a": 2}}']
+)
+def test_a_repeated_key_in_a_later_line(files, record):
+    assert "`a` is repeated" in files.refusal(files.write("a.jsonl", f'{{"a": 1}}\n{record}\n'))
+
+
+def test_many_records_keep_their_order_and_printed_digits(files):
+    lines = [f'{{"step": {i}, "v": {"NaN" if i == 2000 else f"{i}.50"}}}' for i in range(3000)]
+    for text in (lines[:1500], lines):
+        series = files.load(files.write("a.jsonl", "\n".join(text)))["v"]
+        assert series.steps.tolist() == list(range(len(text)))
+        assert (series.values.whole()[1400], series.values.traits.half_units.whole()[1400]) == (1400.5, 0.005)
+
+
+def test_what_stands_beside_log_history_is_unchecked(files):
+    text = '{"best": 2, "log_history": [{"step": 1, "loss": 2.5}]}'
+    files.expect(text, 9, "unchecked", "best", name="a.json")
+    files.expect(text, 9, "passed", name="a.json", keys=["loss"])

@@ -24,3 +24,11 @@ def test_several_runs_are_named_by_folder(files):
     write_run(files.root / "val", 3.5)
     found = files.read(files.root)
     assert (found["train/loss"][0], found["val/loss"][0]) == ((1, 2.5), (1, 3.5))
+
+
+def test_a_restart_discards_later_steps(files):
+    for suffix, steps, purge in ((".a", range(5), None), (".b", [2], 2)):
+        with SummaryWriter(files.root / "run", purge_step=purge, filename_suffix=suffix) as writer:
+            for step in steps:
+                writer.add_scalar("loss", step + (purge or 0), step)
+    assert files.read(files.root / "run") == {"loss": [(0, 0), (1, 1), (2, 4)]}

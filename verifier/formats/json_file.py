@@ -236,6 +236,7 @@ def read(request: ReadRequest) -> Value:
             document.add(item)
         except RecursionError:
             raise VerifierError("the JSON is nested too deeply.") from None
+        del item  # before the collector would walk through it
     if request.labels not in (None, "none") and not document.has_table:
         raise VerifierError(f"no records or lists have `{request.labels}`, which `labels` names.", key="labels")
     request.note_left_out("entries that hold no numbers", document.words)

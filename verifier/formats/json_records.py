@@ -1,20 +1,23 @@
 """Records, such as the lines of JSON Lines, as the columns of a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verifier.arrays.values import Bundle
+from verifier.formats.cells import plain_numbers
 from verifier.formats.column import Column
 from verifier.formats.columns import Table
 from verifier.formats.repeats import without_repeats
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
+
+BATCH = 1024  # records that are turned into columns at once; more fall out of the cache
 
 
 def flat(item: Any, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -33,33 +36,55 @@ def as_cells(items: Sequence[Any]) -> Sequence[str]:
     return ["" if item is None else str(item) for item in items]
 
 
-def _fields(records: list[dict[str, Any]]) -> dict[str, tuple[list[Sequence[int]], list[Any]]]:
+class Part(NamedTuple):
+    """One field of one batch of records."""
+
+    rows: np.ndarray
+    cells: Callable[[], Sequence[str]]
+    numbers: np.ndarray | None
+
+
+def _fields(records: list[dict[str, Any]], start: int) -> dict[str, tuple[list[int], list[Any]]]:
     """The rows and the items of each field. Records with the same keys are taken together."""
-    found: dict[str, tuple[list[Sequence[int]], list[Any]]] = {}
-    start = 0
+    found: dict[str, tuple[list[int], list[Any]]] = {}
     for keys, alike in groupby(records, tuple):
         run = list(alike)
-        rows, start = range(start, start + len(run)), start + len(run)
+        rows, start = list(range(start, start + len(run))), start + len(run)
         for key in keys:
             own_rows, items = found.get(key) or found.setdefault(key, ([], []))
-            own_rows.append(rows)
+            own_rows += rows
             items += map(itemgetter(key), run)
     return found
 
 
+def _part(rows: list[int], items: list[Any]) -> Part:
+    cells = as_cells(items)
+    numbers = plain_numbers(cells)
+    places = np.arange(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else np.array(rows)
+    # One string in place of a thousand, which only the tolerance `printed` will ask for.
+    return Part(places, (lambda: cells) if numbers is None else partial(",".join(cells).split, ","), numbers)
+
+
+def _column(parts: list[Part]) -> Column:
+    known = [part.numbers for part in parts if part.numbers is not None]
+    return Column(
+        np.concatenate([part.rows for part in parts]),
+        lambda: [cell for part in parts for cell in part.cells()],
+        lambda row: f"record {row + 1}",
+        np.concatenate(known) if len(known) == len(parts) else None,
+    )
+
+
 def bundle(records: list[Any], request: ReadRequest, prefix: str) -> Bundle:
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            raise VerifierError(f"record {number} is {clipped(repr(record), 40)}, where the others are objects.")
-    fields = _fields(records)
-    if any({dict, list} & set(map(type, items)) for _, items in fields.values()):
-        fields = _fields([without_repeats(list(flat(record))) for record in records])
-    columns = {
-        name: Column(np.fromiter(chain(*rows), np.intp, len(items)), partial(as_cells, items), place_of_record)
-        for name, (rows, items) in fields.items()
-    }
-    return Table(columns, len(records), request).bundle(prefix=prefix)
-
-
-def place_of_record(row: int) -> str:
-    return f"record {row + 1}"
+    if set(map(type, records)) != {dict}:
+        number, odd = next((n, record) for n, record in enumerate(records, 1) if not isinstance(record, dict))
+        raise VerifierError(f"record {number} is {clipped(repr(odd), 40)}, where the others are objects.")
+    parts: dict[str, list[Part]] = {}
+    for start in range(0, len(records), BATCH):
+        batch = records[start : start + BATCH]
+        fields = _fields(batch, start)
+        if any({dict, list} & set(map(type, items)) for _, items in fields.values()):
+            fields = _fields([without_repeats(list(flat(record))) for record in batch], start)
+        for name, (rows, items) in fields.items():
+            parts.setdefault(name, []).append(_part(rows, items))
+    return Table({name: _column(own) for name, own in parts.items()}, len(records), request).bundle(prefix=prefix)

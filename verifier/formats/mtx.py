@@ -9,8 +9,9 @@ from verifier.arrays.values import Value, with_traits
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import clipped, counted
-from verifier.system.files import open_text
+from verifier.system.files import read_text
 
+BYTES_PER_CHARACTER = 5  # of memory, for the copies that checking makes
 INDEX = r"\+?[0-9]+"
 COUNT = r"\+?[0-9]{1,18}"
 INTEGER = r"[-+]?[0-9]+(?:\.0*)?"
@@ -79,8 +80,7 @@ def _parse(kind: str, body: str) -> Any:
 
 
 def read(request: ReadRequest) -> Value:
-    with open_text(request.path) as file:
-        banner, text = file.readline(), file.read()
+    banner, _, text = read_text(request.path, "a Matrix Market file", BYTES_PER_CHARACTER).partition("\n")
     mark, what, layout, field, symmetry, *_ = banner.lower().split() + [""] * 5
     known = layout in ("array", "coordinate") and field in FIELDS and symmetry in SYMMETRIES
     if (mark, what) != ("%%matrixmarket", "matrix") or not known or (layout, field) == ("array", "pattern"):
