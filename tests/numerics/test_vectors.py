@@ -95,6 +95,15 @@ def test_a_pass_has_its_measures():
     assert measures["agreeing_share"] == 59 / 60 and measures["max_kl"] > 1 > measures["mean_kl"] > 0
 
 
+def test_vectors_that_stand_apart_are_located():
+    assert kinds(verifier.compare(spoilt(7), LOGITS, kl=1e-3)) == {"slice"}
+
+
+def test_the_tail_of_a_noise_is_not_located():
+    result = verifier.compare(NOISY, LOGITS, kl=0.99 * verifier.compare(NOISY, LOGITS, kl=1).measures["max_kl"])
+    assert result.mismatches and not result.findings
+
+
 def test_failing_vectors_get_a_cause():
     assert kinds(verifier.compare(1.5 * LOGITS, LOGITS, kl=1e-3)) == {"scaled"}
 

@@ -13,7 +13,7 @@ from verifier.diagnose.causes import find_causes
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import survey
 from verifier.diagnose.vectors import InFailingVector, telling_elements
-from verifier.model.findings import Finding
+from verifier.model.findings import Finding, Kind
 from verifier.model.plots import Plot
 from verifier.model.result import LIST_ALL_BELOW, LIST_AT_LEAST, Sample
 from verifier.model.wording import counted
@@ -27,6 +27,9 @@ from verifier.numerics.verdict import Verdict
 
 FEWEST_TO_PLOT = 16
 LARGEST_TO_TRACE = 1 << 27  # elements: the causes of failing vectors take two more passes in NumPy
+# Vectors at 1.1 times their limit are the tail of a noise that all of them have, so where they lie says nothing.
+STANDS_APART = 3
+OF_A_PLACE = (Kind.TAIL, Kind.SLICE, Kind.BLOCK, Kind.PERIODIC)
 
 
 @dataclass
@@ -117,6 +120,8 @@ def _of_vectors(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: 
         marked = criteria.with_rules(*(criteria.element_rules if verdict.summary.mismatches else pointing))
         told = _of_elements(pair, marked, scan(pair, marked), axes, 0, fully)
         del told.plots[1:]  # the histogram counts elements
+        if not verdict.summary.mismatches and np.median(severities) < STANDS_APART:
+            told.findings = [finding for finding in told.findings if finding.kind not in OF_A_PLACE]
     most = keep if keep is None or census.failing < LIST_ALL_BELOW else min(keep, LIST_AT_LEAST)
     elements = telling_elements(pair, criteria, failing[: 1 if most == 0 else most])
     samples = samples_at(pair, criteria, elements) if len(elements) else []
