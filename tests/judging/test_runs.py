@@ -134,6 +134,23 @@ def test_array_files_are_judged_element_by_element(project):
     assert (case.runs.key, case.runs.index) == ("u", [1])
 
 
+@pytest.mark.parametrize(
+    "last, labels, outcome",
+    [
+        ("relu,9.01\ngemm,1.01", ", labels: kernel", ["passed"]),
+        ("relu,9.01\ngemm,1.01", "", ["error", "another order", "labels: kernel"]),
+        ("gemm,1.01\ngelu,9.01", ", labels: kernel", ["error", "run2.csv has other labels"]),
+    ],
+    ids=["joined", "other order", "other label"],
+)
+def test_a_mean_is_of_rows_with_one_label(project, last, labels, outcome):
+    for run, rows in enumerate(["gemm,1.00\nrelu,9.00", "gemm,0.99\nrelu,8.99", last]):
+        project.write(f"run{run}.csv", f"kernel,time\n{rows}\n")
+    project.write("main.csv", "kernel,time\nrelu,9.0\ngemm,1.0\n")
+    sides = f"actual: {{file: 'run*.csv', runs: 3, key: time{labels}}}, expected: {{file: main.csv, key: time{labels}}}"
+    project.expect(f"{sides}, tolerance: {{atol: 0.1}}", *outcome)
+
+
 def test_equal_runs_are_exactly_their_value(project):
     project.expect("actual: {numpy: np.float64(0.1), runs: 3}, expected: 0.1, tolerance: exact", "passed")
 

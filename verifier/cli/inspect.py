@@ -12,7 +12,7 @@ from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import READ_BLOCK, Bundle, Entry, Series, Sparse, ranges, stored_values
 from verifier.cli import file_options
-from verifier.cli.log_survey import Reading, readings
+from verifier.cli.log_survey import Surveyed, readings
 from verifier.formats import detect
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, did_you_mean, flow_yaml
@@ -56,7 +56,7 @@ def describe(entry: Entry) -> str:
     return "; ".join(parts)
 
 
-def _log_rows(name: str, found: list[Reading]) -> Iterator[Row]:
+def _log_rows(name: str, found: list[Surveyed]) -> Iterator[Row]:
     for reading in found:
         problem = reading.problem.removeprefix(f"{name}: ")
         yield {"log": name} | reading.keys, describe(reading.entry) if reading.entry else f"needs more keys: {problem}"

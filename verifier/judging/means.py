@@ -13,6 +13,7 @@ from verifier.arrays.rounding import widen
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Sparse, Value, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, listing, number
+from verifier.numerics import align_rows
 from verifier.numerics.align import entry_of
 from verifier.numerics.views import Mapped
 
@@ -57,6 +58,18 @@ def _refuse_early_ends(names: list[str], entries: list[Entry]) -> None:
         raise VerifierError(f"{first[1]} ends {first[0][1]}, and {last[1]} {last[0][1]}.", hint=ENDED_EARLY)
 
 
+def _in_order_of(first: Dense, values: Dense, name: str, first_name: str) -> Dense:
+    """A run's values in the first run's order of rows, so that each mean is of one thing."""
+    if align_rows.can_join(values, first):
+        pair = align_rows.by_label(values, first)
+        if pair.problems:
+            raise VerifierError(f"the runs differ: {name} has other labels than {first_name}.")
+        return pair.actual
+    if values.traits.rows and first.traits.rows:
+        align_rows.refuse_other_order(values.traits.rows, first.traits.rows)
+    return values
+
+
 def _mean_entry(names: list[str], entries: list[Entry]) -> Entry:
     arrays = [stored_values(entry) for entry in entries]
     if any(isinstance(entry, Sparse) for entry in entries) or arrays[0].dtype in dtypes.COMPLEX_PARTS:
@@ -64,15 +77,14 @@ def _mean_entry(names: list[str], entries: list[Entry]) -> Entry:
     _refuse_early_ends(names, entries)
     _refuse_unlike(names, [values.traits.unit or "" for values in arrays], lambda unit: f"the unit {unit or 'none'}")
     _refuse_unlike(names, [values.shape for values in arrays], lambda shape: f"the shape {list(shape)}")
-    steps = [entry.steps if isinstance(entry, Series) else [] for entry in entries]
+    steps: list[Any] = [entry.steps if isinstance(entry, Series) else [] for entry in entries]
     _refuse_unlike(names, steps, lambda own: f"the steps {listing(own, 5) or 'none'}")
-    rows = [values.traits.rows for values in arrays]
-    labels = [own.labels[own.places] if own and own.labels is not None else [] for own in rows]
-    _refuse_unlike(names, labels, lambda own: f"the labels {listing(own, 5)}")
+    arrays = [_in_order_of(arrays[0], values, name, names[0]) for name, values in zip(names, arrays, strict=True)]
     # It is held in float64, and keeps the precision of the values that it came from.
     dtype = "float64" if dtypes.is_whole(arrays[0].dtype) else arrays[0].dtype
     mean: Dense = Mapped(dtype, mean_of, *arrays).described_as(arrays[0])
-    mean = mean.with_traits(rows=rows[0], remainder=reduce(operator.or_, (a.traits.remainder for a in arrays)))
+    remainder = reduce(operator.or_, (values.traits.remainder for values in arrays))
+    mean = mean.with_traits(rows=arrays[0].traits.rows, labels=arrays[0].traits.labels, remainder=remainder)
     if len(masks := [values.traits.missing for values in arrays if values.traits.missing]) == len(arrays):
         mean = mean.with_traits(missing=Mapped("bool", lambda *each: np.logical_and.reduce(each), *masks))
     return replace(entries[0], values=mean) if isinstance(entries[0], Series) else mean

@@ -130,7 +130,8 @@ def _manifest(recipe: Recipe, product: Path, used: Iterable[str]) -> Manifest:
     files = sorted(path for path in paths if os.path.isfile(path) and not path.startswith(str(product.parent)))
     folders = {os.path.join(recipe.folder, name) for name in compiler.search_folders(words)}
     folders |= {os.path.dirname(path) for path in files}
-    sought, climbs = set(files), set()
+    sought = set(files)
+    climbs: set[str] = set()
     for path in files:
         if path.endswith((".a", ".so")):  # `-lg` takes either
             sought |= {os.path.splitext(path)[0] + suffix for suffix in (".a", ".so")}
