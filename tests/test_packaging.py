@@ -29,7 +29,7 @@ def test_a_wheel_and_a_git_url_each_install_and_run_a_log_check(tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     shipped = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    needed = {str(path.relative_to(source)) for path in (source / "verifier").rglob("*") if path.is_file()}
+    needed = {str(path.relative_to(source)) for path in (source / "verifier").rglob("[!.]*") if path.is_file()}
     assert {name for name in needed - shipped if "engines/" not in name or name.endswith(".py")} == set()
     installs = {
         "engine: c-": (next(tmp_path.glob("*.whl")), {}),

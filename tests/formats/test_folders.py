@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from verifier.formats import folder_paths
 from verifier.formats.folder_entries import Opaque
 from verifier.formats.text import Text
+from verifier.system import folder_paths
 
 BOTH = "actual: out, expected: ref"
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(32))

@@ -16,8 +16,3 @@ def renamed(name: str, old: str, new: str) -> str | None:
         return None
     parts = iter(found.groups())
     return re.sub(r"\*", lambda _: next(parts), new)
-
-
-def natural_order(name: str) -> list[object]:
-    """A sort key that puts `layers.2` before `layers.10`."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]

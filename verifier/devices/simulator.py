@@ -55,7 +55,7 @@ def _source_lines(found: simulator.Finding) -> list[SourceLine]:
     places = dict.fromkeys(site.place for site in found.sites)
     linecache.checkcache()
     lines = [SourceLine(shown(at.file), at.line, linecache.getline(at.file, at.line).rstrip()) for at in places]
-    return [line for line in lines if line.text]
+    return sorted((line for line in lines if line.text), key=lambda line: (line.file, line.line))
 
 
 class Simulator(Interpreter):

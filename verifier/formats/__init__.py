@@ -10,13 +10,12 @@ from importlib import import_module
 from pathlib import Path
 
 from verifier.arrays import convert
-from verifier.arrays.globs import natural_order
 from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats import detect
 from verifier.formats.registry import FORMAT_KEYS, FORMATS
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.wording import did_you_mean, shown, suggestion
+from verifier.model.wording import did_you_mean, natural_order, shown, suggestion
 from verifier.system import plugins
 
 

@@ -5,11 +5,10 @@ import stat
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from verifier.formats import folder_paths
 from verifier.formats.registry import FORMATS
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.system import plugins
+from verifier.system import folder_paths, plugins
 from verifier.system.files import GZIP_MAGIC, is_binary
 
 SNIFFED = 1 << 16

@@ -7,14 +7,14 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from verifier import formats
-from verifier.arrays.globs import natural_order
 from verifier.arrays.traits import Remainder
 from verifier.arrays.values import Bundle, Entry, Value
-from verifier.formats import folder_paths, provenance
+from verifier.formats import provenance
 from verifier.formats.folder_entries import value_of
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
-from verifier.model.wording import listing, shown
+from verifier.model.wording import listing, natural_order, shown
+from verifier.system import folder_paths
 
 
 @dataclass

@@ -10,11 +10,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from verifier.arrays import dtypes
-from verifier.arrays.globs import natural_order
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, flat_pieces, native
 from verifier.formats.request import DROP_IT, ReadRequest
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.wording import shown
+from verifier.model.wording import natural_order, shown
 
 Fields = tuple[str, ...]  # the way to a member of a compound type
 

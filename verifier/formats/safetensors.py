@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from verifier.arrays import dtypes
-from verifier.arrays.globs import natural_order
 from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats.detect import first_bytes
 from verifier.formats.repeats import without_repeats
 from verifier.formats.request import ReadRequest
 from verifier.formats.stored import ensure_present, stored
 from verifier.model.errors import VerifierError
-from verifier.model.wording import listing
+from verifier.model.wording import listing, natural_order
 from verifier.system.files import open_text
 
 DTYPES = {

@@ -3,6 +3,7 @@
 import difflib
 import math
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -84,3 +85,8 @@ def flow_yaml(value: Any) -> str:
 def as_list(value: Any) -> list[Any]:
     """Keys that take a list also take its only item."""
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def natural_order(name: str) -> list[object]:
+    """A sort key that puts `layers.2` before `layers.10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]

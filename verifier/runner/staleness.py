@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from verifier.formats import folder_paths
+from verifier.system import folder_paths
 
 EDGE = 1 << 16  # bytes at each end of the old content that are compared
 TICK, COARSE_TICK = 0.02, 2.0  # seconds between the times that a file system can store

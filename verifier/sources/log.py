@@ -5,12 +5,13 @@ from typing import Any
 
 from verifier import formats
 from verifier.arrays.values import Bundle, Value, entries_of
-from verifier.formats import detect, folder, folder_paths, logs
+from verifier.formats import detect, folder, logs
 from verifier.formats.logs.query import queries_of
 from verifier.formats.text import Excerpting, Text
 from verifier.model.case import SourceSpec
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
+from verifier.system import folder_paths
 
 
 def _one_log(path: Path, options: dict[str, Any], context: Context) -> Value:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from verifier.arrays.values import Value
-from verifier.formats import folder_paths
 from verifier.model.case import Case, SourceSpec
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, shown
 from verifier.sources import loading
 from verifier.sources.context import Context
+from verifier.system import folder_paths
 
 
 def _files(source: SourceSpec, case: Case) -> Iterator[tuple[str, SourceSpec, Case]]:

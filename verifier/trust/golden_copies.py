@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from verifier.arrays.values import Dense, Value
-from verifier.formats import detect, folder_paths
+from verifier.formats import detect
 from verifier.formats.folder import Folder
 from verifier.formats.text import Text
 from verifier.model.errors import VerifierError
+from verifier.system import folder_paths
 from verifier.system.files import replacing
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from verifier import expr
 from verifier.arrays.values import Value
-from verifier.formats import folder_paths
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands, decide
 from verifier.model.case import Typed
@@ -18,6 +17,7 @@ from verifier.sources import loading
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.sources.paths import paths_of
+from verifier.system import folder_paths
 from verifier.trust import golden_copies, golden_inline, goldens
 from verifier.trust.golden_megatron import MegatronGolden
 

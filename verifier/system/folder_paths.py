@@ -4,9 +4,8 @@ import glob
 from itertools import takewhile
 from pathlib import Path
 
-from verifier.arrays.globs import natural_order
 from verifier.model.errors import VerifierError
-from verifier.model.wording import shown
+from verifier.model.wording import natural_order, shown
 
 
 def _has_wildcard(text: str) -> bool:
