@@ -38,9 +38,11 @@ static int scans_agree(void) {
     char *mask = filled(count, 1);
     Work work = {{a + 1, a_type, table}, {e + 1, e_type, table}, rand() % 2 ? (uint8_t *)mask + 1 : NULL, rows, length,
                  malloc(rows * sizeof(Row)), malloc(rows * 3 * plan.top_k * sizeof(double))};
-    Totals fast = (has_avx2() ? scan_avx2 : scan_portable)(&plan, &work), plain = scan_portable(&plan, &work);
+    Totals plain = scan_portable(&plan, &work);
+    Totals wide = has_avx2() ? scan_avx2(&plan, &work) : plain, wider = has_avx512() ? scan_avx512(&plan, &work) : plain;
     free(a), free(e), free(mask), free(work.found), free(work.leaders);
-    return fast.mismatches == plain.mismatches && fast.zero_passes == plain.zero_passes;
+    return wide.mismatches == plain.mismatches && wide.zero_passes == plain.zero_passes &&
+           wider.mismatches == plain.mismatches && wider.zero_passes == plain.zero_passes;
 }
 
 static int transposing_twice_changes_nothing(void) {

@@ -40,6 +40,7 @@ def test_the_c_engine_under_address_sanitizer(tmp_path):
             HERE / "sanitized.c",
             engines / "scan.c",
             engines / "avx2.c",
+            engines / "avx512.c",
             "-lm",
             "-o",
             tmp_path / "scan",

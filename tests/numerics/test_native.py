@@ -19,7 +19,7 @@ from verifier.numerics.verdict import Verdict
 
 REAL_DTYPES = [name for name in dtypes.NAMES if name not in dtypes.COMPLEX_PARTS]
 seeds = st.integers(0, 2**32)
-engines = pytest.mark.parametrize("engine", ["auto", "portable"])
+engines = pytest.mark.parametrize("engine", ["auto", "avx2", "portable"])
 
 
 def unaligned(array):

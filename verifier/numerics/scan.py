@@ -36,11 +36,15 @@ class Scan:
 def scan(pair: Pair, criteria: Criteria, most_listed: int | None = MOST_LISTED) -> Scan:
     """`most_listed` is how many of the worst vectors to remember."""
     choice = os.environ.get("VERIFIER_ENGINE") or "auto"
-    if choice not in ("auto", "numpy", "portable"):
-        raise VerifierError(f"VERIFIER_ENGINE is `{choice}`. Set it to auto, numpy or portable.")
+    if choice not in ("auto", "numpy", "portable", "avx2"):
+        raise VerifierError(f"VERIFIER_ENGINE is `{choice}`. Set it to auto, numpy, portable or avx2.")
     if choice != "numpy" and (on_gpu := _on_gpu(pair, criteria)):
         return on_gpu
-    fast = None if choice == "numpy" else native.engine_for(pair, criteria, portable=choice == "portable")
+    fast = (
+        None
+        if choice == "numpy"
+        else native.engine_for(pair, criteria, at_most="avx512" if choice == "auto" else choice)
+    )
     engine, layout = fast or Reference(pair, criteria), fast.layout if fast else criteria.layout
     if layout is None:
         result = _by_block(engine, pair)

@@ -18,7 +18,7 @@ int has_avx2(void) {
 #pragma GCC target("avx2,f16c,fma")
 #endif
 
-#define WITH_AVX2
+#define LANES 4
 #include "rows.h"
 
 Totals scan_avx2(const Plan *plan, const Work *work) { return scan_rows(plan, work); }

@@ -12,10 +12,11 @@ from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.numerics.block import Fold
 
-INTERFACE = 3
+INTERFACE = 4
 # The positions in these tuples are the codes of scan.h. Every dtype of one byte comes after them, as BYTE.
 TYPES = ("float64", "float32", "float16", "bfloat16", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 SCALES = ("expected", "actual", "larger", "benchdnn")
+INSTRUCTION_SETS = ("portable", "avx2", "avx512")
 
 
 def _fields(kind: type, names: str) -> list[tuple[str, Any]]:
@@ -79,14 +80,15 @@ class Found:
 @dataclass(frozen=True)
 class Library:
     module: Any
-    vectorised: bool
+    instruction_set: str
 
     def scan(self, plan: Plan, actual: np.ndarray, expected: np.ndarray, mask: np.ndarray | None) -> Found:
         """Of contiguous matrices of one shape."""
         count, length = actual.shape
         totals, rows, leaders = Totals(), np.empty(count, ROW), np.empty((count, 3, plan.top_k))
         sides = [(side.view(np.uint8), *_coding(side.dtype)) for side in (actual, expected)]
-        self.module.scan(plan, *sides, mask, count, length, totals, rows, leaders, self.vectorised)
+        which = INSTRUCTION_SETS.index(self.instruction_set)
+        self.module.scan(plan, *sides, mask, count, length, totals, rows, leaders, which)
         return Found(totals, rows, leaders.swapaxes(0, 1))
 
     def vectors_of(self, flat: np.ndarray, fold: Fold, stride: int) -> np.ndarray:
@@ -108,7 +110,7 @@ def _coding(storage: np.dtype) -> tuple[int, np.ndarray | None]:
 
 
 @cache
-def library(portable: bool = False) -> Library | None:
+def library(at_most: str = INSTRUCTION_SETS[-1]) -> Library | None:
     """None where the package was installed with no compiler, or its build is older than these sources."""
     try:
         module = import_module("verifier.numerics.engines._scan")
@@ -116,4 +118,4 @@ def library(portable: bool = False) -> Library | None:
         return None
     if getattr(module, "INTERFACE", None) != INTERFACE:
         return None
-    return Library(module, module.has_avx2() and not portable)
+    return Library(module, INSTRUCTION_SETS[min(module.WIDEST, INSTRUCTION_SETS.index(at_most))])

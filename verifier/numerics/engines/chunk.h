@@ -41,7 +41,10 @@ static int widen(Operand from, size_t start, size_t count, double *restrict to) 
     case FLOAT64: WIDEN(double, x);
     case FLOAT32: WIDEN(float, x);
     case FLOAT16:
-#ifdef WITH_AVX2
+#if LANES == 8
+        for (; i + 8 <= count; i += 8)
+            _mm512_store_pd(to + i, _mm512_cvtps_pd(_mm256_cvtph_ps(_mm_loadu_si128((const void *)(bytes + 2 * i)))));
+#elif LANES == 4
         for (; i + 4 <= count; i += 4)
             _mm256_store_pd(to + i, _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(bytes + 2 * i))));
 #endif
@@ -95,7 +98,7 @@ INLINE Lanes saturated(Lanes x, double largest) {
 
 /* Judges NaN and infinity, and zeroes them along with what the mask leaves out. */
 static void set_aside(const Plan *plan, const uint8_t *restrict mask, Chunk *chunk, Totals *totals, Row *row) {
-    int64_t selected[CHUNK] __attribute__((aligned(32)));
+    int64_t selected[CHUNK] __attribute__((aligned(64)));
     const size_t count = chunk->count;
     for (size_t i = 0; i < count; i++) selected[i] = mask && !mask[i] ? 0 : -1;
     for (size_t i = count; i < chunk->groups * LANES; i++) selected[i] = 0;

@@ -1,15 +1,10 @@
-/* A few doubles at once, in the vector extension of GCC and Clang: four with AVX2, else two. */
+/* A few doubles at once, in the vector extension of GCC and Clang: LANES is 8 with AVX-512, 4 with AVX2, else 2. */
 #pragma once
 #include <math.h>
 #include <string.h>
 
 #include "scan.h"
 
-#ifdef WITH_AVX2
-#define LANES 4
-#else
-#define LANES 2
-#endif
 #define INLINE static inline __attribute__((always_inline))
 
 typedef double Lanes __attribute__((vector_size(8 * LANES)));
@@ -17,7 +12,13 @@ typedef double Lanes __attribute__((vector_size(8 * LANES)));
 typedef int64_t Bits __attribute__((vector_size(8 * LANES)));
 typedef uint64_t Unsigned __attribute__((vector_size(8 * LANES)));
 
-#ifdef WITH_AVX2
+#if LANES == 8
+INLINE Lanes all(double x) { return _mm512_set1_pd(x); }
+INLINE Lanes choose(Bits where, Lanes x, Lanes y) { return (Lanes)((where & (Bits)x) | (~where & (Bits)y)); }
+INLINE Lanes larger(Lanes x, Lanes y) { return _mm512_max_pd(x, y); }
+INLINE Lanes multiply_add(Lanes x, Lanes y, Lanes z) { return _mm512_fmadd_pd(x, y, z); }
+INLINE int any(Bits where) { return _mm512_movepi64_mask((__m512i)where); }
+#elif LANES == 4
 INLINE Lanes all(double x) { return (Lanes){x, x, x, x}; }
 INLINE Lanes choose(Bits where, Lanes x, Lanes y) { return _mm256_blendv_pd(y, x, (Lanes)where); }
 INLINE Lanes larger(Lanes x, Lanes y) { return _mm256_max_pd(x, y); }

@@ -20,21 +20,26 @@ static int all_fit(const Py_buffer *b, const Work *work) {
            (size_t)b[LEADERS].len == work->rows * 3 * ((const Plan *)b[PLAN].buf)->top_k * sizeof(double);
 }
 
+/* By INSTRUCTION_SETS of binding.py. */
+static Totals (*const SCANS[])(const Plan *, const Work *) = {scan_portable, scan_avx2, scan_avx512};
+
+static int widest; /* that this processor runs; asked once, since a virtual machine's answer is slow */
+
 static PyObject *py_scan(PyObject *self, PyObject *args) {
     Py_buffer b[BUFFERS];
     Py_ssize_t rows, length;
-    int a_type, e_type, vectorised;
-    if (!PyArg_ParseTuple(args, "y*(y*iz*)(y*iz*)z*nnw*w*w*p", &b[PLAN], &b[ACTUAL], &a_type, &b[ACTUAL_TABLE],
+    int a_type, e_type, which;
+    if (!PyArg_ParseTuple(args, "y*(y*iz*)(y*iz*)z*nnw*w*w*i", &b[PLAN], &b[ACTUAL], &a_type, &b[ACTUAL_TABLE],
                           &b[EXPECTED], &e_type, &b[EXPECTED_TABLE], &b[MASK], &rows, &length, &b[TOTALS], &b[FOUND],
-                          &b[LEADERS], &vectorised))
+                          &b[LEADERS], &which))
         return NULL;
     Operand actual = {b[ACTUAL].buf, a_type, b[ACTUAL_TABLE].buf};
     Operand expected = {b[EXPECTED].buf, e_type, b[EXPECTED_TABLE].buf};
     Work work = {actual, expected, b[MASK].buf, rows, length, b[FOUND].buf, b[LEADERS].buf};
-    int fits = all_fit(b, &work);
+    int fits = all_fit(b, &work) && which >= 0 && which <= widest;
     if (fits) {
         Py_BEGIN_ALLOW_THREADS
-        *(Totals *)b[TOTALS].buf = (vectorised ? scan_avx2 : scan_portable)(b[PLAN].buf, &work);
+        *(Totals *)b[TOTALS].buf = SCANS[which](b[PLAN].buf, &work);
         Py_END_ALLOW_THREADS
     }
     for (int i = 0; i < BUFFERS; i++) PyBuffer_Release(&b[i]);
@@ -57,12 +62,9 @@ static PyObject *py_transpose(PyObject *self, PyObject *args) {
     return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the buffers do not fit the shape");
 }
 
-static PyObject *py_has_avx2(PyObject *self, PyObject *unused) { return PyBool_FromLong(has_avx2()); }
-
 static PyMethodDef methods[] = {
     {"scan", py_scan, METH_VARARGS, "Summarise two matrices, and each pair of their rows."},
     {"transpose", py_transpose, METH_VARARGS, "Swap the last two of three axes."},
-    {"has_avx2", py_has_avx2, METH_NOARGS, "Whether this processor runs the vectorised scan."},
     {NULL},
 };
 
@@ -71,5 +73,7 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_scan", NULL, 0,
 PyMODINIT_FUNC PyInit__scan(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) < 0) Py_CLEAR(module);
+    widest = has_avx512() ? 2 : has_avx2() ? 1 : 0;
+    if (module && PyModule_AddIntConstant(module, "WIDEST", widest) < 0) Py_CLEAR(module);
     return module;
 }

@@ -10,7 +10,7 @@ from verifier.numerics.block import is_sliced_freely, read
 from verifier.numerics.census import Counts
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines import DIRECTIONS, INFINITIES
-from verifier.numerics.engines.binding import Format, Found, Library, Plan, library
+from verifier.numerics.engines.binding import INSTRUCTION_SETS, Format, Found, Library, Plan, library
 from verifier.numerics.engines.declared import DECLARED, Tallying
 from verifier.numerics.engines.reference import Reference
 from verifier.numerics.layout import Layout, Tile
@@ -32,7 +32,7 @@ class Native:
 
     @property
     def name(self) -> str:
-        return "c-avx2" if self.library.vectorised else "c-portable"
+        return f"c-{self.library.instruction_set}"
 
     def summarise(self, block: slice) -> Summary:
         return self._summary(Tile.flat(block)) or Reference(self.pair, self.criteria).summarise(block)
@@ -74,9 +74,9 @@ class Native:
         return summary
 
 
-def engine_for(pair: Pair, criteria: Criteria, portable: bool = False) -> Native | None:
+def engine_for(pair: Pair, criteria: Criteria, at_most: str = INSTRUCTION_SETS[-1]) -> Native | None:
     """None where the engine is not built, or does not declare all that the criteria need."""
-    built, plan = library(portable), _plan(pair, criteria)
+    built, plan = library(at_most), _plan(pair, criteria)
     if built is None or plan is None:
         return None
     if order := _memory_order(pair, criteria):

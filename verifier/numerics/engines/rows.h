@@ -1,4 +1,4 @@
-/* The scan itself. scan.c compiles it for any processor, and avx2.c again for those with AVX2.
+/* The scan itself. scan.c compiles it for any processor, and avx2.c and avx512.c again with wider lanes.
  * Build without fast-math and with -ffp-contract=off: a fused multiply-add moves the tolerance's edge. */
 #pragma once
 #include "elements.h"

@@ -1,4 +1,5 @@
 /* The parts of the engine that run on any processor. */
+#define LANES 2
 #include "rows.h"
 
 Totals scan_portable(const Plan *plan, const Work *work) { return scan_rows(plan, work); }

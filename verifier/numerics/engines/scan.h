@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define INTERFACE 3
+#define INTERFACE 4
 
 enum { FLOAT64, FLOAT32, FLOAT16, BFLOAT16, INT16, UINT16, INT32, UINT32, INT64, UINT64, BYTE };
 enum { SCALE_EXPECTED, SCALE_ACTUAL, SCALE_LARGER, SCALE_BENCHDNN };
@@ -72,6 +72,8 @@ static inline size_t width_of(int type) {
 int has_avx2(void);
 Totals scan_portable(const Plan *plan, const Work *work);
 Totals scan_avx2(const Plan *plan, const Work *work); /* only if has_avx2() */
+int has_avx512(void);
+Totals scan_avx512(const Plan *plan, const Work *work); /* only if has_avx512() */
 /* From (outer, length, inner) to (outer, inner, length), for items of `width` bytes. Rows of `from` start `stride`
  * items apart. */
 void transpose(const char *from, size_t stride, char *to, size_t outer, size_t length, size_t inner, size_t width);
