@@ -38,14 +38,6 @@ class Project:
     def run(self, *checks, top="", **options):
         return verifier.run(self.spec(*checks, top=top), out=None, **options).cases
 
-    def outcomes(self, table, top=""):
-        """Each row is a check, its status, and words of its message or findings."""
-        cases = self.run(*(check for check, *_ in table), top=top)
-        for case, (check, status, *words) in zip(cases, table, strict=True):
-            told = " ".join([case.message, *(f"{f.kind}: {f.text}" for f in case.findings), *case.notes])
-            assert case.status == status and all(word in told for word in words), (check, case.status, told)
-            assert "unexpected" not in told
-
     def expect(self, check, status, *words, top=""):
         """Run one check, and demand its status and these words in its message, findings or notes."""
         (case,) = self.run(check, top=top)

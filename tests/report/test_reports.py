@@ -167,3 +167,15 @@ def test_a_summary_of_many_checks_fits_a_comment():
         for n in range(999)
     ]
     assert len(markdown.render(record.build(cases, "run", time.time()))) < 65_536
+
+
+@pytest.mark.parametrize("kept", [0, 20, 200])
+def test_a_cut_template_in_the_cache_is_compiled_again(project, monkeypatch, kept):
+    monkeypatch.setenv("VERIFIER_CACHE", str(project.root / "cache"))
+    project.spec("actual: [1.5], expected: [1.5]")
+    project.cli("run", "spec.yaml")
+    entries = list((project.root / "cache").glob("template-*"))
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:kept])
+    assert project.cli("run", "spec.yaml")[0] == 0
+    assert entries and all(entry.stat().st_size > kept for entry in entries)

@@ -137,6 +137,7 @@ def decide(judgement: Judgement, demands: Demands) -> Outcome:
 def conclude(judgement: Judgement, demands: Demands) -> CaseResult:
     status, message = decide(judgement, demands)
     result = CaseResult(status=status, message=message, **{name: getattr(judgement, name) for name in _DETAILS})
+    result.findings = sorted(result.findings, key=lambda finding: finding.level is not Level.FAILURE)
     result.calibration = judgement.calibration
     if obstacle := judgement.obstacle:
         result.not_run = obstacle.not_run or (obstacle.is_excused and status is Status.ERROR)

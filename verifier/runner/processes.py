@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import select
 import shutil
 import signal
 import socket
@@ -12,7 +13,7 @@ import sys
 import tempfile
 import threading
 import time
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,15 @@ BOOTSTRAP = (
     "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]); "
     "from verifier.runner.forkserver import main; main(int(sys.argv[2]))"
 )
+
+
+def wait(ends: list[Connection | socket.socket], seconds: float) -> list[Connection | socket.socket]:
+    """Those that can be read, or have closed. multiprocessing's own takes several times as long, twice a case."""
+    poll = select.poll()
+    for end in ends:
+        poll.register(end, select.POLLIN)
+    ready = {descriptor for descriptor, _ in poll.poll(1000 * seconds)}
+    return [end for end in ends if end.fileno() in ready]
 
 
 class Lost(Exception):
