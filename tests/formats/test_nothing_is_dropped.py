@@ -146,6 +146,29 @@ def test_the_quick_way_gives_what_the_careful_way_does(files, table, separator, 
         assert outcome() == quickly
 
 
+@quick
+@given(tables(), st.sampled_from(["", "saved", "12:30"]), st.data())
+def test_the_quick_way_for_records_gives_what_the_careful_way_does(files, table, note, data):
+    rows = spoil(table[1], data, [1.5, 7, 2**53 + 1, 2**63, 1e-7, float("nan"), None, "2.5", True, [1]])
+    records = [dict(zip(table[0], row, strict=True)) | ({"note": note} if note else {}) for row in rows]
+    text = "".join(json.dumps(record) + "\n" for record in records)
+
+    def outcome():
+        try:
+            bundle = files.source(text, "a.jsonl")
+            entries = [getattr(entry, "values", entry) for _, entry in bundle.items()]
+        except ValueError as error:
+            return error.problem
+        return bundle.remainder, [(files.plain(e), e.dtype, e.traits.half_units.whole().tolist()) for e in entries]
+
+    quickly = outcome()
+    with (
+        mock.patch("verifier.formats.json_lines.regular_columns", return_value=None),
+        mock.patch("verifier.formats.json_lines.flat_records", return_value=None),
+    ):
+        assert outcome() == quickly
+
+
 def as_container(kind, arrays):
     file = io.BytesIO()
     if kind == "safetensors":

@@ -47,7 +47,7 @@ class Column:
 
     @cached_property
     def filled_rows(self) -> np.ndarray:
-        return self.rows[self.is_filled]
+        return self.rows[self.is_filled] if self.blank_rows.size else self.rows
 
     @cached_property
     def blank_rows(self) -> np.ndarray:

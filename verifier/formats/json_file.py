@@ -1,18 +1,16 @@
 """JSON and JSON Lines: nested lists, records, series, and the layouts of Megatron-LM and Transformers."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from verifier.arrays.text_numbers import canonical, nested_items
 from verifier.arrays.traits import Remainder, not_compared
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Value, with_traits
-from verifier.formats import column_units, columns, json_records
+from verifier.formats import column_units, columns, json_lines, json_records
 from verifier.formats.column import Column, Holds
 from verifier.formats.json_records import as_cells, flat
 from verifier.formats.repeats import without_repeats
@@ -26,7 +24,6 @@ TRAINER_STATE = "(state)"  # the name, for `keys`, of what stands beside Transfo
 
 # Floats stay text, so that their printed precision is known.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=str, object_pairs_hook=without_repeats)
-_QUICK_DECODER = msgspec.json.Decoder(dict[str, Any], float_hook=str)
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -45,22 +42,6 @@ def _documents(text: str) -> Iterator[Any]:
         raise
     except (RecursionError, ValueError):
         raise VerifierError("the JSON is nested too deeply, or holds a number that is too long.") from None
-
-
-def _flat_records(text: str) -> list[Any] | None:
-    """The quick way for lines of records without nesting. None for what `_documents` must read or explain."""
-    first = text[: max(text.find("\n"), 0)]
-    if not first.startswith("{") or first.count("{") > 1:
-        return None
-    try:
-        records = _QUICK_DECODER.decode_lines(text)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        return None
-    # This parser keeps the last of a repeated key. None is repeated if each colon that may follow one has its key.
-    keys = sum(map(len, records))
-    if text.count(":") == keys or (text.count('":') == keys and not re.search(r'"\s+:', text)):
-        return records
-    return None
 
 
 def _is_steps(item: Any) -> bool:
@@ -175,7 +156,10 @@ class Document:
                 self.add(child, prefix + key, units.get(key))
 
     def _add_records(self, records: list[Any], prefix: str) -> None:
-        table = json_records.bundle(records, self.request, prefix)
+        self.add_table(json_records.columns_of(records), len(records), prefix)
+
+    def add_table(self, found: dict[str, Column], row_count: int, prefix: str = "") -> None:
+        table = columns.Table(found, row_count, self.request).bundle(prefix=prefix)
         self.loaders += table.loaders.items()
         self.left_out |= table.remainder.left_out
         self.texts |= table.remainder.texts or {}
@@ -214,29 +198,33 @@ def _leaves(item: Any) -> list[Any]:
     return [leaf for child in item for leaf in _leaves(child)] if list in set(map(type, item)) else item
 
 
-def _parsed(request: ReadRequest) -> Any:
+def _parsed(text: str, request: ReadRequest) -> Any:
     is_lines = request.format == "jsonl" or any(mark in request.path.name.lower() for mark in (".jsonl", ".ndjson"))
-    text = read_text(request.path, "a JSON file", BYTES_PER_CHARACTER, by_lines=False)
-    documents = _flat_records(text) or list(_documents(text))
+    documents = json_lines.flat_records(text) or list(_documents(text))
     return documents if len(documents) != 1 or (is_lines and isinstance(documents[0], dict)) else documents[0]
 
 
+def _add_whole(document: Document, item: Any) -> None:
+    if isinstance(item, dict) and _is_records(item.get("log_history")):
+        if others := [key for key in item if key != "log_history"]:
+            document.left_out[TRAINER_STATE] = (
+                f"what stands beside `log_history` was not compared: {listing(others, 5)}. "
+                f"Choose the metrics with `keys`, or put `!{TRAINER_STATE}` there."
+            )
+        item = item["log_history"]
+    try:
+        document.add(item)
+    except RecursionError:
+        raise VerifierError("the JSON is nested too deeply.") from None
+
+
 def read(request: ReadRequest) -> Value:
-    document = Document(request)
+    document, text = Document(request), read_text(request.path, "a JSON file", BYTES_PER_CHARACTER, by_lines=False)
     with without_collection():
-        item = _parsed(request)
-        if isinstance(item, dict) and _is_records(item.get("log_history")):
-            if others := [key for key in item if key != "log_history"]:
-                document.left_out[TRAINER_STATE] = (
-                    f"what stands beside `log_history` was not compared: {listing(others, 5)}. "
-                    f"Choose the metrics with `keys`, or put `!{TRAINER_STATE}` there."
-                )
-            item = item["log_history"]
-        try:
-            document.add(item)
-        except RecursionError:
-            raise VerifierError("the JSON is nested too deeply.") from None
-        del item  # before the collector would walk through it
+        if regular := json_lines.regular_columns(text):
+            document.add_table(regular, len(next(iter(regular.values())).rows))
+        else:
+            _add_whole(document, _parsed(text, request))
     if request.labels not in (None, "none") and not document.has_table:
         raise VerifierError(f"no records or lists have `{request.labels}`, which `labels` names.", key="labels")
     request.note_left_out("entries that hold no numbers", document.words)

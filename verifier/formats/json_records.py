@@ -8,12 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.arrays.values import Bundle
 from verifier.formats.cells import plain_numbers
 from verifier.formats.column import Column
-from verifier.formats.columns import Table
 from verifier.formats.repeats import without_repeats
-from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
 
@@ -34,6 +31,10 @@ def as_cells(items: Sequence[Any]) -> Sequence[str]:
     if set(map(type, items)) == {str}:
         return items
     return ["" if item is None else str(item) for item in items]
+
+
+def place_of_record(row: int) -> str:
+    return f"record {row + 1}"
 
 
 class Part(NamedTuple):
@@ -70,12 +71,12 @@ def _column(parts: list[Part]) -> Column:
     return Column(
         np.concatenate([part.rows for part in parts]),
         lambda: [cell for part in parts for cell in part.cells()],
-        lambda row: f"record {row + 1}",
+        place_of_record,
         np.concatenate(known) if len(known) == len(parts) else None,
     )
 
 
-def bundle(records: list[Any], request: ReadRequest, prefix: str) -> Bundle:
+def columns_of(records: list[Any]) -> dict[str, Column]:
     if set(map(type, records)) != {dict}:
         number, odd = next((n, record) for n, record in enumerate(records, 1) if not isinstance(record, dict))
         raise VerifierError(f"record {number} is {clipped(repr(odd), 40)}, where the others are objects.")
@@ -87,4 +88,4 @@ def bundle(records: list[Any], request: ReadRequest, prefix: str) -> Bundle:
             fields = _fields([without_repeats(list(flat(record))) for record in batch], start)
         for name, (rows, items) in fields.items():
             parts.setdefault(name, []).append(_part(rows, items))
-    return Table({name: _column(own) for name, own in parts.items()}, len(records), request).bundle(prefix=prefix)
+    return {name: _column(own) for name, own in parts.items()}

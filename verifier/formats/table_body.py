@@ -15,7 +15,7 @@ from verifier.formats.table_lines import SPACES, Row, filled, is_comment, lines_
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
 
-PIECE = 1 << 18  # characters that are parsed at once; more fall out of the cache
+PIECE = 1 << 16  # characters that are parsed at once; more fall out of the cache
 _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]*)?")
 
 
@@ -41,7 +41,7 @@ class Section:
         return self.numbers[:, c].astype(np.int64) if self.whole[c] else self.numbers[:, c]
 
 
-def _pieces(text: str, at: int) -> Iterator[str]:
+def pieces_of(text: str, at: int = 0) -> Iterator[str]:
     """Whole lines from `at` on, without the last newline of each piece, or any at the text's end."""
     stop = len(text)
     while text.endswith("\n", at, stop):
@@ -52,6 +52,11 @@ def _pieces(text: str, at: int) -> Iterator[str]:
         at = end + 1
 
 
+@cache
+def _all_bytes_but(kept: str) -> bytes:
+    return bytes(set(range(256)) - set(kept.encode()))
+
+
 def _listed(piece: str, separator: str, width: int) -> tuple[str, int] | None:
     """The cells of these lines with `separator` between all, and their count, if every line has `width` plain ones."""
     if any(mark in piece for mark in "\"'#%"):
@@ -60,7 +65,7 @@ def _listed(piece: str, separator: str, width: int) -> tuple[str, int] | None:
         rows = list(map(str.split, piece.split("\n")))
         return (" ".join(chain.from_iterable(rows)), len(rows) * width) if set(map(len, rows)) == {width} else None
     marks = separator.encode() * (width - 1) + b"\n"
-    found = piece.encode(errors="replace").translate(None, bytes(set(range(256)) - set(marks))) + b"\n"
+    found = piece.encode(errors="replace").translate(None, _all_bytes_but(separator + "\n")) + b"\n"
     return (piece.replace("\n", separator), len(found)) if found == marks * (len(found) // width) else None
 
 
@@ -88,7 +93,7 @@ def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
     if top.note or not separator.isascii():  # a header that holds numbers would pass for a row if it came again
         return None
     pieces = []
-    for piece in _pieces(text, sum(map(len, islice(lines_of(text), first.line - 1)))):
+    for piece in pieces_of(text, sum(map(len, islice(lines_of(text), first.line - 1)))):
         if (listed := _listed(piece, separator, width)) is None:
             return None
         pieces.append(listed)
