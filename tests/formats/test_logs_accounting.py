@@ -41,6 +41,7 @@ def read(files, text, **keys):
         pytest.param("step 3 loss   7.5   |", DIGITS, 7.5, id="padded-on-both-sides"),
         pytest.param("step   3 loss 7.5", {"pattern": r"step \d+ loss (\S+)"}, 7.5, id="a-padded-step"),
         pytest.param("step nan loss 7.5", {"pattern": r"step [\d.]+ loss (\S+)"}, 7.5, id="nan-in-the-context"),
+        pytest.param("step 3 Loss: tensor(nan)", DIGITS, "nan", id="nan-in-another-form-for-a-pattern"),
         pytest.param("step 3 loss tensor(7.5) |", {"field": 3}, 7.5, id="a-tensor-in-a-field"),
     ],
 )
@@ -54,6 +55,8 @@ def test_a_last_line_that_is_read(files, line, keys, value):
         pytest.param("step 3 loss 1.0 nan 9.0", LOSS, "right behind", id="nan-behind"),
         pytest.param("step 3 loss 1.0 +/- inf", LOSS, "right behind", id="an-infinite-spread"),
         pytest.param("step 3 loss 1.0nan", LOSS, "glued", id="nan-glued"),
+        pytest.param("step 3 loss 1.0 nan", {"pattern": "loss ([0-9.]+)"}, "right behind", id="nan-behind-a-group"),
+        pytest.param("step 3 loss 1 min 30 s", LOSS, "several parts", id="a-duration-in-parts"),
         pytest.param("Loss: nan", LOSS, "without a step", id="nan-without-a-step"),
         pytest.param("step 3 loss: infeasible", LOSS, "no number", id="a-word-that-starts-like-infinity"),
         pytest.param("step 3 loss N/A |", {"field": 3}, "shaped like the data", id="absent-field"),
@@ -79,6 +82,10 @@ def test_a_last_line_that_is_refused(files, line, keys, words):
         pytest.param("step 3 loss OOM |", DIGITS, "does not admit", id="a-word-for-a-pattern"),
         pytest.param("step 3 loss OOM |", {"field": 3}, "no number", id="a-word-in-a-field"),
         pytest.param("step 3 loss", {"field": 3}, "ends before", id="a-row-cut-short"),
+        pytest.param("step 3 WARNING loss 9.0", LOSS, "written another way", id="a-log-level-before-the-name"),
+        pytest.param("step 3 loss diverged", LOSS, "no number", id="a-word-that-ends-the-line"),
+        pytest.param("step 3: loss is not finite: nan", LOSS, "stands near", id="nan-a-few-words-on"),
+        pytest.param("NaN in the loss so stopping", LOSS, "stands near", id="nan-before-the-name"),
         pytest.param("killed", LOSS | {"until": "Done"}, "no line holds `Done`", id="no-end"),
     ],
 )
@@ -91,6 +98,11 @@ def test_a_last_line_that_is_reported(files, line, keys, words):
     "text, keys",
     [
         pytest.param("step 1 loss 2.5 | val loss nan\nstep 2 loss 2.0 (+nanz)\n", LOSS, id="another-metric-is-nan"),
+        pytest.param("skip nan loss batches\n" + HEALTHY, LOSS, id="nan-in-a-setting"),
+        pytest.param(HEALTHY + "step 2 loss std nan\n", LOSS, id="nan-near-a-step-that-has-its-value"),
+        pytest.param("loss 2.5 nan\nloss 2.0 nan\n", {"pattern": r"loss (\S+) \S+"}, id="nan-in-the-next-column"),
+        pytest.param("loss = 0.1\nepoch 1 loss: 2.5\nepoch 2 loss: 2.0\n", LOSS, id="an-assignment-above"),
+        pytest.param("stop: loss < 0.1\nmean loss 2.5\nmean loss 2.0\n", LOSS, id="a-limit-above"),
         pytest.param("best loss: inf\n" + HEALTHY, LOSS, id="a-search-starts-at-infinity"),
         pytest.param("step 1 loss 2.5 nan: 0\nstep 2 loss 2.0 inf norm 3\n", LOSS, id="the-next-name"),
         pytest.param("step 1 loss 2.5 148 ms\nstep 2 loss 2.0 3/10\n", LOSS, id="numbers-that-are-not-bare"),
@@ -126,6 +138,46 @@ def test_units_are_converted_on_request(files, keys):
     assert read(files, text, **keys, unit="ms")[0] == [900, 1500, "nan"]
     with pytest.raises(VerifierError, match=r"line 2.*`unit: ms`"):
         read(files, text, **keys)
+
+
+@pytest.mark.parametrize("form", ["{}   {}", "{}\t{}", "{} ({})", "{}[{}]", "{} {} 100 calls"])
+def test_a_unit_counts_however_it_is_set_off(files, form):
+    text = f"took {form.format(5, 'ms')}\ntook {form.format(5, 'us')}\n"
+    assert read(files, text, metric="took", unit="us")[0] == [5000, 5]
+
+
+def test_one_match_with_a_step_does_not_hide_a_run_without(files):
+    assert "line 1" in read(files, "loss 99\nloss 98\nsaved step 2, loss 1\n", **LOSS)[1]
+
+
+TABLE = "Step Temp Press\n0 1.5 2\n50 0.5 2\n"
+
+
+@pytest.mark.parametrize(
+    "rest, values, words",
+    [
+        pytest.param("Writing restart file\n100 99 2\n", [1.5, 0.5, 99], "", id="a-message-as-wide-as-the-header"),
+        pytest.param("Step Volume Density\n100 99 2\n", [1.5, 0.5], "", id="another-table-of-the-run"),
+        pytest.param("Rank Atoms Ghosts\n0 99 2\n", [1.5, 0.5], "", id="a-table-of-something-else"),
+        pytest.param("100 99 2 WARNING: lost some atoms\n", [1.5, 0.5], "next row", id="a-message-behind-a-row"),
+        pytest.param("WARNING: lost atoms\n100 nan\n", [1.5, 0.5], "next row", id="a-cut-row-below-a-message"),
+        pytest.param("Step Temp Press\n", [1.5, 0.5], "no row", id="cut-below-a-header"),
+        pytest.param("at step 50 Temp 0.5\n", [0.5], "`from: Step Temp Press`", id="one-match-with-a-step"),
+    ],
+)
+def test_what_follows_a_table(files, rest, values, words):
+    found, left_out = read(files, TABLE + rest, metric="Temp")
+    assert found == values and words in left_out and bool(words) == bool(left_out)
+
+
+@pytest.mark.parametrize("echo", ["Temp = 300", "Initial Temp: 300 K"])
+def test_a_setting_gives_way_to_a_table_of_one_row(files, echo):
+    assert read(files, f"{echo}\nStep Temp\n0 9500\n", metric="Temp") == ([9500], "")
+
+
+def test_a_time_may_be_signed_or_in_fortran_s_form(files):
+    text = "t = -.5\nloss 3\nt = 0.5D+01\nloss 2\n"
+    assert files.log(text, metric="loss", step="t") == [(-0.5, 3), (5, 2)]
 
 
 def test_sides_in_different_units_are_an_error(project):

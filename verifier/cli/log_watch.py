@@ -88,7 +88,8 @@ def _candidates(found: list[Surveyed]) -> list[Surveyed]:
     known = [reading for reading in known if reading.count < 2 or _varies(reading)]
     if known:
         return sorted(known, key=lambda reading: (reading.count == 1, interest_in(_name(reading)), not reading.entry))
-    varying = [reading for reading in results if _varies(reading)]
+    has_names = any(_name(reading) and _varies(reading) for reading in found)  # then a field mixes several of them
+    varying = [reading for reading in results if _varies(reading) and (_name(reading) or not has_names)]
     return varying if len(varying) == 1 else []
 
 

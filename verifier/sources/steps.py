@@ -25,7 +25,7 @@ def merge_duplicates(series: Series, how: str | None, notes: list[str]) -> Serie
         )
         raise VerifierError(
             f"step {steps[later]} has two different values: {' and '.join(points)}. "
-            "Keep one writer's lines with `lines`, or set `duplicates` to first, last or mean."
+            "Choose with `lines` or `until`, set `duplicates` to first, last or mean, or keep all with `step: none`."
         )
     if differing.size:
         notes.append(f"took the {how} of the values at {counted(len(np.unique(groups[differing])), 'repeated step')}")

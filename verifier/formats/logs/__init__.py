@@ -11,6 +11,7 @@ from verifier.arrays.values import Entry
 from verifier.formats import naming
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs import stream
+from verifier.formats.logs.choice import MOST_ECHOES
 from verifier.formats.logs.earlier_steps import with_earlier_steps
 from verifier.formats.logs.fields import CharsFinder, FieldFinder
 from verifier.formats.logs.finder import Finder
@@ -44,9 +45,8 @@ _parsed: dict[tuple[Path, object], dict[Query, _Found]] = {}
 def _completed(path: Path, finder: Finder) -> _Found:
     """Columns, and steps on lines of their own, take a further pass where the first leaves room for them."""
     query, hits = finder.query, finder.hits()
-    variants = {reading.variant for reading in hits.present()}
-    saw_a_header = any(variant.place == Place.HEADER for variant in variants)
-    is_settled = Variant(has_step=True) in variants
+    saw_a_header = any(reading.variant.place == Place.HEADER for reading in hits.present())
+    is_settled = hits.are(lambda reading: reading.variant == Variant(has_step=True)).sum() > MOST_ECHOES
     if query.finder == "metric" and not is_settled and (saw_a_header or query.start or query.lines):
         hits += hits_under(path, query)
     # A sentence such as `stopped at step 9 with a loss 2.5` does not show that values have a step beside them.

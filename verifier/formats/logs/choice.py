@@ -14,6 +14,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, listing
 
 MOST_ECHOES = 8  # a setting is printed a few times; more are a series
+_LOG_LEVELS = ("debug", "info", "warn", "warning", "error", "critical", "fatal")
 _NEVER_A_TIME = re.compile(r"(?i)(?:loss|perplexity|ppl|accuracy|residual)$")
 
 
@@ -35,18 +36,20 @@ def _name(variant: Variant, query: Query) -> str:
 
 def _gives_way(variant: Variant, hits: Hits, other: Variant, series: Hits) -> bool:
     """Whether a few matches, which would rank higher, are only talk about the series."""
-    count = _count(hits)
-    if count > MOST_ECHOES or _count(series) < 2 or all(reading.in_prose for reading in series.present()):
+    count, length, is_column = _count(hits), _count(series), other.place == Place.COLUMN
+    if count > MOST_ECHOES or length < (1 if is_column else 2) or all(one.in_prose for one in series.present()):
         return False
     values = [reading for reading in hits.present() if reading.is_value]
     if values and all(reading.in_prose for reading in values):
-        return variant.place != Place.COLUMN and (not variant.has_step or count < _count(series))
-    if variant.word and other.place == Place.COLUMN and count < _count(series):
+        return variant.place != Place.COLUMN and (not variant.has_step or count < length)
+    if variant.word and is_column and count < length:
         return True  # `Initial temperature: 300 K`, and a column `Temperature`
-    # Before the series starts: `Temp = 300` above a column `Temp`, or `dict(lr=0.1)` above `base lr: 0.01`.
-    is_plain = variant.exact and not variant.word and not all(reading.in_setting for reading in values)
-    comes_first = not variant.has_step and variant.place != Place.COLUMN and hits.lines[-1] < series.lines[0]
-    return comes_first and count < _count(series) and (other.place == Place.COLUMN or not is_plain)
+    if variant.place == Place.COLUMN or hits.lines[-1] >= series.lines[0]:
+        return False
+    if is_column:  # `Temp = 300` above a column `Temp`, and `iter = 100, residual = 1e-6` above one of residuals
+        return count == 1 < length if variant.has_step else count < max(length, 2)
+    is_setting = all(reading.in_setting for reading in values)  # `dict(lr=0.1)` above `base lr: 0.01`
+    return not variant.has_step and count < length and (is_setting or not variant.exact or bool(variant.word))
 
 
 def _rank(variant: Variant) -> tuple[bool, ...]:
@@ -56,6 +59,7 @@ def _rank(variant: Variant) -> tuple[bool, ...]:
     return (
         has_label,
         has_label and is_bare,
+        variant.place != Place.BOUND,
         variant.exact,
         is_bare,
         variant.place == Place.BEHIND,
@@ -85,7 +89,7 @@ def _echoes(hits: Hits) -> int:
     """How many of the first hits are settings, as `dict(lr=0.1)` is above lines of `lr: 1.0e-03`."""
     is_setting = hits.are(lambda reading: reading.in_setting)
     count = int(is_setting.argmin())
-    return count if count <= MOST_ECHOES and (~is_setting).sum() >= min(count, 2) else 0
+    return count if count <= MOST_ECHOES and (~is_setting).sum() >= count else 0
 
 
 def is_only_talk(hits: Hits, tags: Hits, query: Query) -> bool:
@@ -124,15 +128,21 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
     shapes = {reading.shape for reading in taken.present()}
 
     def looks_the_same(reading: Reading) -> bool:
-        is_alike = (
-            reading.variant.word.lower() == won.word.lower() if query.finder == "metric" else reading.shape in shapes
-        )
+        word = reading.variant.word.lower()
+        is_alike = word in (won.word.lower(), *_LOG_LEVELS) if query.finder == "metric" else reading.shape in shapes
         return is_alike and not reading.in_prose and not reading.is_non_finite
 
+    is_nearby = others.are(lambda reading: reading.variant.place == Place.NEARBY)
+    for line in others.lines[is_nearby & is_alone & (has_step | is_later)][:1].tolist():
+        choice.remarks.append((line, f"NaN or infinity stands near `{query.target}`, which has no value here"))
     is_column = others.are(lambda reading: reading.variant.place == Place.COLUMN and won.place != Place.COLUMN)
-    for line in others.lines[is_column][:1].tolist():
-        choice.remarks.append((line, f"`{query.target}` is also this column, which `from` can start at"))
-    alike = is_alone & (has_step | is_later) & ~is_column & others.are(looks_the_same)
+    if len(column := others[is_column]):
+        remark = f"`{query.target}` is also this column, which `from: {column.reading(0).shape}` takes"
+        choice.remarks.append((int(column.lines[0]), remark))
+    same = is_alone & ~is_column & ~is_nearby & others.are(looks_the_same)
+    # A value or two above the first step is where a run starts. More than the steps have are the run itself.
+    earlier = same & others.are(lambda reading: not reading.in_setting and reading.variant.place == won.place)
+    alike = same & (has_step | is_later) | earlier & (won.has_step and earlier.sum() > len(taken))
     if alike.any():
         how = "has no step, or is written another way" if won.has_step else "is written another way"
         more = f", like {alike.sum() - 1:,} more" if alike.sum() > 1 else ""
@@ -140,7 +150,7 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
 
 
 def choose(hits: Hits, query: Query) -> Choice:
-    groups = hits.by_variant()
+    groups = hits.where(lambda reading: reading.variant.place != Place.NEARBY).by_variant()
     best = _best(groups, query)
     echoes = _echoes(groups[best])
     choice = Choice(best, groups[best][echoes:])

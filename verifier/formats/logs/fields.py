@@ -81,7 +81,7 @@ class FieldFinder(Finder):
             # The fields behind two that ran together have moved, which shows in a row that is too short.
             yield Hit(Reading(variant, doubt=_RAN_TOGETHER, only_like=f".*:.{{{len(fields) + joins},}}"), step=step)
         if span is None:
-            if "n" in letters:
+            if "n" in letters and line.strip("* \t"):
                 remark = "the row ends before that field"
                 yield Hit(Reading(variant, remark=remark, only_like=f"{first}:{letters}.+"), step=step)
             return

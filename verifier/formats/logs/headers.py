@@ -1,7 +1,9 @@
 """`metric` under a header: a column of a table that a log prints, once or again and again."""
 
 import itertools
+import math
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -100,8 +102,23 @@ class PrintedTable:
         elif query.step != "none":
             labels = [query.step] if query.step else STEP_LABELS
             self.step = next((i for label in labels for i in _columns_called(label, names)[0]), None)
+        self.variant = Variant(self.step is not None, "", self.exact, Place.COLUMN)
+        self.heading = " ".join(names[:3])  # for `from`
         self.unit = _name_and_unit(names[self.columns[0]])[1]
         self.counts_rows = self.step is not None and first.cells[self.step].isdigit()
+        self.last_starts: deque[str] = deque(maxlen=2)  # the first cells of the rows that were read last
+
+    def is_next(self, row: TableLine) -> bool:
+        """Whether the first column goes on at its pace, as `100` does below `0` and `50`."""
+        try:
+            before, last, now = map(float, (*self.last_starts, row.cells[0]))
+        except ValueError:
+            return False
+        return last > before and math.isclose(now - last, last - before, rel_tol=1e-3)
+
+    def goes_on_below(self, message: list[str], row: TableLine) -> bool:
+        """A message between two rows may have as many words as a header."""
+        return len(row.cells) == len(self.names) and self.names[0] not in message and self.is_next(row)
 
     def holds(self, row: TableLine, follows_row: bool) -> bool:
         """Right below a row, a broken one counts too. After other text, such as a warning, it must look the same."""
@@ -112,9 +129,13 @@ class PrintedTable:
         has_its_step = self.step is None or not self.counts_rows or (is_as_wide and row.cells[self.step].isdigit())
         return row.is_data and is_as_wide and starts_alike and has_its_step
 
+    def remark(self, text: str) -> tuple[Reading, str, str]:
+        return Reading(self.variant, remark=text, shape=self.heading), "", "0"
+
     def read(self, row: TableLine) -> tuple[Reading, str, str]:
         """The reading, token and step of a row."""
-        variant, step = Variant(self.step is not None, "", self.exact, Place.COLUMN), "0"
+        variant, step = self.variant, "0"
+        self.last_starts.append(row.cells[0])
         try:
             if len(row.cells) != len(self.names):
                 raise Doubt(f"the row has {len(row.cells)} cells, and its header has {len(self.names)}. {LEAVE_OUT}")
@@ -129,8 +150,8 @@ class PrintedTable:
             if not (value := whole_value(cell, 0, len(cell))) or not value.is_certain:
                 raise Doubt(f"no number stands under `{self.name}`. {LEAVE_OUT}")
         except Doubt as doubt:
-            return Reading(variant, doubt=str(doubt)), "", step
-        reading = Reading(variant, value.spelling, value.unit or self.unit)
+            return Reading(variant, doubt=str(doubt), shape=self.heading), "", step
+        reading = Reading(variant, value.spelling, value.unit or self.unit, shape=self.heading)
         return reading, cell[slice(*value.span)], step if variant.has_step else ""
 
 
@@ -182,6 +203,7 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
     table: PrintedTable | None = None
     tables: dict[str, PrintedTable] = {}  # by their headers
     misfits: dict[str, tuple[int, TableLine]] = {}  # the first row that did not fit each header above it
+    last_line = None
     for chunk in stream.chunks(path):
         inside = set(window.narrow(chunk, np.arange(len(chunk))).tolist())
         if not (table or query.target.lower() in layout.header.lower() or _may_hold_a_header(chunk, query.target)):
@@ -190,19 +212,24 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
         for at, text in enumerate(chunk.lines()):
             if not (placed := layout.place(text)):
                 continue
-            if placed.names is not None:
+            if placed.names is not None and not (table and table.goes_on_below(placed.names, placed.row)):
                 # `loss 2.5  lr 0.1` carries its own names, whatever stands above it.
                 own_names = [cell.rstrip(":=") for cell in placed.row.cells]
                 is_wanted = _columns_called(query.target, placed.names)[0] and query.target not in own_names
                 table = PrintedTable(placed.names, placed.row, query) if is_wanted else None
-            if table and placed.names:
-                tables[placed.header] = table
+                if table:
+                    tables[placed.header] = table
             if at not in inside:
                 continue
             if table and (placed.names or table.holds(placed.row, placed.follows_row)):
                 yield chunk.first_line + at, *table.read(placed.row)
             elif not placed.names and query.target.lower() in placed.header.lower():
                 misfits.setdefault(placed.header, (chunk.first_line + at, placed.row))
+            elif table and placed.row.numbers > 1 and table.is_next(placed.row):
+                yield chunk.first_line + at, *table.remark("this starts as the table's next row would")
+        last_line = chunk.first_line + len(chunk) - 1 if len(chunk) - 1 in inside else None
+    if last_line and (cut := tables.get(" ".join(layout.header.split()))):
+        yield last_line, *cut.remark("the log ends below a header that has no row")
     # A header that has a table elsewhere shows that the row which did not fit it is a broken one.
     for header in misfits.keys() & tables.keys():
         line, row = misfits[header]

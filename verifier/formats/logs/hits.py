@@ -17,6 +17,7 @@ class Place(Enum):
     BOUND = auto()  # `accuracy < 0.05`
     COLUMN = auto()  # under a header
     HEADER = auto()  # no value, but a column may follow
+    NEARBY = auto()  # no value, but NaN is spoken of: `NaN loss detected`
 
 
 class Variant(NamedTuple):
@@ -126,7 +127,12 @@ class Hits:
         groups = np.array([numbers.get(reading.variant, -1) for reading in self.readings], int)[self.kinds]
         order = np.argsort(groups, kind="stable")
         parts = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-        return {variant: self[rows] for variant, rows in zip(variants, parts, strict=False)}
+        return {variant: self[rows]._compact() for variant, rows in zip(variants, parts, strict=False)}
+
+    def _compact(self) -> "Hits":
+        """Without the readings that no hit has, since a log may have thousands of variants."""
+        places = np.cumsum(np.bincount(self.kinds) > 0) - 1
+        return replace(self, readings=self.present(), kinds=places[self.kinds])
 
     def with_steps(self, steps: np.ndarray) -> "Hits":
         """The same hits with these steps, which are empty where there is none."""
@@ -136,15 +142,15 @@ class Hits:
 
     def confirmed(self) -> "Hits":
         """Without the hits whose `only_like` no value meets."""
-        values: dict[Variant, set[tuple[str, str]]] = defaultdict(set)
+        shapes: dict[tuple[Variant, str | None], set[str]] = defaultdict(set)  # by unit, and under None for any
         for reading in self.present():
             if reading.is_value and reading.only_like is None:
-                values[reading.variant].add((reading.shape, reading.unit))
+                for unit in (reading.unit, None):
+                    shapes[reading.variant, unit].add(reading.shape)
+        lines = {kind: "\n".join(["", *own, ""]) for kind, own in shapes.items()}
 
-        def counts(reading: Reading) -> bool:
-            return reading.only_like is None or any(
-                (not reading.is_value or unit == reading.unit) and re.fullmatch(reading.only_like, shape)
-                for shape, unit in values[reading.variant]
-            )
+        def counts(reading: Reading) -> object:
+            alike = lines.get((reading.variant, reading.unit if reading.is_value else None), "")
+            return reading.only_like is None or re.search(f"\n{reading.only_like}\n", alike)
 
         return self.where(counts)

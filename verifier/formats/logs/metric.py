@@ -9,7 +9,17 @@ import numpy as np
 from verifier.arrays import grammar, units
 from verifier.formats.logs.finder import Finder, Hit, shape_before, words_with_digits
 from verifier.formats.logs.hits import Hits, Place, Reading, Variant
-from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Doubt, Printed, Span, Spelling, value_at
+from verifier.formats.logs.numbers import (
+    ABSENT,
+    LEAVE_OUT,
+    NON_FINITE_BEHIND,
+    Doubt,
+    Printed,
+    Span,
+    Spelling,
+    is_non_finite_behind,
+    value_at,
+)
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, Labels
 
@@ -31,11 +41,10 @@ _CUT_OFF = re.compile(r"[-+.]?\s*$")
 _ONE_WORD = re.compile(r"([^\s,|;}:=]{0,12})[ ]*(?:$|[,|;}])")  # or none: `loss OOM |` and `'loss': ,`
 _SEVERAL = re.compile(rf"\[+[ ]*{grammar.REAL}[, ]")
 
-# `loss 1.0 nan` and `loss 1.0 +/- nan`, but not the next name, as in `loss 1.0 nan: 0` or `loss 1.0 inf norm 3`.
-_NON_FINITE_BEHIND = re.compile(
-    rf"(?:[ \t]*(?:[,/±]|\+/?-|->)[ \t]*|[ \t]+){grammar.NON_FINITE}(?:{grammar.UNIT})?"
-    r"(?![\w-]|[ ]*[:=]|[ ](?i:count|norm|iter|step|grad|value))"
-)
+# `NaN loss detected`, `loss is not finite: nan` and `loss np.nan`, but not `loss scale 8 | nan count 0`.
+_NON_FINITE_WORD = rf"(?<!\w){grammar.UNSIGNED_NON_FINITE}(?!\w)"
+_NON_FINITE_BEFORE = re.compile(rf"{_NON_FINITE_WORD}(?: [A-Za-z]+){{0,3}} $")
+_NON_FINITE_SOON = re.compile(rf"(?![\w/-])[^0-9,;]{{0,32}}?{_NON_FINITE_WORD}")
 # `loss 1.0 2.0` and `loss 1.0 2.0 lr 0.1`, but not `loss 1.0 148 ms`, `loss 1.0 64 tokens` or `loss 1.0 3/10`.
 _NUMBER_BEHIND = re.compile(
     rf",?[ \t]+{grammar.FINITE}(?=[ \t]*(?:$|[|;,(\[\])}}])"
@@ -44,8 +53,8 @@ _NUMBER_BEHIND = re.compile(
 # Running prose has several words on one side: `stops once the loss 3.0 is reached`.
 _WORDS_BEFORE = re.compile(r"(?<!\S)[A-Za-z]+ [a-z]+ [a-z]+ $")
 _WORDS_BEHIND = re.compile(r"(?: [a-z]{2,}){2}(?![\w:=]| [-+]?[0-9])")
-# A setting is echoed as code or as a file: `dict(type='SGD', lr=0.1)`, `--lr 0.1`, `{"lr": 0.1}` or `  lr: 0.1`.
-_SETTING_LINE = re.compile(r"""\w\([ ]*\w+=|^\s+["']?\w+["']?[ ]*[:=][ ]*(?:\S+|.*[,)])\s*$""")
+# A setting is echoed as code or as a file: `dict(type='SGD', lr=0.1)`, `--lr 0.1`, `{"lr": 0.1}`, `lr = 0.1`.
+_SETTING_LINE = re.compile(r"""\w\([ ]*\w+=|^\w+ = \S+$|^\s+["']?\w+["']?[ ]*[:=][ ]*(?:\S+|.*[,)])\s*$""")
 _HAS_A_NUMBER = re.compile(r"(?<![^\s=:])[-+]?\.?[0-9][-+0-9.eEdD]*(?![^\s,;])")
 
 
@@ -88,6 +97,11 @@ class MetricFinder(Finder):
             if (after := _AFTER_THE_NAME.match(line, name.end())) and (hit := self._hit(context, name, after)):
                 value_end = hit.value[1]
                 yield hit
+                if hit.reading.is_value and hit.reading.only_like is None:
+                    continue
+            if context.before(_NON_FINITE_BEFORE, at) or _NON_FINITE_SOON.match(line, name.end()):
+                variant = Variant(context.step is not None, place=Place.NEARBY)
+                yield Hit(Reading(variant, remark="NaN is spoken of"), step=context.step)
         if is_header:
             yield Hit(Reading(Variant(place=Place.HEADER)))
 
@@ -122,8 +136,8 @@ class MetricFinder(Finder):
         if value.unit.lower() == self.name.lower():
             value = value._replace(unit="")  # the next match: `loss: 3.0loss: nan`
         reading, text = Reading.of(variant, value), line.text
-        if reading.is_finite and _is_non_finite_behind(text, value.end):
-            raise Doubt(f"NaN or infinity stands right behind the value. {LEAVE_OUT}")
+        if reading.is_finite and is_non_finite_behind(text, value.end):
+            raise Doubt(NON_FINITE_BEHIND)
         if (behind := _NUMBER_BEHIND.match(text, value.end)) and not units.known(behind["name"] or ""):
             reading = reading._replace(remark="more numbers stand right behind the value")
         is_quoted_or_flag = text[max(name_at - 2, 0) : name_at].endswith(("--", '"', "'"))
@@ -147,7 +161,9 @@ class MetricFinder(Finder):
             return Reading(variant, doubt=doubt, only_like=".*")
         if _CUT_OFF.match(text, at) and not (line.may_be_header and len(text.split()) > 2):
             return Reading(variant, doubt=doubt, only_like=".*", in_prose=not (separator or line.step))
-        if (instead := _ONE_WORD.match(text, at)) and (separator or not instead[1].islower()):
+        # A word in lower case may be the rest of a name, except where it ends the line of a step.
+        instead = _ONE_WORD.match(text, at)
+        if instead and (separator or not instead[1].islower() or (line.step and instead[0] == instead[1])):
             remark = f"`{self.name}` has no number, in a line like those that give one"
             return Reading(
                 variant, remark=remark, only_like=re.escape(shape_before(text, after.start()) + (separator or ""))
@@ -155,9 +171,3 @@ class MetricFinder(Finder):
         if announced and _WORDS_BEHIND.match(text, at - 1):
             return Reading(variant, in_prose=True)  # a tag, as in `perplexity: tokenizing the input`
         return None
-
-
-def _is_non_finite_behind(line: str, at: int) -> bool:
-    behind = _NON_FINITE_BEHIND.match(line, at)
-    value = behind and value_at(behind[0].lstrip(" \t,/±+->"), 0)
-    return bool(value and value.is_certain)

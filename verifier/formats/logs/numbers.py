@@ -11,7 +11,6 @@ LONGEST_NUMBER = 400  # `%f` prints the largest float64 with 316 characters
 LEAVE_OUT = "Mend the run, or pass over such lines with `lines`"
 
 GROUPED = r"[1-9][0-9]{0,2}(?:,[0-9]{3})+"
-ENDS_A_UNIT = r"(?![\w:=/]|[ ][-+]?[0-9])"  # else the word is the next value's name: `loss 2.5 min 2.1`
 ABSENT = r"[<#]?(?i:n/a|na|none|null|undefined|overflow)>?"
 # Fixed-width output that filled its field: `2.4-3.0`. Dates have no such point.
 RUN_TOGETHER = re.compile(rf"[-+]?[0-9]*\.[0-9]+(?:{grammar.EXPONENT})?[-+]\.?[0-9][-+.0-9eEdD]*")
@@ -20,7 +19,22 @@ _TYPESET = r"['’][0-9]{3}|[ ]?[×x*·][ ]?[0-9]{2}[\^⁻⁺⁰¹²³⁴-⁹]" 
 _FINITE = re.compile(rf"[-+]?(?:{GROUPED}(?![0-9])(?:\.[0-9]*)?(?:{grammar.EXPONENT})?|{grammar.UNSIGNED})")
 _NON_FINITE = re.compile(rf"({grammar.NON_FINITE})({grammar.UNIT})?(?![A-Za-z_])")
 _COMPLEX = re.compile(r"\([-+.,\w ]{1,120}\)|[-+]?[\w.]{1,30}(?:[eE][-+][0-9]+)? ?[-+] ?[-+\w.]{1,30}[ij]\b", re.ASCII)
-_UNIT = re.compile(rf"({grammar.UNIT})|[ ]({grammar.UNIT}){ENDS_A_UNIT}")
+# A word before a number is that number's name, as in `loss 2.5 min 2.1`, unless it is plainly a unit.
+_UNIT = re.compile(
+    rf"(?P<glued>{grammar.UNIT})"
+    r"|[ \t]{1,16}(?P<plain>[mµμunp]s|[kKMGT]i?B|secs?|seconds)(?![\w/]|[ ]*[:=])"
+    rf"|[ ](?P<spaced>{grammar.UNIT})(?![\w:=/]|[ ][-+]?[0-9])"
+    rf"|[ \t]{{1,16}}(?P<padded>{grammar.UNIT})(?![\w/]|\s*[-+:=0-9])"
+    rf"|[ \t]{{0,16}}[(\[](?!min)(?P<bracketed>{grammar.UNIT})[)\]]"
+)
+_DURATION_GOES_ON = re.compile(  # `1h 5min`, and `1 min 30 s`
+    r"[ ]?(?:d|days?|h|hrs?|hours?|m|mins?|minutes?),?[ ][0-9.]{1,9}[ ]?(?:h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)\b"
+)
+_NON_FINITE_BEHIND = re.compile(
+    rf"(?:[ \t]*(?:[,;/±]|\+/?-|->)[ \t]*|[ \t]+)({grammar.NON_FINITE}(?:{grammar.UNIT})?)"
+    r"(?![\w-]|[ ]*[:=]|[ ](?i:count|norm|iters|iterations|steps|grads|gradients|values))"
+)
+NON_FINITE_BEHIND = f"NaN or infinity stands right behind the value. {LEAVE_OUT}"
 _JUNK = re.compile(rf"[-+,.:_]?[0-9]|\#|{_TYPESET}")
 _GLUED_NON_FINITE = r"[-+]?(?i:nan|inf(?!o))"
 _ALONE = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]{1,20})?(?:e[-+][0-9]{1,3})?(?=$|, |[ ]\|)")  # the usual case, quickly
@@ -62,19 +76,25 @@ class NotPlain(Doubt):
     """Digits that go on as no number does. They may be a date, a time or a version."""
 
 
+def _known_unit(found: re.Match[str] | None) -> str:
+    name = found[found.lastgroup] if found and found.lastgroup else ""
+    return name if units.known(name) else ""
+
+
 def known_unit_at(line: str, at: int) -> str:
-    found = _UNIT.match(line, at)
-    return found[0].lstrip() if found and units.known(found[0].lstrip()) else ""
+    return _known_unit(_UNIT.match(line, at))
 
 
 def _finite(line: str, number: re.Match[str]) -> Printed:
     spelling = Spelling.PLAIN if _PLAIN.fullmatch(number[0]) else Spelling.OTHER
     if len(number[0]) > LONGEST_NUMBER:
         raise Doubt(f"the value has more than {LONGEST_NUMBER} digits, the limit")
+    if number[0].isdigit() and _DURATION_GOES_ON.match(line, number.end()):
+        raise Doubt("the duration has several parts. Print it in one unit, or use `pattern` to say which is meant")
     behind = _UNIT.match(line, number.end())
-    if behind and behind[2] and units.known(behind[2]):
-        return Printed(number.span(), spelling, behind[2], behind.end())
-    unit = (behind[1] or "") if behind else ""
+    if behind and not behind["glued"] and (unit := _known_unit(behind)):
+        return Printed(number.span(), spelling, unit, behind.end())
+    unit = (behind["glued"] or "") if behind else ""
     end = number.end() + len(unit)
     if re.match(_GLUED_NON_FINITE, line[number.end() : number.end() + 5]):
         raise Doubt(f"NaN or infinity is glued to the value. {LEAVE_OUT}")
@@ -100,6 +120,13 @@ def value_at(line: str, at: int) -> Printed | None:
     if found := _NON_FINITE.match(line, at):
         return Printed(found.span(1), Spelling(grammar.token_of(found[1])), found[2] or "", found.end())
     return None
+
+
+def is_non_finite_behind(line: str, at: int) -> bool:
+    """`1.0 nan` and `1.0 +/- nan`, but not the next name, as in `1.0 nan: 0` or `1.0 inf norm 3`."""
+    behind = _NON_FINITE_BEHIND.match(line, at)
+    value = behind and value_at(behind[1], 0)
+    return bool(value and value.is_certain)
 
 
 _WRAPPED = re.compile(rf"{grammar.WRAPPER}\[*([^\s,\[\]]+?)\]*(?:\)|,.*\)|$)")

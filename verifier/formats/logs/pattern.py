@@ -9,7 +9,7 @@ from verifier.formats.logs import regex
 from verifier.formats.logs.fields import hit_in_range, stripped
 from verifier.formats.logs.finder import Finder, Hit, shape_before
 from verifier.formats.logs.hits import Reading, Variant
-from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Span
+from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, NON_FINITE_BEHIND, Span, is_non_finite_behind
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import is_step_cut, step_in
 
@@ -25,6 +25,7 @@ class PatternFinder(Finder):
         self.has_step = "step" in names and query.step != "none"
         self.loose, self.needle = regex.loosened(self.pattern, self.value), regex.required_text(self.pattern)
         self.says_where = bool(self.needle) or query.target.startswith("^")
+        self.named_non_finite = regex.non_finite_behind_its_name(self.pattern, self.value)
 
     def _matches(self, line: str) -> list[re.Match[str]]:
         """The pattern's own, and the loosened pattern's wherever those leave room."""
@@ -50,10 +51,23 @@ class PatternFinder(Finder):
             return Hit(reading._replace(only_like=re.escape(shape)), span, step) if self.says_where else None
         if match.re is not self.pattern and not re.match(grammar.REAL, line[slice(*span)]):
             return None
+        # Where the pattern goes on behind the value, or has no name for it, what follows is another column.
+        ends_here = self.named_non_finite and not line[span[1] : match.end()].strip()
+        if ends_here and hit.reading.is_finite and is_non_finite_behind(line, span[1]):
+            return hit._replace(reading=Reading(hit.reading.variant, doubt=NON_FINITE_BEHIND))
         return hit._replace(reading=hit.reading._replace(shape=shape))
 
+    def _missed_non_finite(self, line: str) -> Iterator[Hit]:
+        """It is given as the name in another spelling, so that a value on the same step sets it aside."""
+        if self.named_non_finite and (match := self.named_non_finite.search(line)):
+            has_group = self.has_step and match.groupdict().get("step")
+            step = step_in(line, *stripped(line, *match.span("step"))) if has_group else self.step_of(line)
+            hit = hit_in_range("pattern", line, match.span(regex.OTHER), step)
+            yield hit._replace(reading=hit.reading._replace(variant=Variant(step is not None, exact=False)))
+
     def read(self, line: str) -> Iterator[Hit]:
-        matches = self._matches(line)
+        if not (matches := self._matches(line)):
+            yield from self._missed_non_finite(line)
         step = self.step_of(line) if matches and not self.has_step else None
         for match in matches:
             if self.has_step:

@@ -60,7 +60,7 @@ def _atoms(pattern: re.Pattern[str]) -> list[Atom]:
 
 
 def required_text(pattern: re.Pattern[str]) -> str:
-    r"""The longest word that every match holds: `loss=` for `it \d+ loss=(\S+)`. Empty where there is none."""
+    r"""The longest word that every match holds: `loss` for `it \d+ loss=(\S+)`. Empty where there is none."""
     atoms = _atoms(pattern)
     if pattern.flags & re.VERBOSE or any(atom.text == "|" and not atom.groups for atom in atoms):
         return ""
@@ -68,7 +68,7 @@ def required_text(pattern: re.Pattern[str]) -> str:
         atom.text if not atom.groups and not atom.repeat and re.fullmatch(r"[\w:=/@]", atom.text) else " "
         for atom in atoms
     )
-    return max("".join(letters).split(), key=len, default="")
+    return max("".join(letters).split(), key=len, default="").rstrip(":=")
 
 
 def literal_digits(pattern: re.Pattern[str]) -> list[str] | None:
@@ -102,13 +102,31 @@ def _loosened_context(atoms: list[Atom], non_finite: str) -> Iterator[str]:
             yield text
 
 
+def _opening(atoms: list[Atom], group: int) -> int:
+    return [i for i, atom in enumerate(atoms) if atom.captures][group - 1]
+
+
+def non_finite_behind_its_name(pattern: re.Pattern[str], value: int) -> re.Pattern[str] | None:
+    r"""For `loss ([0-9.]+) ms`, one that matches `Loss: nan` and `loss tensor(nan)`, whatever follows them.
+
+    None where the pattern's longest word does not stand right before the value, and so may not be its name.
+    """
+    atoms, name = _atoms(pattern), required_text(pattern)
+    opening = _opening(atoms, value)
+    start = re.sub(r"(?:(?:[ :=]|\\s)[*+?]?)+$", "", "".join(map(str, atoms[:opening])))
+    if not name or not start.endswith(name) or atoms[opening].groups:
+        return None
+    non_finite = rf"(?P<{OTHER}>{grammar.NON_FINITE})(?!\w)"
+    return re.compile(rf"{start}[ \t:=]+(?:{grammar.WRAPPER})?[(\[]*{non_finite}", re.IGNORECASE)
+
+
 def loosened(pattern: re.Pattern[str], value: int) -> re.Pattern[str]:
     r"""The pattern for lines that its author did not foresee.
 
     `loss ([0-9.]+) ms` then also matches `loss   -2.5  ms` and `loss nan ms`. In `loss 1e+10 ms`, `OTHER` matches.
     """
     atoms, non_finite = _atoms(pattern), _non_finite(pattern)
-    opening = [i for i, atom in enumerate(atoms) if atom.captures][value - 1]
+    opening = _opening(atoms, value)
     closing = next(i for i in range(opening + 1, len(atoms)) if atoms[i].groups == atoms[opening].groups)
     before = "".join(_loosened_context(atoms[:opening], non_finite))
     if not pattern.flags & re.VERBOSE:

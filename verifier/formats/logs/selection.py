@@ -10,7 +10,7 @@ from verifier.arrays.traits import Remainder
 from verifier.arrays.values import Dense, Entry, InMemory, Series
 from verifier.formats.logs import stream
 from verifier.formats.logs.choice import Choice, choose, is_only_talk
-from verifier.formats.logs.hits import Hits
+from verifier.formats.logs.hits import Hits, Place
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.numbers import Spelling
 from verifier.formats.logs.query import Query
@@ -28,15 +28,21 @@ def _other_metrics(path: Path, query: Query) -> str:
     names = [name for name in names_in(path) if not f" {name}".endswith(f" {query.target}")]
     near = suggestion(query.target, names) if query.finder == "metric" else ""
     have = f"The log has the metrics {listing(names, 20)}." if names else "The log has no name followed by a number."
-    return f"{near} {have}"
+    return f" {near.strip()} {have}" if near else f" {have}"
+
+
+def _as_a_heading(path: Path, hits: Hits) -> str:
+    if not len(headings := hits.where(lambda reading: reading.variant.place == Place.HEADER)):
+        return ""
+    return f"If it heads a column on {stream.quote(path, headings.lines[0])}, use `field` with `from` and `until`."
 
 
 def _choice(path: Path, query: Query, hits: Hits) -> Choice:
     matches = hits.where(lambda reading: reading.is_value or reading.doubt or reading.remark)
-    if not len(matches):
+    if matches.are(lambda reading: reading.variant.place == Place.NEARBY).all():
         kept = f" in the lines that match `{query.lines}`" if query.lines else ""
         problem = f"`{query.finder}: {query.target}` matches nothing{kept}."
-        raise NoMatch(problem, hint=_other_metrics(path, query), key=query.finder)
+        raise NoMatch(problem, hint=_as_a_heading(path, hits) + _other_metrics(path, query), key=query.finder)
     choice = choose(matches, query)
     if not choice.variant.has_step and query.step not in (None, "none"):
         problem = f"no matching line has the step `{query.step}`."

@@ -12,6 +12,7 @@ STEP_LABELS = ("step", "iter", "iteration", "iterate", "global_step")
 NOT_INSIDE_A_NAME = r"(?<!\w)(?<!\w[/.-])"
 
 _WHOLE = rf"{GROUPED}(?![0-9.])|[0-9]+"
+_ANY_NUMBER = rf"(?:(?<=[ =:])-)?(?:(?:{_WHOLE})(?:\.[0-9]+)?|(?<!\w)\.[0-9]+)(?:{grammar.EXPONENT})?"
 _STEP = re.compile(rf"([-+]?[0-9]+(?:,[0-9]{{3}})*(?:\.[0-9]*)?(?:{grammar.EXPONENT})?)(?:/[0-9]*)?:?")
 _PRECEDES = re.compile(r"[0-9]\.?$")
 _CONTINUES = re.compile(r"[0-9]|\.0*[1-9]|(?:\.0*)?[eEdD][-+]?[0-9]|,[0-9]{3}(?![0-9.,])")
@@ -25,7 +26,7 @@ class Labels:
         # A label that is given may follow a slash, as in `epoch=0/global_step=10`, and may count time: `Time = 1e-05s`.
         before = r"(?<!\w)(?<!\w[.-])" if given else NOT_INSIDE_A_NAME
         self.may_be_time = given is not None and given.lower() not in STEP_LABELS
-        number = rf"((?:{_WHOLE})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)" if given else rf"({_WHOLE})(?:\.0+)?"
+        number = rf"({_ANY_NUMBER})" if given else rf"({_WHOLE})(?:\.0+)?"
         unit = "(?:[fpnum]?s)?" if self.may_be_time else ""
         pattern = (
             rf"""{before}(?<!per )(?:{names})["']?[ \t]*+[:=#]?[ \t]*+["'\[]?[ \t]*+{number}{unit}(?!\w|\.[0-9])"""
