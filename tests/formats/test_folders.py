@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from verifier.formats.folder_entries import Opaque
 from verifier.formats.text import Text
@@ -48,6 +49,27 @@ def test_one_file_that_differs(outputs, name, content, words):
 def test_keys_drop_a_file_that_cannot_be_read(outputs):
     (outputs.root / "out/broken.npz").write_bytes(b"PK\x03\x04")
     outputs.expect("actual: {file: out, keys: ['!broken.npz']}, expected: ref, strict: true", "passed")
+
+
+@pytest.mark.parametrize("glob", ["probes", "probes/p.csv", "*.csv"])
+def test_keys_take_the_name_of_a_file_or_a_folder(outputs, glob):
+    outputs.write("out/probes/p.csv", "t,u\n0,9\n")
+    keys = f"keys: ['!{glob}']"
+    outputs.expect(f"actual: {{file: out, {keys}}}, expected: {{file: ref, {keys}}}", "passed")
+
+
+def test_a_checkpoint_does_not_hide_the_files_beside_it(outputs):
+    for side in ("out", "ref"):
+        save_file({"w": np.ones(2)}, outputs.root / side / "model.safetensors")
+    np.save(outputs.root / "out/u.npy", np.zeros(3))
+    stated = "actual: {file: out, format: safetensors}, expected: {file: ref, format: safetensors}"
+    outputs.outcomes(
+        [
+            (BOTH, "passed", "unchecked", "u.npy", "`out/**`"),
+            (f"{stated}, strict: true", "passed"),
+            ("actual: 'out/**', expected: 'ref/**'", "failed", "u.npy"),
+        ]
+    )
 
 
 def test_per_key_reaches_texts(outputs):

@@ -50,7 +50,21 @@ def test_missing_values_stay_out_of_statistics(project):
 def test_netcdf_units_that_differ_are_unchecked(project):
     write_netcdf(project.root / "a.nc", [1], units="K")
     write_netcdf(project.root / "e.nc", [1], units="degC")
-    project.expect("actual: a.nc, expected: e.nc", "passed", "unchecked", "t:units")
+    checks = ["actual: a.nc, expected: e.nc", "actual: {file: a.nc, key: t}, expected: {file: e.nc, key: t}"]
+    project.outcomes([(check, "passed", "unchecked", "t:units") for check in checks])
+
+
+def test_where_nan_is_the_fill_value_a_missing_value_may_be_a_nan(project):
+    with netCDF4.Dataset(project.root / "a.nc", "w") as file:
+        file.createDimension("x", 2)
+        file.createVariable("t", "f8", "x", fill_value=np.nan)[:] = [1, np.nan]
+    project.outcomes(
+        [
+            ("actual: a.nc, bounds: {max: 2}", "passed", "unchecked", "`blanks`"),
+            ("actual: {file: a.nc, blanks: nan}, bounds: {max: 2}", "failed"),
+            ("actual: {file: a.nc, blanks: skip}, bounds: {max: 2}, strict: true", "passed"),
+        ]
+    )
 
 
 def test_netcdf_groups_scalars_and_text(files, tmp_path):
@@ -126,6 +140,30 @@ def test_a_null_that_pandas_wrote_may_be_a_nan(project, keys, status):
     pandas = pytest.importorskip("pandas")
     pandas.DataFrame({"loss": [2.5, np.nan]}).to_parquet(project.root / "a.parquet")
     project.expect(f"actual: {{file: a.parquet{keys}}}, bounds: {{max: 3}}, strict: true", status)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        pytest.param(lambda value, unit: {"time": [value], "time_unit": [unit]}, id="a-column-of-units"),
+        pytest.param(lambda value, unit: {"time": pa.array([value], pa.duration(unit))}, id="a-duration"),
+    ],
+)
+def test_parquet_units(project, columns):
+    write_parquet(project.root / "a.parquet", **columns(5, "ms"))
+    write_parquet(project.root / "e.parquet", **columns(5000, "us"))
+    project.outcomes(
+        [
+            ("actual: a.parquet, expected: e.parquet", "error", "actual is in ms"),
+            ("actual: {file: a.parquet, unit: us}, expected: e.parquet, strict: true", "passed"),
+        ]
+    )
+
+
+def test_parquet_rows_in_another_order_need_labels(project):
+    write_parquet(project.root / "a.parquet", name=["mass", "energy"], value=[1.0, 2.0])
+    write_parquet(project.root / "e.parquet", name=["energy", "mass"], value=[1.0, 2.0])
+    project.expect("actual: a.parquet, expected: e.parquet", "error", "`labels: name`")
 
 
 def test_parquet_lists_of_several_lengths(files, tmp_path):

@@ -98,6 +98,23 @@ def test_printed(files, actual, holds):
     assert judged(files, actual, "f = 2.398D+03", preset="printed").holds == holds
 
 
+@pytest.mark.parametrize("actual, expected, holds", [("1", "0", False), ("1", "1.4", True), ("7", "7", True)])
+def test_printed_does_not_take_one_count_for_the_next(files, actual, expected, holds):
+    assert judged(files, f"errors: {actual}", f"errors: {expected}", preset="printed").holds is holds
+
+
+def test_bytes_that_are_not_utf8_must_be_equal_too(files):
+    assert judged(files, b"data \xe9 1", b"data \xe9 1").holds
+    assert judged(files, b"data \xe9 1", b"data \xe8 1").objection.startswith("line 1 has `?`")
+
+
+def test_a_text_of_which_nothing_is_left(project):
+    project.write("a.out", "energy 1\n")
+    project.write("e.out", "energy 2\n")
+    sides = "actual: {log: a.out, format: text, lines: Energy}, expected: {log: e.out, format: text, lines: Energy}"
+    project.expect(sides, "error", "no values were compared")
+
+
 def test_ignore_never_reaches_into_the_next_line(files):
     assert not judged(files, "date\n1.5", "date\n2.5", rtol=1e-4, ignore=[r"date\s*\S*"]).holds
 

@@ -53,6 +53,7 @@ def describe(entry: Entry) -> str:
         parts.append(f"{non_finite:,} NaN or infinite")
     if absent:
         parts.append(f"{absent:,} missing")
+    parts += [f"unchecked: {why}" for why in list(values.traits.remainder.left_out.values())[:1]]
     return "; ".join(parts)
 
 

@@ -57,9 +57,12 @@ def read(request: ReadRequest) -> Value:
     with naming(request.path):
         if detect.is_many_files(request):
             return import_module("verifier.formats.folder").read(request)
-        value = _read_as(detect.format_of(request), request)
+        value = _read_as(format := detect.format_of(request), request)
         if not isinstance(value, Bundle):
             return request.described(value)
+        if request.path.is_dir() and not request.format:
+            others = import_module("verifier.formats.folder").beside(request, FORMATS[format])
+            value = replace(value, remainder=value.remainder | others)
         if not value.loaders:
             reasons = " ".join(list(value.remainder.left_out.values())[:1])
             raise VerifierError(f"the file holds no arrays or numbers{': ' + reasons if reasons else '.'}")

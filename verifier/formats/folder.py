@@ -7,14 +7,17 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from verifier import formats
-from verifier.arrays.traits import Remainder
+from verifier.arrays.traits import NOTHING, Remainder
 from verifier.arrays.values import Bundle, Entry, Value
 from verifier.formats import provenance
 from verifier.formats.folder_entries import value_of
+from verifier.formats.registry import Format
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.model.wording import listing, natural_order, shown
 from verifier.system import folder_paths
+
+SETTINGS = (".json", ".yaml", ".yml", ".toml", ".md", ".txt", ".model", ".jinja", ".py")  # and a tokenizer's files
 
 
 @dataclass
@@ -54,6 +57,20 @@ def files_of(path: Path, notes: list[str]) -> dict[str, Path]:
             hint="Paths are relative to the spec that holds them.",
         )
     return {name: found[name] for name in sorted(names, key=natural_order)}
+
+
+def beside(request: ReadRequest, format: Format) -> Remainder:
+    """The files of a checkpoint's or a TensorBoard run's folder that are no part of it, and no mere settings."""
+    own = {*request.path.glob(format.folder_mark or "")}
+    files = files_of(request.path, [])
+    others = [name for name, file in files.items() if file not in own and file.suffix not in SETTINGS]
+    if not others:
+        return NOTHING
+    why = (
+        f"{shown(request.path)} was read as {format.name}, without its {listing(others, 5)}. "
+        f"Set `format: {format.name}` if that is meant, or compare every file with `{request.path.name}/**`."
+    )
+    return Remainder({"(other files)": why})
 
 
 def _raise(error: VerifierError) -> Entry:

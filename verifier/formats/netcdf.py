@@ -60,14 +60,30 @@ class Missing(Dense):
         return np.ma.getmaskarray(self.masked.read(start, stop))
 
 
+def _marks_with_nan(variable: Any) -> bool:
+    """xarray does, unless it is told otherwise."""
+    marks = (
+        np.asarray(variable.getncattr(key)) for key in ("_FillValue", "missing_value") if key in variable.ncattrs()
+    )
+    return any(mark.dtype.kind == "f" and np.isnan(mark).any() for mark in marks)
+
+
 def _entry(request: ReadRequest, name: str, variable: Any, field: str | None) -> Dense:
     masked = _Masked(request.path, variable, field)
     dtype = masked.read(0, 1).dtype.newbyteorder("=")
     missing = Missing(masked)
-    if not (count := sum(int(missing[where].sum()) for where in ranges(0, masked.size, READ_BLOCK))):
-        return Variable(masked, dtype)
-    request.notes.append(f"{request.path.name}: `{name}` has {counted(count, 'missing value')}")
-    return Variable(masked, dtype if dtype.kind == "f" else np.dtype(np.float64)).with_traits(missing=missing)
+    count = sum(int(missing[where].sum()) for where in ranges(0, masked.size, READ_BLOCK))
+    values = Variable(masked, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
+    if not count or request.blanks == "nan":
+        return values
+    has = f"`{name}` has {counted(count, 'missing value')}"
+    request.notes.append(f"{request.path.name}: {has}")
+    left_out = {}
+    if not request.blanks and _marks_with_nan(variable):
+        left_out[name] = (
+            f"{has}, which NaN marks, so a NaN that was computed is one too. Set `blanks` to `nan` or `skip`."
+        )
+    return values.with_traits(missing=missing, remainder=Remainder(left_out))
 
 
 def _ragged(name: str) -> Dense:

@@ -5,16 +5,18 @@ import math
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum, auto
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.arrays import dtypes
-from verifier.arrays.traits import Remainder
+from verifier.arrays import dtypes, row_units
+from verifier.arrays.traits import Remainder, Rows
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Shape
+from verifier.formats import column_units
 from verifier.formats.columns import column_for
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
@@ -80,6 +82,18 @@ class File:
         if types.is_null(kind):
             return Content.NOTHING
         return Content.NESTED if types.is_nested(kind) else Content.TEXT
+
+    @cached_property
+    def unit_columns(self) -> dict[str, str]:
+        """For each column that one describes, the name of that column of units."""
+        kinds = {"/".join(column): kind for column, kind in self.types.items()}
+        numeric = [name for name, kind in kinds.items() if self.holds(kind) == Content.NUMBERS]
+        is_whole = {name: self.arrow.types.is_integer(kinds[name]) for name in numeric}
+        found: dict[str, str] = {}
+        for own in sorted(filter(column_units.is_unit_column, kinds), key=len):  # `time_unit` overrules `unit`
+            if self.holds(kinds[own]) == Content.TEXT:
+                found |= dict.fromkeys(column_units.described_by(own, list(kinds), is_whole), own)
+        return found
 
     def _array(self, column: tuple[str, ...], group: int) -> Any:
         with self._reading():
@@ -158,14 +172,38 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
     return values.with_traits(missing=missing, remainder=Remainder(left_out))
 
 
-def _entry(file: File, column: tuple[str, ...], step: tuple[str, ...] | None, labels: np.ndarray | None) -> Entry:
+def _in_its_unit(file: File, column: tuple[str, ...], values: Dense, texts: dict[str, np.ndarray]) -> Dense:
+    """As in a table, a column such as `time_unit` or a name such as `time (ms)` gives it. A duration has its own."""
+    name, kind, wanted = "/".join(column), file.types[column], file.request.unit
+    unit = kind.unit if file.arrow.types.is_duration(kind) else column_units.from_header(name)
+    by_row = np.full(values.size, unit, object) if unit else None
+    if file.unit_columns.get(name) in texts:
+        by_row = texts[file.unit_columns[name]]
+    if by_row is not None and wanted:
+        values, by_row = row_units.converted(values, by_row, wanted)
+    if by_row is None and not texts:
+        return values
+    rows = Rows(np.arange(values.size), texts={} if file.request.labels is not None else texts)
+    if by_row is not None and len(distinct := set(by_row.tolist())) == 1:
+        return values.with_traits(rows=rows, unit=distinct.pop() or None)
+    return values.with_traits(rows=replace(rows, units=by_row))
+
+
+def _entry(
+    file: File,
+    column: tuple[str, ...],
+    step: tuple[str, ...] | None,
+    labels: np.ndarray | None,
+    texts: dict[str, np.ndarray],
+) -> Entry:
     if file.holds(file.types[column]) == Content.NESTED:
         raise VerifierError(f"a column of {file.types[column]} is no array.", hint="Drop it with `keys`.")
     values = _values(file, column)
-    if len(values.shape) > 1 or (step is None and labels is None):
+    if len(values.shape) > 1:
         return values
+    values = _in_its_unit(file, column, values, texts)
     if step is None:
-        return values.with_traits(labels=(labels,))
+        return values if labels is None else values.with_traits(labels=(labels,))
     steps = _values(file, step).whole()
     if steps.ndim > 1 or not np.isfinite(steps).all():
         raise VerifierError("a row has no step.", hint="Name another with `step`, or use `step: none`.", key="step")
@@ -186,15 +224,15 @@ def read(request: ReadRequest) -> Bundle:
     )
     labels = np.array(file.texts(columns[label]), object) if label else None
     others = [name for name in columns if name not in (step, label)]
+    cells = {name: np.array(file.texts(columns[name]), object) for name in others if holds[name] == Content.TEXT}
     loaders = {
-        name: partial(_entry, file, columns[name], columns[step] if step else None, labels)
+        name: partial(_entry, file, columns[name], columns[step] if step else None, labels, cells)
         for name in others
         if holds[name] in (Content.NUMBERS, Content.NESTED)
     }
     left_out = {
         name: f"`{name}` has only nulls. Drop it with `keys`." for name in others if holds[name] == Content.NOTHING
     }
-    texts = {name: file.texts(columns[name]) for name in others if holds[name] == Content.TEXT}
-    if labels is not None:
-        texts = {name: [cells[row] for row in np.argsort(labels, kind="stable")] for name, cells in texts.items()}
+    order = slice(None) if labels is None else np.argsort(labels, kind="stable")
+    texts = {name: own[order].tolist() for name, own in cells.items() if not column_units.is_unit_column(name)}
     return Bundle(loaders, folds_case=True, remainder=Remainder(left_out, texts))

@@ -38,6 +38,7 @@ _NUMBER = re.compile(
     rf"(?=[-+.0-9nNiI∞])((?:[-+]|(?<!\w)(?<![^.]\.)(?!(?<=\.)\.))(?![0-9]{{16,}}(?![0-9.eEdD]))"
     rf"(?:{grammar.UNSIGNED}|{grammar.UNSIGNED_NON_FINITE}(?=[mnu]?s\b|(?!\w))))"
 )
+_UNDER_A_HALF = 0.4999
 _WORD = re.compile(r"\S+")
 
 
@@ -86,7 +87,8 @@ class Piece:
     def token_at(self, start: int, stop: int) -> Token:
         row = self.chunk.row_at(start)
         offset = int(self.chunk.starts[row])
-        return Token(self.chunk.first_line + row, self.chunk.line(row), start - offset, stop - offset)
+        line = self.chunk.line(row).encode(errors="replace").decode()  # a stray byte shows as `?`
+        return Token(self.chunk.first_line + row, line, start - offset, stop - offset)
 
 
 def _values(numbers: list[str]) -> np.ndarray:
@@ -99,7 +101,9 @@ def _values(numbers: list[str]) -> np.ndarray:
 def _half_units(numbers: list[str]) -> np.ndarray:
     printed = as_printed(np.empty(len(numbers)), lambda: list(map(grammar.token_of, numbers)))
     assert printed.traits.half_units is not None
-    return printed.traits.half_units.whole()
+    halves = printed.traits.half_units.whole()
+    # Two whole numbers are most often counts, and `errors: 1` is not `errors: 0` rounded another way.
+    return np.where([number.lstrip("+-").isdigit() for number in numbers], _UNDER_A_HALF, halves)
 
 
 class _Spooled(Dense):
@@ -171,7 +175,7 @@ class Text(Dense):
     def pieces(self, window: Window | None = None) -> Iterator[Piece]:
         window = window or self._window()
         with naming(self.path):
-            for chunk in stream.chunks(self.path):
+            for chunk in stream.chunks(self.path, keep_stray_bytes=True):
                 yield Piece(chunk, self._kept(chunk, window))
             window.ensure_started()
 
@@ -183,7 +187,7 @@ class Text(Dense):
             nonlocal words
             for piece in self.pieces(window):
                 numbers = piece.numbers
-                digest.update(" ".join([*piece.words, ""]).encode(errors="replace"))
+                digest.update(" ".join([*piece.words, ""]).encode(errors="surrogateescape"))
                 numbers_before.append(numbers_before[-1] + len(numbers))
                 words += len(piece.words) - len(numbers)
                 yield _values(numbers)
@@ -235,8 +239,8 @@ class Text(Dense):
             shutil.copyfile(self.path, path)
             return
         window = self._window()
-        with open(path, "w", encoding="utf-8") as file:
-            for chunk in stream.chunks(self.path):
+        with open(path, "w", encoding="utf-8", errors="surrogateescape") as file:
+            for chunk in stream.chunks(self.path, keep_stray_bytes=True):
                 file.writelines(f"{chunk.line(row)}\n" for row in window.narrow(chunk, np.arange(len(chunk))))
 
 

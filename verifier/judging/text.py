@@ -75,7 +75,9 @@ def _two_texts(comparison: Comparison, key: str | None, telling: Telling, actual
         judgement = _ordinary(comparison, key, telling, actual.first(count), expected.first(count))
         _add_lines(judgement, actual, expected)
     else:
-        judgement = Judgement(rule="equal words", compared=0 if difference else max(actual.scan.words, 1))
+        # Among a folder's files, an empty one is as it should be. Alone, a text with nothing left checks nothing.
+        words = actual.scan.words or int(key is not None)
+        judgement = Judgement(rule="equal words", compared=0 if difference else words)
         judgement.findings = [unchecked(why) for side in (actual, expected) for why in side.scan.left_out.values()]
     if difference:
         _add_difference(judgement, difference, key)

@@ -10,8 +10,9 @@ from verifier import expr
 from verifier.arrays import convert, globs, units
 from verifier.arrays.rounding import widen
 from verifier.arrays.steps import slack_at_end
-from verifier.arrays.traits import Ending
+from verifier.arrays.traits import Ending, Remainder
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
+from verifier.formats.folder import Folder
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import as_list
 from verifier.model.wording import did_you_mean, listing
@@ -46,7 +47,8 @@ def _keep(bundle: Bundle, patterns: list[str]) -> Bundle:
     names = [*bundle.loaders, *bundle.remainder.names]
 
     def matching(glob: str) -> set[str]:
-        found = {name for name in names if globs.matches(name, glob)}
+        forms = (glob, f"{glob}/*") if isinstance(bundle, Folder) else (glob,)  # a file or a folder names all in it
+        found = {name for name in names for form in forms if globs.matches(name, form)}
         return found or {name for name in names if bundle.folds_case and globs.matches(name.lower(), glob.lower())}
 
     wanted = [glob for glob in patterns if not glob.startswith("!")]
@@ -137,6 +139,14 @@ def _in_unit(entry: Entry, options: dict[str, Any], context: Context) -> Entry:
     return entry
 
 
+def _taken_from(bundle: Bundle, name: str) -> Entry:
+    """With the text that describes it, as netCDF's `t:units` does `t`."""
+    entry, texts = bundle[name], bundle.remainder.texts or {}
+    if isinstance(entry, Dense) and (own := texts.get(f"{name}:units")):
+        return entry.with_traits(remainder=entry.traits.remainder | Remainder(texts={f"{name}:units": own}))
+    return entry
+
+
 def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
     if not isinstance(value, Bundle):
         for key in options.keys() & {"rename", "keys", "key"}:
@@ -150,7 +160,7 @@ def apply(value: Value, options: dict[str, Any], context: Context) -> Value:
         if (name := value.resolve(options["key"])) is None:
             hint = _why_left_out(value, [options["key"]]) or did_you_mean(options["key"], value.loaders)
             raise VerifierError(f"there is no entry `{options['key']}` that holds numbers.", hint=hint, key="key")
-        return _shape_entry(_in_unit(value[name], options, context), options, context)
+        return _shape_entry(_in_unit(_taken_from(value, name), options, context), options, context)
 
     def shaped(name: str, load: Callable[[], Entry]) -> Callable[[], Entry]:
         def load_shaped() -> Entry:

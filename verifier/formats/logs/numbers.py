@@ -27,9 +27,8 @@ _UNIT = re.compile(
     rf"|[ \t]{{1,16}}(?P<padded>{grammar.UNIT})(?![\w/]|\s*[-+:=0-9])"
     rf"|[ \t]{{0,16}}[(\[](?!min)(?P<bracketed>{grammar.UNIT})[)\]]"
 )
-_DURATION_GOES_ON = re.compile(  # `1h 5min`, and `1 min 30 s`
-    r"[ ]?(?:d|days?|h|hrs?|hours?|m|mins?|minutes?),?[ ][0-9.]{1,9}[ ]?(?:h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)\b"
-)
+_LONG_TIMES = "d|days?|h|hrs?|hours?|m|mins?|minutes?"
+_DURATION_GOES_ON = re.compile(rf" ?(?:{_LONG_TIMES}),? [0-9.]{{1,9}} ?(?:{_LONG_TIMES}|s|secs?|seconds?)\b")  # 1h 5min
 _NON_FINITE_BEHIND = re.compile(
     rf"(?:[ \t]*(?:[,;/±]|\+/?-|->)[ \t]*|[ \t]+)({grammar.NON_FINITE}(?:{grammar.UNIT})?)"
     r"(?![\w-]|[ ]*[:=]|[ ](?i:count|norm|iters|iterations|steps|grads|gradients|values))"

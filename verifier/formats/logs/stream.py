@@ -94,9 +94,12 @@ def _cleaned(text: str) -> str:
     return text
 
 
-def chunks(path: Path) -> Iterator[Chunk]:
+def chunks(path: Path, keep_stray_bytes: bool = False) -> Iterator[Chunk]:
+    """Bytes that are not UTF-8 all read as one character, unless they are kept, as surrogates."""
     line, is_xvg = 1, path.name.lower().removesuffix(".gz").endswith(".xvg")
     with open_text(path) as file:
+        if keep_stray_bytes and file.encoding != "utf-16":  # type: ignore[attr-defined]
+            file.reconfigure(errors="surrogateescape")  # type: ignore[attr-defined]
         for text in map(_cleaned, whole_lines(file, CHUNK)):
             chunk = Chunk(XVG_DIRECTIVE.sub("", text) if is_xvg else text, line)
             yield chunk
