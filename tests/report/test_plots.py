@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from verifier.model.plots import Curve
 from verifier.model.result import Entry, Runs, Status
-from verifier.report import plots
+from verifier.report import figures, plots
 
 ANY_FLOAT = st.floats() | st.sampled_from([0.0, 1.0, 5e-324, 1.7e308, -1.7e308])
 
@@ -66,3 +66,8 @@ def test_a_huge_bundle_keeps_its_one_failure_among_few_bars():
     entries = [Entry(f"y{n}", Status.FAILED if n == 7777 else Status.PASSED, 1, 0, 1e-3) for n in range(60_000)]
     stops = plots.by_entry(entries).stops
     assert len(stops) <= plots.MOST_BARS and sum("y7777: failed" in stop.text for stop in stops) == 1
+
+
+def test_the_tolerance_column_has_one_unit():
+    shown = [figures.times(used) for used in (1e-9, 0.034, 25, 2994, 3e7)]
+    assert shown == ["<0.001×", "0.034×", "25×", "2,990×", "3e+07×"]

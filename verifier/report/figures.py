@@ -42,6 +42,8 @@ def times(used: float | None) -> str:
         return share(used)
     if 0 < used < 0.001:
         return "<0.001×"
+    if 999.5 <= used < 999_500:
+        return f"{float(f'{used:.3g}'):,.0f}×"
     return f"{used:.{3 if used >= 0.995 else 2}g}×"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from verifier.model.findings import Finding, Level
+from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import CaseResult, Excerpt, Sample
 from verifier.model.wording import number
 from verifier.report import figures
@@ -45,7 +45,8 @@ def for_terminal(text: str) -> str:
 
 def finding_line(finding: Finding) -> Line:
     labels = {Level.CAUSE: "Looks like", Level.WARNING: f"warning ({finding.kind})", Level.FAILURE: finding.kind}
-    return Line(Role(finding.level), f"{labels[finding.level]}: {finding.text}")
+    label = finding.kind if finding.kind is Kind.INCONCLUSIVE else labels[finding.level]
+    return Line(Role(finding.level), f"{label}: {finding.text}")
 
 
 def findings(case: CaseResult) -> Iterator[Line]:
