@@ -190,3 +190,67 @@ def test_a_call_is_made_once_for_each_seed_on_the_same_inputs(project):
 )
 def test_what_cannot_be_judged_says_why(project, check, words):
     project.expect(check, "error", words)
+
+
+ONE_BAD_RUN = """
+    import numpy as np
+
+    def changes(x, seed):
+        y = x + 0
+        x[0] += seed == 1
+        return y
+
+    def padded(x, seed):
+        y = np.empty_like(x)
+        y[: 3 + (seed != 1)] = x[: 3 + (seed != 1)]
+        return y
+"""
+
+
+def calls(function, more=""):
+    call = f"{{python: 'ops.py:{function}', as: numpy, args: [x, seed], runs: 3}}"
+    return f"inputs: {{x: {{random: normal, shape: [4]}}}}, actual: {call}, expected: {{numpy: x}}, {more}"
+
+
+@pytest.mark.parametrize("function, kind", [("changes", "input_modified"), ("padded", "unwritten")])
+def test_what_the_guard_finds_in_one_run_counts(project, function, kind):
+    project.write("ops.py", ONE_BAD_RUN)
+    project.expect(calls(function), "failed", f"{kind}: in the run with seed 1")
+
+
+def test_a_run_may_leave_unwritten_what_is_not_compared(project):
+    project.write("ops.py", ONE_BAD_RUN)
+    project.expect(calls("padded", "tolerance: {where: np.arange(4) < 3}, strict: true"), "passed")
+
+
+def test_a_run_does_not_choose_its_own_tolerance(project):
+    sides = "actual: {numpy: x.astype(np.float16), runs: 2}, expected: {numpy: x}"
+    project.expect(f"inputs: {{x: {{random: normal, shape: [4]}}}}, {sides}", "passed", "narrow", "all alike")
+
+
+@pytest.mark.parametrize(
+    "other, different",
+    [("bounds: {max: 99}", 3), ("expected: {numpy: y.sum(), runs: 3}", 3), ("expected: {numpy: x.sum()}", 1)],
+)
+def test_inputs_are_drawn_again_unless_a_fixed_side_uses_them(project, other, different):
+    inputs = "inputs: {x: {random: normal, shape: [4]}, y: {numpy: x + 0}}"
+    (case,) = project.run(f"{inputs}, actual: {{numpy: y.sum(), runs: 3}}, {other}")
+    assert len(set(case.runs.actual)) == different and set(case.runs.expected) <= set(case.runs.actual)
+
+
+def test_a_file_on_both_sides_is_refused(project):
+    write_runs(project, "base", BASE)
+    write_runs(project, "new", BASE)
+    project.expect(f"actual: {side('new')}, expected: {side('*')}, tolerance: {{atol: 1}}", "error", "the same file")
+
+
+def test_two_readings_of_the_same_files_are_compared(project):
+    write_runs(project, "new", BASE)
+    sides = f"actual: {side('new')}, expected: {side('new', 'reduce: first')}"
+    project.expect(f"{sides}, tolerance: {{atol: 0, direction: at_most}}", "passed")
+
+
+def test_a_link_is_no_further_run(project):
+    write_runs(project, "new", BASE[:4])
+    (project.root / "new/latest.log").symlink_to("3.log")
+    project.expect(f"actual: {side('new')}, bounds: {{}}", "error", "the same file")

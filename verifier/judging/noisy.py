@@ -62,6 +62,7 @@ class NoisyJudge:
 
     def __init__(self, actual: list[Run], expected: list[Run]) -> None:
         self.actual, self.expected = actual, expected
+        self.has_seen_scatter = False
 
     def _lined_up(self, comparison: Comparison, key: str | None) -> tuple[list[Dense], list[Dense]]:
         """Each run's values, in the order of the means' pair."""
@@ -79,6 +80,7 @@ class NoisyJudge:
             block = assess(pair, criteria, place)
             actual, expected = (np.array([widen(run[place]) for run in side]) for side in runs)
             half = half_width([actual, expected], confidence)
+            self.has_seen_scatter |= bool(half.any())
             found = _intervals(block, half if block.live is None else np.where(block.live, half, 0.0))
             across = ~found.within & ~found.outside
             survey.unproven += int(np.count_nonzero(~found.within))
@@ -117,7 +119,7 @@ class NoisyJudge:
         else:
             each = " of each side" if len(counts) > 1 else ""
             enough = max(math.ceil(needed), max(counts) + 1)
-            outlook = f"If the means stay as they are, about {enough:,} runs{each} would"
+            outlook = f"If the means stay as they are, about {enough:,} runs{each} would settle it"
         have = " and ".join(f"{count:,}" for count in counts)
         text = f"{have} runs cannot tell whether this is within the limit: the interval lies across it. {outlook}."
         return Finding(Kind.INCONCLUSIVE, text, Level.CAUSE)

@@ -52,7 +52,7 @@ def load_inputs(context: Context) -> None:
         _load(context, name)
 
 
-def _with_ancestors(names: Iterable[str], context: Context) -> set[str]:
+def with_ancestors(names: Iterable[str], context: Context) -> set[str]:
     found = {name for name in names if name in context.case.inputs}
     for name, source in reversed(context.case.inputs.items()):
         if name in found:
@@ -64,19 +64,29 @@ def _may_draw(source: SourceSpec) -> bool:
     return source.kind in ("random", "python") or (is_computed(source) and "rand" in str(source.options[source.kind]))
 
 
+def drawn_among(names: Iterable[str], context: Context) -> set[str]:
+    return {name for name in names if _may_draw(context.case.inputs[name])}
+
+
+def load_again(context: Context, names: set[str]) -> None:
+    """These inputs, and those that are computed from them."""
+    stale = set(names)
+    for name, source in context.case.inputs.items():
+        if name in stale or names_in(source.options) & stale:
+            stale.add(name)
+            _load(context, name)
+
+
 def redraw(context: Context) -> bool:
     """Give new values to the random inputs that `expected` is computed from, if there are any."""
     case = context.case
     references = [source for role, source in case.sides.items() if role != "actual"]
     if not references or not all(map(is_computed, references)):
         return False
-    used = _with_ancestors(names_in(case.sides["expected"].options), context)
+    used = with_ancestors(names_in(case.sides["expected"].options), context)
     # A module that was made from an input would still hold the old one.
-    built_in = _with_ancestors(names_in([source.options.get("init") for source in case.sides.values()]), context)
-    stale = {name for name in used - built_in if _may_draw(case.inputs[name])}
+    built_in = with_ancestors(names_in([source.options.get("init") for source in case.sides.values()]), context)
+    stale = drawn_among(used - built_in, context)
     context.redrawn = frozenset(INPUT_ROLE + name for name in stale)
-    for name, source in case.inputs.items():
-        if name in stale or names_in(source.options) & stale:
-            stale.add(name)
-            _load(context, name)
+    load_again(context, stale)
     return bool(stale)
