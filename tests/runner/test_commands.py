@@ -198,3 +198,17 @@ def test_a_command_that_has_ended_is_given_no_grace(project, monkeypatch, comman
     started = time.monotonic()
     project.expect(f"actual: {{run: {command}, {LOSS}}}, timeout: 1, bounds: {{}}", "error")
     assert time.monotonic() - started < 600
+
+
+TEES = "run: 'echo loss 55 | tee golden.log'"
+
+
+def test_a_command_that_changes_the_golden_on_the_side_is_an_error(project):
+    project.write("golden.log", "loss 1")
+    check = f"actual: {{{TEES}, {LOSS}}}, expected: {{log: golden.log, metric: loss}}"
+    project.expect(check, "error", "changed golden.log, which `expected` reads")
+
+
+def test_a_command_may_make_both_sides_if_both_say_so(project):
+    project.write("golden.log", "loss 1")
+    project.expect(f"actual: {{{TEES}, {LOSS}}}, expected: {{{TEES}, log: golden.log, metric: loss}}", "passed")

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -38,6 +39,8 @@ class Job:
     timeout: float = 0.0  # the longest among its readers, so that the order of cases does not matter
     outputs: dict[str, Output] = field(default_factory=dict)  # by the path that the spec gives
     danger: str | None = None  # why it must not start
+    goldens: set[Path] = field(default_factory=set)  # what its output is compared with, which it must leave alone
+    overwritten: dict[Path, Path] = field(default_factory=dict)  # those that it changed, each with one such file
     keeps_copies: bool = False  # even of paths that no other command is known to write
     lock: threading.Lock = field(default_factory=threading.Lock)
     seconds: float | None = None  # None until it has run
@@ -63,16 +66,27 @@ class Job:
         return VerifierError(f"{self.name} {what}.{ending}")
 
 
-def _danger(case: Case, job: Job, path: Path) -> str | None:
-    """A command that wrote over the golden would destroy it, and then agree with itself."""
+def _stored_paths(case: Case) -> Iterator[tuple[str, Path]]:
+    """The files that the sides read and no command of theirs writes, each with its side."""
     for side, source in case.sides.items():
         for stored in source.runs or [source]:
-            if stored.path and not stored.command and could_overwrite(path, Path(stored.path)):
-                return (
-                    f"was not started: it writes {job.shown(path)}, and `{side}` reads {shown(stored.path)}. "
-                    f"Give each side its own file. If the command makes both, give `{side}` the same `run`"
-                )
+            if stored.path and not stored.command:
+                yield side, Path(stored.path)
+
+
+def _danger(case: Case, job: Job, path: Path) -> str | None:
+    """A command that wrote over the golden would destroy it, and then agree with itself."""
+    for side, stored in _stored_paths(case):
+        if could_overwrite(path, stored):
+            return (
+                f"was not started: it writes {job.shown(path)}, and `{side}` reads {shown(stored)}. "
+                f"Give each side its own file. If the command makes both, give `{side}` the same `run`"
+            )
     return None
+
+
+def _signatures(path: Path) -> dict[Path, object]:
+    return {file: signature(file) for file in files_of(path)}
 
 
 class Commands:
@@ -99,9 +113,10 @@ class Commands:
                 for name in known:
                     self._expect(job, name)
             job.timeout = max(job.timeout, case.timeout)
-            if source.path:
-                output = self._expect(job, source.path)
-                if job.seconds is None and not any(source is other for other in inputs):
+            output = self._expect(job, source.path) if source.path else None
+            if job.seconds is None and not any(source is other for other in inputs):
+                job.goldens.update(path for side, path in _stored_paths(case) if side != "actual")
+                if output:
                     job.danger = job.danger or _danger(case, job, output.path)
 
     def _expect(self, job: Job, name: str) -> Output:
@@ -172,8 +187,15 @@ class Commands:
     def _run(self, job: Job) -> None:
         (job.home / "tmp").mkdir(parents=True)
         outputs = list(job.outputs.values())
+        goldens = {golden: _signatures(golden) for golden in list(job.goldens)}
         with Earlier([output.path for output in outputs]) as earlier:
             job.failure = self._execute(job)
+            job.overwritten = {
+                golden: file
+                for golden, files in goldens.items()
+                for file, old in files.items()
+                if signature(file) != old
+            }
             if job.failure:
                 return
             for output in outputs:
@@ -220,7 +242,15 @@ class Commands:
         for job in jobs:
             if job.danger:
                 raise VerifierError(f"{job.name} {job.danger}.")
-        return case.with_sources(self._ready), sum(job.seconds or 0 for job in jobs)
+        ready = case.with_sources(self._ready)
+        for job in (job for job in jobs if job.overwritten):
+            for side, golden in _stored_paths(case):
+                if golden in job.overwritten:
+                    raise VerifierError(
+                        f"{job.name} changed {shown(job.overwritten[golden])}, which `{side}` reads.",
+                        hint=f"Restore that file. If the command is meant to make it, give `{side}` the same `run`.",
+                    )
+        return ready, sum(job.seconds or 0 for job in jobs)
 
     def findings_for(self, case: Case) -> list[Finding]:
         """After `prepare`: the files in its folders and globs that were not read."""
