@@ -116,3 +116,31 @@ def test_a_clobbered_input_may_be_overwritten_under_autograd(here):
 
 def test_a_backward_pass_may_reuse_the_outputs_memory(here):
     here.expect(python("recycles", more="gradients: x, strict: true"), "passed")
+
+
+def test_the_imaginary_part_of_an_output_gets_an_upstream_gradient(project):
+    actual = "actual: {torch: 'torch.complex(q, 5 * k - 4 * k.detach())'}"
+    check = f"{QK}, {actual}, expected: {{torch: 'torch.complex(q, k)'}}, gradients: [q, k]"
+    project.expect(check, "failed", "1 of 3 entries failed. `k.grad`")
+
+
+def test_a_golden_of_a_complex_output_keeps_its_real_upstream_gradient(project):
+    check = f"{QK}, actual: {{torch: 'torch.complex(q, k)'}}, expected: golden.npz, gradients: [q, k]"
+    assert project.cli("record", project.spec(check))[0] == 0
+    project.expect(check, "passed", "k.grad is zero on both sides")
+
+
+def test_upstream_gradients_follow_rename(project):
+    sides = "actual: {torch: {a: 2 * q, b: 3 * k}, rename: {a: u, b: v}}, expected: {torch: {v: 3 * k, u: 2 * q}}"
+    project.expect(f"{QK}, {sides}, gradients: [q, k], strict: true", "passed")
+
+
+@pytest.mark.parametrize("selection, warned", [("key: output", True), ("keys: [out*]", True), ("key: q.grad", False)])
+def test_dropping_every_gradient_is_unchecked(project, selection, warned):
+    check = f"{QK}, actual: {{torch: q + q, {selection}}}, expected: {{torch: 2 * q, {selection}}}, gradients: q"
+    assert ("unchecked" in kinds(project.expect(check, "passed"))) == warned
+
+
+def test_overwriting_a_tracked_input_names_clobbers(project):
+    project.write("ops.py", OPS)
+    project.expect(python("doubles", more="gradients: [x]"), "error", "`clobbers`")

@@ -57,3 +57,12 @@ def test_layers_come_before_the_outputs(here):
 )
 def test_a_model_is_an_error_when(here, actual, words):
     here.expect(f"{X}, actual: {actual}, bounds: {{}}", "error", words)
+
+
+@pytest.mark.parametrize("element, feed, words", [("INT64", 2.5, "cannot hold 2.5"), ("BFLOAT16", 2, "a Cast")])
+def test_a_feed_that_the_model_cannot_take_is_refused(project, element, feed, words):
+    helper = onnx.helper
+    ends = [[helper.make_tensor_value_info(name, getattr(onnx.TensorProto, element), [])] for name in "xy"]
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "same", *ends)
+    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), "same.onnx")
+    project.expect(f"actual: {source(kwargs=f'x: {feed}', file='same.onnx')}, expected: 2", "error", words)

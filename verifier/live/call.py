@@ -26,6 +26,7 @@ class Call:
     layouts: dict[str, Layout] = field(default_factory=dict)  # of the inputs that are not to be contiguous
     scope: dict[str, Any] = field(default_factory=dict)
     device: Device = field(default_factory=Host)
+    is_reference: bool = False
     seed: int = 0
     init_seed: int = 0  # the same for every side and rank, so that like modules get like weights
     backward: Backward | None = None  # with `gradients`

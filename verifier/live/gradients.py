@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verifier.arrays import convert, tensors
+from verifier.arrays import convert, globs, tensors
 from verifier.devices.device import Device
 from verifier.live.layouts import Layout, StatedLayout, layout_for
 from verifier.model.case import Upstream
@@ -32,10 +32,14 @@ def tracked_through(name: str, tensor: Any) -> Any:
     return leaf
 
 
-def upstream_values(shape: tuple[int, ...], seed: int, position: int) -> np.ndarray:
+def upstream_values(shape: tuple[int, ...], seed: int, position: int, is_complex: bool = False) -> np.ndarray:
     """Multiples of 1/64 below 4, which bfloat16 holds exactly: sides in different dtypes get the same values."""
     generator = np.random.default_rng([seed, position] if position else seed)
-    return np.asarray(np.clip(np.rint(generator.standard_normal(shape) * 64), -255, 255) / 64)
+
+    def drawn() -> np.ndarray:
+        return np.asarray(np.clip(np.rint(generator.standard_normal(shape) * 64), -255, 255) / 64)
+
+    return np.asarray(drawn() + 1j * drawn()) if is_complex else drawn()
 
 
 def _like(output: Any, values: np.ndarray, stated: StatedLayout) -> Any:
@@ -70,7 +74,7 @@ def _source_of_gradients() -> Any:
 class Choice:
     """Which outputs get an upstream gradient. `actual` settles it, and the other sides follow."""
 
-    positions: dict[str, int] = field(default_factory=dict)  # among actual's outputs, by name
+    positions: dict[str, int] = field(default_factory=dict)  # among actual's outputs, by name after `rename`
     left_out: list[str] = field(default_factory=list)  # those that autograd tracks, and that get none
 
 
@@ -86,6 +90,8 @@ class Backward:
     leads: bool  # this is `actual`
     device: Device
     perturb: Perturb | None = None
+    renames: Mapping[str, str] = field(default_factory=dict)  # this side's `rename`
+    stays_real: bool = False  # a golden's gradients were recorded under real upstream values, for complex outputs too
     uses_all: bool = False  # every output that autograd tracks, in place of the first
     left_a_zero: bool = False  # in the last pass
 
@@ -93,6 +99,10 @@ class Backward:
     def should_use_all(self) -> bool:
         """With `(2 * q, 3 * k)`, the first output alone says nothing of `k`'s gradient."""
         return self.leads and self.upstream.outputs is None and bool(self.choice.left_out) and self.left_a_zero
+
+    def _compared_as(self, name: str) -> str:
+        changed = (globs.renamed(name, old, new) for old, new in self.renames.items())
+        return next((other for other in changed if other is not None), name)
 
     def _choose(self, outputs: Mapping[str, Any]) -> None:
         names = list(outputs)
@@ -106,12 +116,13 @@ class Backward:
                 raise VerifierError(f"`gradients` lists the output `{name}`, which autograd does not track.")
         first_serves = trackable[:1] == names[:1] and not self.uses_all
         chosen = self.upstream.outputs or (trackable[:1] if first_serves else trackable)
-        self.choice.positions = {name: names.index(name) for name in chosen}
+        self.choice.positions = {self._compared_as(name): names.index(name) for name in chosen}
         self.choice.left_out = [name for name in trackable if name not in chosen]
 
     def _chosen(self, outputs: Mapping[str, Any]) -> dict[int, Any]:
         """By position in actual. Another side's output is that of the same name, or else at the same position."""
         found, items = {}, list(outputs.values())
+        outputs = {self._compared_as(name): item for name, item in outputs.items()}
         for name, position in self.choice.positions.items():
             if name not in outputs and position >= len(items):
                 raise VerifierError(
@@ -131,7 +142,8 @@ class Backward:
         fitting = {position for position, output in chosen.items() if output.ndim == len(stated)}
         gradients = []
         for position, output in chosen.items():
-            values = upstream_values(tuple(output.shape), self.seed, position)
+            is_complex = output.is_complex() and not self.stays_real
+            values = upstream_values(tuple(output.shape), self.seed, position, is_complex)
             applies = isinstance(stated, str) or position in fitting or not fitting
             values = np.asarray(self.perturb(values)) if self.perturb else values
             gradients.append(_like(output, values, stated if applies else "contiguous"))

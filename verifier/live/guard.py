@@ -22,10 +22,13 @@ from verifier.live.imports import HOMES
 from verifier.live.layouts import Layout
 from verifier.live.modules import Layers
 from verifier.live.options import GuardOptions, Output
+from verifier.live.promotion import promoting
 from verifier.live.unwritten import Visible
 from verifier.live.watch import Watch
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.findings import Finding, Kind, Level
+
+WRITES_A_LEAF = "leaf Variable that requires grad"  # in torch's refusal
 
 
 class Footprint(NamedTuple):
@@ -63,7 +66,8 @@ def _users_errors() -> Iterator[None]:
     except SystemExit as stop:
         raise VerifierError(f"the call ran exit({stop.code}). Return a result, or raise an error.") from None
     except Exception as error:
-        raise VerifierError(f"the call raised {describe_exception(error)}") from error
+        hint = "\nIf it may overwrite that input, list it in `clobbers`." if WRITES_A_LEAF in str(error) else ""
+        raise VerifierError(f"the call raised {describe_exception(error)}{hint}") from error
 
 
 class Guard:
@@ -162,6 +166,8 @@ class Guard:
             layers, model = Layers(), self.launcher.model
             if model and self.options.layers:
                 layers = stack.enter_context(model.capturing(self.options.layers))
+            if self.call.is_reference and self.launcher.takes_torch:
+                stack.enter_context(promoting(self.options.upcast))
             if timed is None:
                 stack.enter_context(poisoned_allocations(number, self.call.namespaces))
                 return bound.invoke(), layers

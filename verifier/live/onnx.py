@@ -13,7 +13,7 @@ from verifier.arrays import globs
 from verifier.live.arguments import evaluated
 from verifier.live.call import Call, Launcher
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.wording import as_list, did_you_mean, listing, shown
+from verifier.model.wording import as_list, clipped, did_you_mean, listing, shown
 
 PURPOSE = "An `onnx` source"
 ERRORS_ONLY = 3  # ONNX Runtime's log level
@@ -58,8 +58,19 @@ def _feed(declared: Any, value: Any) -> Any:
         return value
     element = declared.type.removeprefix("tensor(").removesuffix(")")
     dtype = NUMPY_NAMES.get(element, element)
+    if dtype.startswith(("bfloat", "float8", "float4")):
+        raise VerifierError(
+            f"the model takes `{declared.name}` as {dtype}, which ONNX Runtime does not read from NumPy.",
+            hint="Export it with a float32 input and a Cast.",
+        )
     if not isinstance(value, np.ndarray | np.generic):
-        return np.asarray(value, None if dtype == "string" else dtype)
+        given = np.asarray(value)
+        typed = given if dtype == "string" else given.astype(dtype)
+        if typed.dtype.kind in "biu" and not np.array_equal(typed, given):
+            raise VerifierError(
+                f"the model takes `{declared.name}` as {dtype}, which cannot hold {clipped(str(value))}."
+            )
+        return typed
     if value.dtype.name != dtype:
         raise VerifierError(
             f"the model takes `{declared.name}` as {dtype}, and it is {value.dtype.name}.",

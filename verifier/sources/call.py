@@ -37,6 +37,7 @@ def _call_for(source: SourceSpec, options: dict[str, Any], context: Context, rol
         layouts=context.layouts if role == "actual" else {},
         scope=context.scope,
         device=device,
+        is_reference=role in REFERENCES,
         seed=context.call_seed(role),
         init_seed=context.case.seed,
         backward=computed.backward_for(context, role, device),

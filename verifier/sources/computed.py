@@ -1,11 +1,14 @@
 """What calls and expressions share: their backward pass, and what can be said of a result by itself."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from verifier import expr
 from verifier.arrays import dtypes
-from verifier.arrays.values import Bundle, Value, entries_of, stored_values
+from verifier.arrays.values import Bundle, InMemory, Value, entries_of, stored_values
 from verifier.devices.device import Device
 from verifier.live import gradients
 from verifier.live.gradients import Backward
@@ -36,7 +39,10 @@ def backward_for(context: Context, role: str, device: Device) -> Backward | None
     inputs = [name for name in case.gradients if name in context.inputs]
     of_parameters = gradients.PARAMETERS in case.gradients and gradients.PARAMETERS not in inputs
     seed, leads = context.seed_for("upstream"), role == "actual"
-    return Backward(inputs, of_parameters, case.upstream, seed, context.choice, leads, device, context.perturb)
+    backward = Backward(inputs, of_parameters, case.upstream, seed, context.choice, leads, device, context.perturb)
+    backward.renames = expr.resolve(case.sides[role].options.get("rename", {}), context.number_scope)
+    backward.stays_real = any(source.is_stored for source in case.sides.values())
+    return backward
 
 
 def dtypes_in(value: Value | None) -> frozenset[str]:
@@ -75,6 +81,15 @@ def refuse_unless_dropped(
                 raise VerifierError(reason)
 
 
+def _drops_every_gradient(value: Value | None, options: dict[str, Any], context: Context) -> bool:
+    if not isinstance(value, Bundle) or not options.keys() & {"key", "keys"}:
+        return False
+    # Each entry is replaced by whether it is a gradient, which then follows it through `rename`.
+    marks = Bundle.of({name: InMemory(np.array(name.endswith(gradients.SUFFIX))) for name in value.loaders})
+    kept = _selected(replace(value, loaders=marks.loaders), options, context)
+    return not any(stored_values(mark).whole() for _, mark in entries_of(kept))
+
+
 def report(context: Context, role: str, options: dict[str, Any], values: list[Value | None]) -> None:
     """Add to the case's findings what these results lack or get wrong, whatever they are compared with."""
     found = [item for value in values if value is not None for item in _against_dtype(value, options, context, role)]
@@ -82,6 +97,9 @@ def report(context: Context, role: str, options: dict[str, Any], values: list[Va
         text = f"autograd tracks the output {listing(names, 5)}, but it got no upstream gradient."
         advice = "List it in `gradients: {inputs, outputs}`, or call it `_` in `returns`."
         found.append(unchecked(f"{text} Its part of the backward pass was not compared. {advice}"))
+    if role == "actual" and context.case.gradients and _drops_every_gradient(values[0], options, context):
+        advice = f"Keep them, as with `keys: [NAME, '*{gradients.SUFFIX}']`, or remove `gradients`."
+        found.append(unchecked(f"`key` or `keys` drops every gradient, so no backward pass was compared. {advice}"))
     for finding in found:
         if finding not in context.findings:
             context.findings.append(finding)

@@ -12,6 +12,7 @@ from verifier.devices.device import Device
 from verifier.live import bits, gradients, group, randomness, results, watch
 from verifier.live.arguments import codes_in, own_copy
 from verifier.live.buffer import laid_out
+from verifier.live.promotion import promoting
 from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding
@@ -50,10 +51,11 @@ class Expression:
         if self.uses_torch or any("rand" in str(item) for item in codes_in(code)):
             randomness.reset(context.call_seed(self.role))
         with np.errstate(all="ignore"), self.device.default():
-            if isinstance(code, dict):
-                result = {name: expr.computed(item, scope) for name, item in code.items()}
-            else:
-                result = expr.computed(code, scope)
+            with promoting(self.upcast if self.uses_torch and self.role != "actual" else None):
+                if isinstance(code, dict):
+                    result = {name: expr.computed(item, scope) for name, item in code.items()}
+                else:
+                    result = expr.computed(code, scope)
             if self.backward and result is not None:
                 leaves = {name: inputs[name] for name in self.backward.inputs}
                 result = results.with_passes(result, {}, self.backward, leaves)
