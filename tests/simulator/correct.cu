@@ -106,6 +106,18 @@ KERNEL(tables) {
     y[I] = multiples[T % 50] * WEIGHTS[T % 4];
 }
 
+__device__ __noinline__ float sum_between(const float *begin, const float *end) {
+    float sum = 0;
+    while (end > begin) sum += *--end;
+    return sum;
+}
+KERNEL(several_local_arrays) {
+    float once[8], twice[8];
+    struct { int count; float thrice[3]; } record;
+    for (int i = 0; i < 8; i++) once[i] = x[I], twice[i] = 2 * x[I], record.thrice[i % 3] = 3 * x[I];
+    y[I] = (T % 2 ? once : twice)[T % 8] + sum_between(once + 6, once + 8) + sum_between(record.thrice, record.thrice + 3);
+}
+
 __device__ float SEVEN = 7;
 KERNEL(pointers_from_anywhere) {
     __shared__ const float *volatile sent[128];

@@ -43,6 +43,18 @@ KERNEL(local_array) {
     y[I] = kept[T];  // local_array
 }
 
+KERNEL(into_the_next_local_array) {
+    float first[8], second[8];
+    for (int i = 0; i < 8; i++) first[i] = x[i], second[i] = x[8 + i];
+    y[I] = first[T % 9] + second[T % 5];  // into_the_next_local_array
+}
+
+KERNEL(into_the_local_array_before) {
+    float first[8], second[8];
+    for (int i = 0; i < 8; i++) first[i] = x[i], second[i] = x[8 + i];
+    y[I] = first[T % 8] + second[(int)T % 5 - 1];  // into_the_local_array_before
+}
+
 KERNEL(misaligned_vector) {
     y[I] = ((volatile double *)(x + 1))[T % 8];  // misaligned_vector
 }

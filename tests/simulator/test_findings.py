@@ -23,6 +23,13 @@ FAILURES = [
     ("into_the_next_shared_array", "out_of_bounds", "first", "byte 256 of the shared variable `first`"),
     ("too_little_dynamic_memory", "out_of_bounds", "staged", "dynamic shared memory `staged`, which has 128 bytes"),
     ("local_array", "out_of_bounds", "local memory", "which has 160 bytes"),
+    (
+        "into_the_next_local_array",
+        "out_of_bounds",
+        "local memory",
+        "byte 32 of an array in its local memory, which has 32",
+    ),
+    ("into_the_local_array_before", "out_of_bounds", "local memory", "byte -4 of an array in its local memory"),
     ("misaligned_vector", "misaligned", "x", "must be a multiple of 8, and is 4 past one"),
     ("misaligned_shared", "misaligned", "staged", "writes 16 bytes"),
     ("read_before_the_barrier", "race", "staged", "No barrier lies between them"),

@@ -32,6 +32,7 @@ EXPECTED = {
     "counted_positives": sums(X > 0, 128) + 1000,
     "maximum_by_compare_and_swap": np.r_[X.reshape(128, 2).max(0), np.zeros(254)],
     "tables": X * (THREAD % 50) * np.array([1, -2, 3.5, 4])[THREAD % 4],
+    "several_local_arrays": X * (13 - THREAD % 2),
     "pointers_from_anywhere": np.where(THREAD % 2, 7 + X, 3 * X),
     "recursion": FIBONACCI[THREAD % 12],
     "virtual_calls": X * X / (2 - THREAD % 2) + 1,

@@ -12,6 +12,7 @@ LOCAL_WINDOW = 0x4C << 56
 FUNCTION_WINDOW = 0x46 << 56
 SLOT_BITS = 20
 SLOT_MIDDLE = 1 << SLOT_BITS - 1
+LOCAL_GAP = 4096
 MAX_EVENTS = 200
 MAX_DEPTH = 1000
 POISON = 0xFF
@@ -27,7 +28,12 @@ INSTRUCTION = np.dtype(
     align=True,
 )
 FUNCTION = np.dtype(
-    [*((name, "u4") for name in ("entry", "local_size", "parameter_size", "saved_count")), ("saved", "u8")], align=True
+    [
+        *((name, "u4") for name in ("entry", "local_size", "parameter_size", "saved_count", "array_count")),
+        ("saved", "u8"),
+        ("array_starts", "u8"),
+    ],
+    align=True,
 )
 
 
@@ -96,6 +102,7 @@ class Event(Structure):
         ("kind", c_uint32),
         ("size", c_uint32),
         ("address", c_uint64),
+        ("base", c_uint64),
         ("extent", c_uint64),
         ("first", Party),
         ("second", Party),

@@ -1,5 +1,6 @@
 """From one function's statements to steps: names become registers and addresses, and labels become positions."""
 
+from verifier.simulator import local_arrays
 from verifier.simulator.abi import Space, Storage
 from verifier.simulator.errors import CannotRun
 from verifier.simulator.instructions import decode
@@ -26,12 +27,13 @@ class Assembler:
         self._always = self._registers.preset(1, Storage.PREDICATE)
         self._jumps: list[tuple[Step, list[int]]] = []  # with the statements that each may go to
         self._starts: list[int] = []  # each statement's first step
-        statements = parse_body(function, source.files)
+        statements, array_starts = local_arrays.spread(parse_body(function, source.files))
         self._statement = end = Statement(
             "ret", (), None, Scope(None), statements[-1].place if statements else Place("PTX", function.line)
         )
         try:
             self.symbols = Symbols(function, source, variables, program)
+            self.symbols.routine.array_starts = array_starts
             for self._statement in (*statements, end):
                 self._starts.append(len(self.steps))
                 self._assemble(self._statement)

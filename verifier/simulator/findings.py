@@ -64,7 +64,8 @@ class Narrator:
         window, within = event.address >> 32 << 32, event.address % 2**32
         slot, offset = within >> SLOT_BITS, within % (1 << SLOT_BITS) - SLOT_MIDDLE
         if window == LOCAL_WINDOW:
-            return _Memory("local memory", "its local memory", offset, event.extent) if event.extent else None
+            array = _Memory("local memory", "an array in its local memory", event.address - event.base, event.extent)
+            return array if event.extent else None
         if window == SHARED_WINDOW:
             if not 1 <= slot <= len(self.program.shared):
                 return None

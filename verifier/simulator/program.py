@@ -56,6 +56,7 @@ class Routine:
     local_size: int = 0
     parameter_size: int = 0
     saved: list[int] = field(default_factory=list)
+    array_starts: list[int] = field(default_factory=lambda: [0])  # see local_arrays.py
 
 
 @dataclass
@@ -88,14 +89,12 @@ class Linked:
         self._addresses.update({name: address_of(builder.runtime, name) for name in (*natives, "op_gather")})
 
         self.code = np.array(list(map(self._encoded, steps, texts)), abi.INSTRUCTION)
-        routines = [
-            (r.entry, r.local_size, r.parameter_size, len(r.saved), self._kept(r.saved)) for r in program.routines
-        ]
-        self.functions = np.array(routines, abi.FUNCTION)
+        self.functions = np.array(list(map(self._function, program.routines)), abi.FUNCTION)
         self._pool = np.array(self._words, np.int64).astype(np.uint32)
         self.code["operand"] += self._pool.ctypes.data
         self.code["table"][[bool(step.table) for step in steps]] += self._pool.ctypes.data
         self.functions["saved"] += self._pool.ctypes.data
+        self.functions["array_starts"] += self._pool.ctypes.data
         self.has_fence = any(step.opcode.startswith(("membar", "fence")) for step in steps)
 
     @staticmethod
@@ -108,6 +107,10 @@ class Linked:
     def _kept(self, words: list[int] | tuple[int, ...]) -> int:
         self._words += words
         return 4 * (len(self._words) - len(words))
+
+    def _function(self, routine: Routine) -> tuple[int, ...]:
+        tables = routine.saved, routine.array_starts
+        return routine.entry, routine.local_size, routine.parameter_size, *map(len, tables), *map(self._kept, tables)
 
     def _encoded(self, step: Step, text: str) -> tuple[int, ...]:
         operation = step.operation

@@ -50,6 +50,17 @@ void free_stacks(Warp *w) {
 
 u64 frame_window(const Warp *w, u32 lane) { return LOCAL_WINDOW + ((u64)w->stack[lane].depth << (SLOT_BITS + 1)); }
 
+/* Narrows a frame's local memory to the array that is nearest to the address. */
+static void choose_array(Region *region, const Function *function, u64 address) {
+    const u32 *starts = function->array_starts;
+    s64 offset = address - region->base;
+    u32 i = 0;
+    while (i + 1 < function->array_count && offset >= starts[i + 1] + i * LOCAL_GAP + LOCAL_GAP / 2) i++;
+    region->base += starts[i] + i * LOCAL_GAP;
+    region->data += starts[i];
+    region->size = (i + 1 < function->array_count ? starts[i + 1] : function->local_size) - starts[i];
+}
+
 /* The part of a frame whose slot holds the address; an empty region if that frame has returned. */
 Region local_region(const Warp *w, u32 lane, u64 address) {
     u32 slot = (u32)address >> SLOT_BITS, depth = slot / 2 - 1;
@@ -58,6 +69,7 @@ Region local_region(const Warp *w, u32 lane, u64 address) {
         const Frame *frame = &w->stack[lane].frames[depth];
         region.data = slot & 1 ? parameters_of(frame) : locals_of(frame);
         region.size = slot & 1 ? frame->function->parameter_size : frame->function->local_size;
+        if (!(slot & 1) && region.size) choose_array(&region, frame->function, address);
     }
     return region;
 }

@@ -26,6 +26,6 @@ void report(Launch *launch, Event event) {
 void report_access(Warp *w, const Instruction *in, u32 lane, enum EventKind kind, enum Deed deed, u64 address,
                    u32 size) {
     Party who = party(w, lane, in, deed);
-    u64 extent = in_window(address, LOCAL_WINDOW) ? local_region(w, lane, address).size : 0;
-    report(w->launch, (Event){kind, size, address, extent, who, who});
+    Region local = in_window(address, LOCAL_WINDOW) ? local_region(w, lane, address) : (Region){0};
+    report(w->launch, (Event){kind, size, address, local.base, local.size, who, who});
 }

@@ -17,6 +17,7 @@
  * So an overrun in either direction hits nothing, and the slot still tells which was meant. */
 #define SLOT_BITS 20
 #define SLOT_MIDDLE (1u << (SLOT_BITS - 1))
+#define LOCAL_GAP 4096 /* between the addresses of one frame's arrays; local_arrays.py puts it there */
 
 enum Space { GENERIC, SHARED, LOCAL, FRAME /* local, and relative to the running call */ };
 
@@ -101,7 +102,9 @@ typedef struct {
 typedef struct {
     u32 entry, local_size, parameter_size;
     u32 saved_count; /* of a recursive function, all its registers */
+    u32 array_count;
     const Operand *saved;
+    const u32 *array_starts; /* in its local memory */
 } Function;
 
 typedef struct {
@@ -140,7 +143,7 @@ typedef struct {
 typedef struct {
     u32 kind, size;
     u64 address;
-    u64 extent; /* of the local memory that was meant */
+    u64 base, extent; /* of the local array that was meant */
     Party first, second;
 } Event;
 

@@ -134,7 +134,7 @@ static void report_race(const Visit *v, const Record *r, enum Deed deed, u32 oth
     if (deed == WRITES && flags_of(v, r) & ATOMIC) deed = UPDATES;
     Party first = {block_at(launch, sequence_of(v, r)), (r->warp - 1) % v->warps * LANES + first_lane(others), r->pc,
                    deed};
-    report(launch, (Event){kind_of_race(v, r, deed), v->access->size, v->access->address[lane], 0, first,
+    report(launch, (Event){kind_of_race(v, r, deed), v->access->size, v->access->address[lane], 0, 0, first,
                            party(v->w, lane, v->in, v->deed)});
 }
 
