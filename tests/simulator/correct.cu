@@ -209,6 +209,15 @@ KERNEL(sum_under_a_lock) {
     atomicExch(&lock, 0);
 }
 
+KERNEL(sum_under_a_lock_of_the_block) {
+    if (T == 0) while (atomicCAS(&lock, 0, 1)) {}
+    __syncthreads();
+    if (T == 127) for (int i = 0; i < 128; i++) *y += x[I - i];
+    __threadfence();
+    __syncthreads();
+    if (T == 0) *(volatile int *)&lock = 0;
+}
+
 KERNEL(sum_by_the_last_block) {
     if (T) return;
     float sum = 0;

@@ -116,6 +116,48 @@ KERNEL(lost_update_beside_an_atomic) {
     if (T == 0) *y += x[I];  // lost_update_beside_an_atomic
 }
 
+__device__ unsigned tickets;
+
+KERNEL(lost_update_after_a_ticket) {
+    if (T) return;
+    float mine = x[atomicAdd(&tickets, 1) % 2];
+    *y += mine;  // lost_update_after_a_ticket
+    __threadfence();
+}
+
+KERNEL(volatile_lost_update_before_a_ticket) {
+    if (T) return;
+    *(volatile float *)y += x[I];  // volatile_lost_update_before_a_ticket
+    __threadfence();
+    if (atomicInc(&tickets, 1) == 1) y[1] = 1;
+}
+
+KERNEL(no_barrier_before_a_swap_loop) {
+    __shared__ float staged[64];
+    staged[T] = 0;
+    __syncthreads();
+    staged[T] = x[I];                           // no_barrier_before_a_swap_loop
+    int mine = __float_as_int(staged[T ^ 32]);  // no_barrier_before_a_swap_loop
+    for (int seen = *(int *)y, assumed = ~seen; seen != assumed;)
+        assumed = seen, seen = atomicCAS((int *)y, assumed, max(mine, assumed));
+}
+
+KERNEL(no_barrier_before_a_ticket) {
+    __shared__ float staged[64];
+    staged[T] = 0;
+    __syncthreads();
+    staged[T] = __ldcg(x + I);  // no_barrier_before_a_ticket
+    y[I] = staged[T ^ 32];      // no_barrier_before_a_ticket
+    __threadfence();
+    if (T % 32 == 0 && atomicInc(&tickets, 3) == 3) x[I] = 1;
+}
+
+KERNEL(ticket_without_a_fence) {
+    if (T) return;
+    y[blockIdx.x] = x[I];                                          // ticket_without_a_fence
+    if (atomicInc((unsigned *)y + 2, 1)) y[3] = y[1 - blockIdx.x];  // ticket_without_a_fence
+}
+
 KERNEL(volatile_lost_update) {
     if (I < 32) *(volatile float *)y += x[I];  // volatile_lost_update
 }

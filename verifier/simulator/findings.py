@@ -19,6 +19,7 @@ KINDS = {
     EventKind.UNWRITTEN: (FindingKind.UNINITIALISED, False),
     EventKind.NOT_LANDED: (FindingKind.UNINITIALISED, False),
     EventKind.RACE: (FindingKind.RACE, True),
+    EventKind.RACE_FOR_WANT_OF_A_FENCE: (FindingKind.RACE, True),
     EventKind.RACE_IF_UNFENCED: (FindingKind.RACE, False),
     EventKind.RACE_IF_UNSTEPPED: (FindingKind.RACE, False),
     EventKind.DIFFERENT_BARRIERS: (FindingKind.BARRIER, True),
@@ -112,6 +113,8 @@ class Narrator:
         first, second = event.first, event.second
         if event.kind == EventKind.RACE_IF_UNFENCED:
             return "Only fences and atomics can order them, and the simulator does not check that they do."
+        if event.kind == EventKind.RACE_FOR_WANT_OF_A_FENCE:
+            return "An atomic lies between them, but it orders two blocks only with a `__threadfence()` before it."
         if event.kind == EventKind.RACE_IF_UNSTEPPED:
             return "This relies on the warp's lockstep, which GPUs since Volta do not promise. Use `__syncwarp()`."
         if first.block != second.block:

@@ -50,7 +50,8 @@ void op_atomic(Warp *w, const Instruction *in, u32 lanes) {
     Access access;
     access.size = in->width;
     addresses_of(w, in, in->operand[ADDRESS], lanes, &access);
-    track_ordering(w, in);
+    track_signal(w, in, lanes, &access);
+    if (in->flags & OBSERVES) track_observation(w, lanes, &access);
     EACH_LANE_IN_ORDER(w, l, lanes) {
         Region scratch, *region = checked_region(w, in, l, access.address[l], access.size, UPDATES, &scratch);
         u64 old = 0;

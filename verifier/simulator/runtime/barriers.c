@@ -16,6 +16,7 @@ static void release(Launch *launch, Block *block, u32 number) {
         if (mode != SYNC)
             EACH_LANE(l, w->barred) set(w, w->at[l]->operand[RESULT], l, result);
         if (barrier->expected) learn(w->knows, barrier->knows);
+        w->observed = block->observed;
         wake(w, w->barred);
         w->barred = 0;
     }

@@ -50,7 +50,7 @@ static void start_warp(Warp *w, const u32 coordinates[3]) {
     memset(w->knows, 0, sizeof w->knows);
     memset(w->last_poll, 0, sizeof w->last_poll);
     if (w->partial_sync) memset(w->lane_knows, 0, sizeof w->lane_knows);
-    w->partial_sync = 0;
+    w->partial_sync = w->observed = 0;
     for (int axis = 0; axis < 3; axis++)
         EVERY_LANE(l) ((u32 *)w->registers)[axis * LANES + l] = coordinates[axis];
     enter_kernel(w);
@@ -73,7 +73,7 @@ static void start_block(Launch *launch) {
     block->index = block_at(launch, sequence);
     block->first_serial = 1 + sequence * launch->warps;
     block->clock = 1;
-    block->settled = block->observed = block->cursor = block->naps = block->channel_count = 0;
+    block->settled = block->polled = block->observed = block->cursor = block->naps = block->channel_count = 0;
     for (int i = 0; i < BARRIERS; i++) block->barriers[i].arrived = 0;
     for (Region *region = block->shared; region < block->shared + plan->shared_count; region++) {
         memset(region->data, POISON, region->size);

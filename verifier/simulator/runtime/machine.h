@@ -11,6 +11,7 @@
 #define MAX_ACCESS 16 /* bytes */
 #define MAX_EVENTS 200
 #define MAX_DEPTH 1000
+#define SIGNAL_BITS 18
 #define POISON 0xff /* NaN in every floating type */
 
 /* Each shared variable, and each part of a call's frame, begins in the middle of its own slot of the window.
@@ -127,6 +128,7 @@ enum EventKind {
     UNWRITTEN,
     NOT_LANDED,
     RACE,
+    RACE_FOR_WANT_OF_A_FENCE,
     RACE_IF_UNFENCED,
     RACE_IF_UNSTEPPED,
     DIFFERENT_BARRIERS,
@@ -194,6 +196,7 @@ struct Warp {
     u32 lane_knows[LANES][LANES]; /* the same between our lanes, after collectives of only some */
     u32 partial_sync;             /* the time of the last such */
 
+    u32 observed; /* when it last read a signal, or met a warp that had */
     u64 last_poll[8];
     u32 polls;
 
@@ -221,7 +224,8 @@ struct Block {
     u32 sequence, first_serial;
     u32 clock;    /* ticks at each synchronisation */
     u32 settled;  /* what was done before this time is ordered before the whole block */
-    u32 observed; /* the time of the last access that OBSERVES */
+    u32 polled;   /* the time of the last access that OBSERVES */
+    u32 observed; /* and of the last that read a signal */
     u32 cursor, naps;
     Region *shared;
     Channel *channels;
@@ -232,9 +236,12 @@ struct Block {
 
 /* When a block last did something that may have told another about its accesses. */
 typedef struct {
-    u32 everything; /* it RELEASES */
+    u32 fence;      /* it RELEASES */
+    u32 everything; /* the last fence that a signal has followed */
     u32 atomics;    /* any atomic, since those need no fence to be seen */
 } Published;
+
+enum Handover { NO_HANDOVER, UNFENCED, FENCED };
 
 struct Launch {
     Progress progress;
@@ -252,6 +259,7 @@ struct Launch {
     bool has_signalled;   /* some thread has used a fence, an atomic or a volatile load */
     u64 changes;          /* grows whenever anything happens that a waiting thread could notice */
     u64 changes_seen, idle_passes, idle_state;
+    u8 signals[(1 << SIGNAL_BITS) / 8]; /* the addresses of atomic and volatile stores that followed a fence */
     jmp_buf out_of_memory;
 };
 
@@ -328,8 +336,13 @@ void track_reads(Warp *, const Instruction *, Region *, u32 lanes, const Access 
 bool track_quiet_reads(Warp *, const Instruction *, Region *, u32 lanes, const s32 *offsets, u32 size);
 void track_writes(Warp *, const Instruction *, Region *, u32 lanes, const Access *, enum Deed);
 void track_copy(Warp *, const Instruction *, Region *, u32 lane, const Access *);
-void track_ordering(Warp *, const Instruction *);
 void free_records(Region *);
+
+/* signals.c */
+bool is_signal(const Launch *, u64 address);
+void track_signal(Warp *, const Instruction *, u32 lanes, const Access *);
+void track_observation(Warp *, u32 lanes, const Access *);
+enum Handover handover(const Warp *, const Published *by, u32 time, bool was_atomic, u32 since);
 
 /* copies.c */
 void land_all_copies(Warp *, u32 lanes);

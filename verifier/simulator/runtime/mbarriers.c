@@ -49,7 +49,7 @@ void op_mbarrier(Warp *w, const Instruction *in, u32 lanes) {
         if (mode >= AFTER_COPIES) arrive(w, state, channel, mode == ARRIVE_AFTER_COPIES);
         if (mode == TEST || mode == TEST_PARITY) {
             result = state->phase != (mode == TEST ? argument >> 63 : argument & 1);
-            if (result) learn(w->knows, channel->completed);
+            if (result) learn(w->knows, channel->completed), w->observed = w->block->observed;
             waiting |= (u32)!result << l;
         }
         set(w, in->operand[RESULT], l, result);

@@ -167,7 +167,7 @@ void op_load(Warp *w, const Instruction *in, u32 lanes) {
         read_memory(w, in, lanes, &access);
     }
     for (u32 i = 0; i < in->count; i++) deliver(w, in, &access, i * in->width, in->operand[i], lanes);
-    if (in->flags & OBSERVES) track_ordering(w, in);
+    if (in->flags & OBSERVES) track_observation(w, lanes, &access);
     if (in->flags & POLLS) note_poll(w, in, lanes, &access);
 }
 
@@ -183,8 +183,6 @@ void op_store(Warp *w, const Instruction *in, u32 lanes) {
         WITH_CONSTANT_SIZE(in->width,
                            EVERY_LANE(l) memcpy(access.data + size * l + SIZE * i, values + stride * l, MIN(SIZE, 8)));
     }
-    if (in->flags & ATOMIC) track_ordering(w, in);
+    if (in->flags & (ATOMIC | VOLATILE)) track_signal(w, in, lanes, &access);
     write_memory(w, in, lanes, &access);
 }
-
-void op_fence(Warp *w, const Instruction *in, u32 lanes) { track_ordering(w, in); }

@@ -95,15 +95,6 @@ INLINE u32 unordered(const Visit *v, const Record *r, u32 lane) {
     return others;
 }
 
-void track_ordering(Warp *w, const Instruction *in) {
-    Block *block = w->block;
-    Published *published = &w->launch->published[block->sequence];
-    w->launch->has_signalled = true;
-    if (in->flags & RELEASES) published->everything = ++block->clock;
-    if (in->flags & ATOMIC) published->atomics = ++block->clock;
-    if (in->flags & OBSERVES) block->observed = block->clock;
-}
-
 /* ---- Verdicts ---- */
 
 INLINE u32 flags_of(const Visit *v, const Record *r) { return v->w->launch->plan.code[r->pc].flags; }
@@ -114,18 +105,20 @@ INLINE bool both_atomic(const Visit *v, const Record *r) {
     return earlier & later & ATOMIC && (in_block(v, r) || !((earlier | later) & BLOCK_SCOPE));
 }
 
-static enum EventKind kind_of_race(const Visit *v, const Record *r, enum Deed deed) {
+static enum EventKind kind_of_race(const Visit *v, const Record *r, enum Deed deed, u32 lane) {
     const Launch *launch = v->w->launch;
     u32 earlier = flags_of(v, r), later = v->in->flags, either = earlier | later;
     bool both_write = deed != READS && v->deed != READS;
     if (r->warp == v->now.warp && either & VOLATILE) /* lockstep orders instructions, but not the lanes of one */
         return both_write && r->pc == v->now.pc ? RACE : RACE_IF_UNSTEPPED;
-    bool both_strong = earlier & (VOLATILE | ATOMIC) && later & (VOLATILE | ATOMIC);
-    bool is_flag = both_strong && either & VOLATILE && !both_write && (either & ATOMIC || launch->plan.has_fence);
-    const Published *last = &launch->published[sequence_of(v, r)];
-    bool published = (earlier & ATOMIC ? MAX(last->atomics, last->everything) : last->everything) > r->time;
-    bool noticed = v->w->block->observed > (in_block(v, r) ? r->time : 0);
-    return is_flag || (published && noticed) ? RACE_IF_UNFENCED : RACE;
+    if (earlier & (VOLATILE | ATOMIC) && later & (VOLATILE | ATOMIC) && either & VOLATILE) {
+        bool is_flag = !both_write && (either & ATOMIC || launch->plan.has_fence);
+        bool is_lock = either & ATOMIC && either & OBSERVES && is_signal(launch, v->access->address[lane]);
+        if (is_flag || is_lock) return RACE_IF_UNFENCED;
+    }
+    const Published *by = &launch->published[sequence_of(v, r)];
+    enum Handover found = handover(v->w, by, r->time, earlier & ATOMIC, in_block(v, r) ? r->time : 0);
+    return found == FENCED ? RACE_IF_UNFENCED : found == UNFENCED && !in_block(v, r) ? RACE_FOR_WANT_OF_A_FENCE : RACE;
 }
 
 static void report_race(const Visit *v, const Record *r, enum Deed deed, u32 others, u32 lane) {
@@ -134,7 +127,7 @@ static void report_race(const Visit *v, const Record *r, enum Deed deed, u32 oth
     if (deed == WRITES && flags_of(v, r) & ATOMIC) deed = UPDATES;
     Party first = {block_at(launch, sequence_of(v, r)), (r->warp - 1) % v->warps * LANES + first_lane(others), r->pc,
                    deed};
-    report(launch, (Event){kind_of_race(v, r, deed), v->access->size, v->access->address[lane], 0, 0, first,
+    report(launch, (Event){kind_of_race(v, r, deed, lane), v->access->size, v->access->address[lane], 0, 0, first,
                            party(v->w, lane, v->in, v->deed)});
 }
 
