@@ -83,6 +83,18 @@ KERNEL(barrier_after_exits) {
     for (int i = T; i < 128; i += 40) y[blockIdx.x * 128 + i] = staged[127 - i];
 }
 
+// The compiler loads `first` in every thread, and then chooses.
+KERNEL(used_only_by_its_writer) {
+    __shared__ float first[2];
+    if (T < 2) first[T] = x[I];
+    __syncwarp();
+    float value = x[I];
+    if (T == 0) value += 2 * first[0] + first[1];
+    y[I] = value;
+    __syncwarp();
+    if (T < 32 && first[1] == 1e30f) y[I] = 0;
+}
+
 KERNEL(equal_stores) {
     __shared__ volatile int blocks;
     blocks = gridDim.x;

@@ -85,6 +85,14 @@ KERNEL(written_while_still_read) {
     y[I] = sum;
 }
 
+KERNEL(chosen_by_another_warp) {
+    __shared__ float first[2];
+    if (T < 2) first[T] = 0;
+    __syncthreads();
+    if (T < 2) first[T] = x[I];     // chosen_by_another_warp
+    y[I] = T == 40 ? first[0] : 0;  // chosen_by_another_warp
+}
+
 KERNEL(no_syncwarp) {
     __shared__ float staged[64];
     staged[T] = x[I];      // no_syncwarp

@@ -34,6 +34,7 @@ FAILURES = [
     ("misaligned_shared", "misaligned", "staged", "writes 16 bytes"),
     ("read_before_the_barrier", "race", "staged", "No barrier lies between them"),
     ("written_while_still_read", "race", "staged", "No barrier lies between them"),
+    ("chosen_by_another_warp", "race", "first", "thread 40 of block"),
     ("no_syncwarp", "race", "staged", "No barrier lies between them"),
     ("syncwarp_of_the_wrong_lanes", "race", "staged", "No barrier lies between them"),
     ("lost_update_in_a_block", "race", "y", "writes it"),

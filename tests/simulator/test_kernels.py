@@ -28,6 +28,7 @@ EXPECTED = {
     "reversed_by_named_barriers": REVERSED,
     "swapped_within_half_warps": X[np.arange(256) ^ 1],
     "barrier_after_exits": REVERSED,
+    "used_only_by_its_writer": X + (THREAD == 0) * (2 * X + np.roll(X, -1)),
     "equal_stores": 2 * X,
     "counted_positives": sums(X > 0, 128) + 1000,
     "maximum_by_compare_and_swap": np.r_[X.reshape(128, 2).max(0), np.zeros(254)],

@@ -46,6 +46,10 @@ class Assembler:
             return reason.args[0] if reason.args else f"`{opcode}` with these operands"
         return f"the modifier `.{reason.args[0]}` of `{opcode}`" if reason.args else f"the instruction `{opcode}`"
 
+    def targets(self) -> set[int]:
+        """The positions in `steps` that branches go to."""
+        return {self._starts[statement] for _, statements in self._jumps for statement in statements}
+
     def append_to(self, steps: list[Step]) -> None:
         entry = self.symbols.routine.entry = len(steps)
         for step, statements in self._jumps:

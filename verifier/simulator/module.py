@@ -2,7 +2,7 @@
 
 import re
 
-from verifier.simulator import idioms, origins
+from verifier.simulator import idioms, origins, speculation
 from verifier.simulator.assembler import Assembler
 from verifier.simulator.build import Builder
 from verifier.simulator.errors import InvalidLaunch
@@ -67,6 +67,8 @@ class Module:
             idioms.mark_first_guesses(part.steps)
             if self._is_triton:
                 idioms.mark_replicated_loads(part.steps)
+            else:
+                speculation.mark_speculative_loads(part.steps, part.targets())
             part.append_to(program.steps)
         origins.mark_origins(parts[kernel].steps, program)
         program.routines.append(parts.pop(kernel).symbols.routine)

@@ -139,7 +139,7 @@ static void deliver(Warp *w, const Instruction *in, const Access *access, u32 of
  * This does what `addresses_of` and `read_memory` would, in 32 bits and fewer passes, or returns false. */
 static bool read_quiet_shared(Warp *w, const Instruction *in, u32 lanes, Access *access) {
     Operand base = in->operand[in->count];
-    if (in->space != SHARED || base & WIDE || lanes != ALL_LANES || in->flags & POLLS) return false;
+    if (in->space != SHARED || base & WIDE || lanes != ALL_LANES || in->flags & POLLS || in->detail) return false;
     const u32 *addresses = row(w, base);
     u32 slot = (addresses[0] + (u32)in->offset) >> SLOT_BITS, size = access->size;
     if (slot - 1 >= w->launch->plan.shared_count) return false;
@@ -157,14 +157,27 @@ static bool read_quiet_shared(Warp *w, const Instruction *in, u32 lanes, Access 
     return true;
 }
 
-/* Operands: `count` results, then the address. */
+enum Use { USED_ALWAYS, USED_IF_TRUE, USED_IF_FALSE }; /* a load's `detail`; speculation.py says why */
+
+/* Reads for the lanes that will throw the value away, with no part in any race. Returns the other lanes. */
+static u32 read_unused(Warp *w, const Instruction *in, u32 lanes, Access *access) {
+    u32 predicate = *(const u32 *)row(w, in->operand[in->count + 1]);
+    u32 unused = lanes & (in->detail == USED_IF_TRUE ? ~predicate : predicate);
+    Region scratch, *region = region_of(w, first_lane(lanes), access->address[first_lane(lanes)], &scratch);
+    if (!region || access->size > region->size) return lanes;
+    unused &= lanes_inside(region, access);
+    gather(region, unused, access);
+    return lanes & ~unused;
+}
+
+/* Operands: `count` results, the address, and any predicate that `detail` refers to. */
 void op_load(Warp *w, const Instruction *in, u32 lanes) {
     if (in->flags & VOLATILE && must_defer(w)) return;
     Access access;
     access.size = in->width * in->count;
     if (!read_quiet_shared(w, in, lanes, &access)) {
         addresses_of(w, in, in->operand[in->count], lanes, &access);
-        read_memory(w, in, lanes, &access);
+        read_memory(w, in, in->detail == USED_ALWAYS ? lanes : read_unused(w, in, lanes, &access), &access);
     }
     for (u32 i = 0; i < in->count; i++) deliver(w, in, &access, i * in->width, in->operand[i], lanes);
     if (in->flags & OBSERVES) track_observation(w, lanes, &access);
