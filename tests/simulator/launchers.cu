@@ -1,4 +1,5 @@
 // Host functions on 128 floats.
+#include <assert.h>
 #include <stdlib.h>
 
 #define LAUNCHER(name) extern "C" void name(float *y, float *x)
@@ -109,6 +110,24 @@ LAUNCHER(loops_until_a_result) {
 
 extern "C" int cublasSscal_v2(void *, int, const float *, float *, int);
 LAUNCHER(calls_cublas) { cublasSscal_v2(nullptr, 128, x, y, 1); }
+
+extern "C" int cublasLtFind(int *count);
+static int algorithms() {
+    int count = 0;
+    cublasLtFind(&count);
+    return count;
+}
+LAUNCHER(exits_without_an_algorithm) { if (!algorithms()) exit(1); }
+LAUNCHER(asserts_an_algorithm) { assert(algorithms()); }
+LAUNCHER(throws_without_an_algorithm) { if (!algorithms()) throw 1; }
+
+LAUNCHER(catches_its_exception) {
+    try {
+        throw 128;
+    } catch (int count) {
+        scale<<<1, count>>>(y, x, count);
+    }
+}
 
 LAUNCHER(makes_a_graph) {
     cudaGraph_t graph;

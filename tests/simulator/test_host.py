@@ -8,6 +8,7 @@ import pytest
 from simulator.rig import HERE, needs_nvcc, normal
 
 from verifier.simulator import Buffer, CannotRun, HostLibrary, InvalidLaunch, Run, host_flags
+from verifier.simulator.build import address_of
 
 pytestmark = needs_nvcc
 X = normal(128)
@@ -30,7 +31,7 @@ def call(library, toolchain):
         run.add(Buffer("y", y.ctypes.data, y.nbytes))
         run.add(Buffer("x", X.ctypes.data, X.nbytes))
         with library.attached(run):
-            library.handle[name](ctypes.c_void_p(y.ctypes.data), ctypes.c_void_p(X.ctypes.data))
+            library.call(address_of(library.handle, name), [ctypes.c_void_p(array.ctypes.data) for array in (y, X)])
         return y, run.findings
 
     library.reset()
@@ -76,6 +77,9 @@ def test_much_shared_memory_after_opting_in(call):
         ("copies_too_much", InvalidLaunch, "`cudaMemcpy` writes 1,073,741,824 bytes from byte 0 of `y`, which has 512"),
         ("frees_what_it_was_given", InvalidLaunch, "not a live allocation"),
         ("calls_cublas", CannotRun, "cublasSscal_v2"),
+        ("exits_without_an_algorithm", CannotRun, "cublasLtFind"),
+        ("asserts_an_algorithm", CannotRun, "cublasLtFind"),
+        ("throws_without_an_algorithm", CannotRun, "cublasLtFind"),
         ("makes_a_graph", CannotRun, "cudaGraphCreate"),
     ],
 )
@@ -88,6 +92,10 @@ def test_an_error_surfaces_and_leaves_the_library_usable(call, name, error, word
 @pytest.mark.parametrize("name", ["uses_freed_memory", "passes_host_memory"])
 def test_memory_that_a_kernel_may_not_use(call, name):
     assert [finding.kind for finding in call(name)[1]] == ["out_of_bounds"]
+
+
+def test_host_code_may_catch_its_own_exception(call):
+    np.testing.assert_array_equal(call("catches_its_exception")[0], 2 * X)
 
 
 def test_only_cudas_own_libraries_are_dropped_from_the_flags():

@@ -12,7 +12,6 @@ from verifier import simulator
 from verifier.devices import regions
 from verifier.devices.compilers import cuda, host
 from verifier.devices.compilers.host import Source
-from verifier.devices.cpu import function_in
 from verifier.devices.device import Allowance, Function, Geometry, Kernel, Visit
 from verifier.devices.interpreter import Interpreter
 from verifier.devices.triton_on_host import CannotInterpret, PtxLaunch, TritonLaunch
@@ -87,13 +86,13 @@ class Simulator(Interpreter):
         with self._explained():
             built = _for_the_oldest(lambda sm: cuda.simulated_library(source, name, count, sm))
             library = _host_library(built.path)
-        function = function_in(library.handle, built)
+        address = built.address_in(library.handle)
 
         def call(arguments: list[Any]) -> None:
             run = self._current_run()
             try:
                 with self._explained(), library.attached(run):
-                    function.call(arguments)
+                    library.call(address, arguments)
             finally:
                 if run.launches:
                     self.ran_on = self.name

@@ -17,7 +17,7 @@ from typing import Any
 
 from verifier.simulator.build import Builder, Toolchain, builder, digest
 from verifier.simulator.errors import CannotRun, InvalidLaunch, NoCompiler
-from verifier.simulator.host import device, kernels, memory  # noqa: F401 (each declares the functions that it serves)
+from verifier.simulator.host import device, escape, kernels, memory  # noqa: F401 (each declares the functions that it serves)
 from verifier.simulator.host.calls import CTYPES, forwarders, served
 from verifier.simulator.host.state import Runtime
 from verifier.simulator.run import Run
@@ -27,7 +27,7 @@ _CUDA_SYMBOL = re.compile(rf"(__)?({LIBRARIES}|cu)[A-Z]\w*")
 _CUDA_LIBRARY = re.compile(rf"-l(({LIBRARIES})(rt|devrt|Lt|w|Mg)?(_static)?|nvToolsExt|nvidia-ml)")
 _REPORTING_CALLS = (device.error_name, device.error_text)
 _WORKING_CALLS = (kernels.launch, kernels.launch_cooperative, kernels.launch_configured)
-# Host code often exits at a CUDA error, which would lose ours. So calls that follow one succeed, with launches doing
+# Host code should end in good order, freeing its locks. So calls that follow an error succeed, with launches doing
 # nothing, until there have been so many that the host must be looping on a result that will never come.
 PATIENCE = 10_000
 _attaching = threading.RLock()
@@ -67,8 +67,10 @@ class _Loaded:
         addresses = {name: ctypes.cast(callback, ctypes.c_void_p).value for name, callback in self._callbacks.items()}
         self._finder = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(addresses.get)
         self._slot = ctypes.c_void_p.in_dll(built.runtime, "sim_host_function")
+        self._has_failed = ctypes.c_int.in_dll(built.runtime, "sim_host_failed")
 
-        text, linked = forwarders(symbols), ["-Wl,--no-as-needed", str(path), str(built.runtime_path)]
+        text = escape.ways_out() + forwarders(symbols)
+        linked = ["-Wl,--no-as-needed", str(path), str(built.runtime_path), "-ldl"]
         wrapper = built.library(f"host-{digest(text, *linked)}", linked, text)
         with self.answering():
             try:
@@ -97,6 +99,7 @@ class _Loaded:
                 return entry.method(self.runtime, *arguments) or 0
             except BaseException as error:  # none can pass through the C frames, KeyboardInterrupt included
                 self._error = self._error or error
+                self._has_failed.value = True
                 return 0
 
     @contextmanager
@@ -107,7 +110,7 @@ class _Loaded:
             try:
                 yield
             finally:
-                self._slot.value = outer
+                self._slot.value, self._has_failed.value = outer, False
             if self._error:
                 raise self._error
             if self.runtime.last_error:
@@ -120,11 +123,16 @@ _load = cache(_Loaded)
 
 
 class HostLibrary:
-    """Take functions from `handle`, and call them inside `attached`. Never open the file in another way."""
+    """Take addresses from `handle`, and `call` them inside `attached`. Never open the file in another way."""
 
     def __init__(self, path: Path, toolchain: Toolchain) -> None:
-        self._loaded = _load(path.absolute(), builder(toolchain))
+        self._builder = builder(toolchain)
+        self._loaded = _load(path.absolute(), self._builder)
         self.handle: ctypes.CDLL = self._loaded.handle
+
+    def call(self, address: int, arguments: Sequence[Any]) -> None:
+        """`arguments` are ctypes values."""
+        escape.call(self._builder, address, arguments)
 
     @contextmanager
     def attached(self, run: Run) -> Iterator[None]:

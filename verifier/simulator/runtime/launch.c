@@ -93,3 +93,7 @@ void op_clock(Warp *w, const Instruction *in, u32 lanes) {
 
 /* Set by Python: finds the stand-in for a function of the CUDA runtime. */
 void *(*sim_host_function)(const char *name);
+
+/* For host/escape.py: whether one of those has failed, and where host code that then gives up jumps to. */
+int sim_host_failed;
+__thread jmp_buf *sim_host_escape;
