@@ -124,3 +124,21 @@ def test_list_prints_no_escape_codes(project):
     project.write("spec.yaml", 'checks: [{name: "\\e[31mred\\e]0;title\\a", actual: 1, expected: 1}]')
     text = project.cli("list", "spec.yaml")[1]
     assert "red" in text and text.rstrip("\n").isprintable()
+
+
+@pytest.mark.parametrize(
+    "accident, words",
+    [("np.ctypeslib.ctypes.string_at(0)", "SIGSEGV"), ("np.ctypeslib.ctypes.CDLL(None).sleep(99)", "timed out")],
+    ids=["crash", "hang"],
+)
+def test_an_accident_among_plain_cases_costs_only_its_own(project, accident, words):
+    cases = project.run(OK, BAD, f"actual: {{numpy: '{accident}'}}, expected: 1, timeout: 2", BAD, OK)
+    assert [case.status for case in cases] == ["passed", "failed", "error", "failed", "passed"]
+    assert words in cases[2].message
+
+
+def test_plain_cases_each_keep_their_own_output(project):
+    cases = project.run(
+        'matrix: {n: range(70)}, actual: {numpy: \'np.savetxt("/dev/stdout", [n], "%d") or n\'}, expected: -1'
+    )
+    assert [case.output for case in cases] == list(map(str, range(70)))

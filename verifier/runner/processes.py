@@ -66,7 +66,6 @@ class Worker:
         return self.connection.closed or bool(wait([self.report], 0))
 
     def send(self, *message: Any) -> None:
-        self.stage = ""
         with contextlib.suppress(OSError):  # a dead worker shows when its reply is awaited
             self.connection.send(message)
 
@@ -91,17 +90,6 @@ class Worker:
         self.connection.close()
         self.report.close()
 
-    def take_output(self) -> str:
-        """The end of what it has printed since this was last called."""
-        try:
-            if not self.output.stat().st_size:
-                return ""
-            text = tail_of(self.output)
-            os.truncate(self.output, 0)
-        except OSError:
-            return ""
-        return text
-
 
 def next_reply(workers: list[Worker], deadline: float) -> tuple[Worker, Any]:
     """The first of these workers to finish. Raises `Lost` for the first to die, or at the deadline."""
@@ -118,6 +106,7 @@ def next_reply(workers: list[Worker], deadline: float) -> tuple[Worker, Any]:
                     wait([worker.report], 5)  # for its own exit status, before anyone kills it
                     raise Lost(worker, timed_out=False) from None
                 if kind == "done":
+                    worker.stage = ""
                     return worker, payload
                 worker.stage = payload
             elif worker.report in ready:

@@ -1,5 +1,7 @@
 """Running a plan on this machine. The parent supervises: it imports neither torch nor the user's code."""
 
+import contextlib
+import itertools
 import queue
 import threading
 from collections import deque
@@ -24,6 +26,7 @@ from verifier.worker import modes, requirements
 
 QUERY_KEYS = (*FINDERS, "from", "until", "lines", "step", "unit")
 TICK_SECONDS = 0.5
+MOST_SENT_AHEAD = 64
 
 
 def not_run(case: Case, status: str, why: str) -> CaseResult:
@@ -119,6 +122,9 @@ class Session:
                 batch = batches.popleft()
             except IndexError:
                 return
+            if len(batch) > 1 and all(map(self._can_be_sent_ahead, batch)):
+                with contextlib.suppress(VerifierError, OSError):  # the first case will meet that again, and report it
+                    slot.send(batch)
             for case in batch:
                 try:
                     result = self.run_case(case, slot)
@@ -129,6 +135,20 @@ class Session:
                     return  # what an interrupt cut short is no result
                 self.finished.put(result)
 
+    def _can_be_sent_ahead(self, case: Case) -> bool:
+        """Whether the case is sure to run as it is, in a worker that other checks share."""
+        if self.settings.mode != "run" or self.settings.fail_fast or case.decided or case.stop_on_failure:
+            return False
+        if case.search or case.ranks or case.requires or case.device:
+            return False
+        return not any(source.is_live or source.command for source in case.sources())
+
+    def _batches_for_one_job(self) -> Iterator[list[Case]]:
+        """A small case costs the parent as much as the worker. Given several at once, neither waits for the other."""
+        for are_plain, group in itertools.groupby(self.cases, self._can_be_sent_ahead):
+            while batch := list(itertools.islice(group, MOST_SENT_AHEAD if are_plain else 1)):
+                yield batch
+
     def _batches(self) -> Iterator[list[Case]]:
         for unit in units_of(self.cases):
             yield from [unit.cases] if unit.ordered else ([case] for case in unit.cases)
@@ -138,7 +158,7 @@ class Session:
 
         On KeyboardInterrupt, everything is stopped and what had finished is delivered before it is raised again.
         """
-        in_order = [[case] for case in self.cases] if self.jobs == 1 else self._batches()
+        in_order = self._batches_for_one_job() if self.jobs == 1 else self._batches()
         batches = deque(sorted(in_order, key=lambda batch: batch[0].position))
         threads = [threading.Thread(target=self._work, args=(slot, batches), daemon=True) for slot in self.slots]
         try:

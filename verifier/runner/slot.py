@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import deque
 from dataclasses import replace
 
 from verifier.devices.placement import place
@@ -11,6 +12,7 @@ from verifier.model.case import Case
 from verifier.model.findings import Kind
 from verifier.model.settings import Settings
 from verifier.runner.processes import Forkserver, Lost, Worker, describe_exit, next_reply
+from verifier.system.files import take_tail
 from verifier.worker import modes
 
 DEATH_NOTICE_SECONDS = 0.3
@@ -25,12 +27,7 @@ def _lost(lost: Lost, case: Case) -> Judgement:
     else:
         message = f"the process {describe_exit(worker.exit_code)}{during}."
     device = place(case).device if case.is_live else ""
-    return replace(Judgement.of_error(message, worker.take_output()), device=device)
-
-
-def _worth_keeping(judgement: Judgement, output: str) -> str:
-    """What a passing case prints is noise, but for a simulated kernel's `printf`, which has no other way out."""
-    return output if not judgement.holds or judgement.device == "simulator" else ""
+    return replace(Judgement.of_error(message, take_tail(worker.output)), device=device)
 
 
 class Slot:
@@ -38,6 +35,7 @@ class Slot:
         self.number, self.server, self.settings = number, server, settings
         self.worker: Worker | None = None
         self.owner: object = None  # the check whose code the worker has run, if any, and its GPUs
+        self.sent: deque[Case] = deque()  # the cases whose replies have not been taken yet
 
     def _fork(self, gpus: tuple[str, ...]) -> Worker:
         worker = self.server.fork({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {})
@@ -48,22 +46,30 @@ class Slot:
         if self.worker:
             self.worker.stop()
         self.worker = None
+        self.sent.clear()
+
+    def send(self, cases: list[Case], gpus: tuple[str, ...] = ()) -> Worker:
+        """Start cases that can share a worker. `run` then waits for each in turn."""
+        first = cases[0]
+        owner = ((first.spec, first.check, first.device) if first.is_live else None, gpus)
+        if owner != self.owner or self.sent or (self.worker and self.worker.is_gone):
+            self.retire()
+        self.worker, self.owner = self.worker or self._fork(gpus), owner
+        self.worker.send("cases", cases, 0, None)
+        self.sent.extend(cases)
+        return self.worker
 
     def run(self, case: Case, gpus: tuple[str, ...], seconds: float) -> Judgement:
         if case.ranks and modes.of(self.settings).executes:
             return self._run_ranks(case, gpus, seconds)
-        owner = ((case.spec, case.check, case.device) if case.is_live else None, gpus)
-        if owner != self.owner or (self.worker and self.worker.is_gone):
-            self.retire()
-        self.worker, self.owner = self.worker or self._fork(gpus), owner
+        worker = self.worker if self.worker and self.sent and self.sent[0] is case else self.send([case], gpus)
+        self.sent.popleft()
         start = time.monotonic()
-        self.worker.send("case", case, 0, None)
         try:
-            _, result = next_reply([self.worker], start + seconds)
-            result.output = _worth_keeping(result, self.worker.take_output())
+            _, result = next_reply([worker], start + seconds)
         except Lost as lost:
-            result, self.worker = _lost(lost, case), None
-        result.seconds = time.monotonic() - start
+            result = replace(_lost(lost, case), seconds=time.monotonic() - start)
+            self.retire()
         # Code that wrote out of bounds may have damaged the process, and a device fault ends CUDA for it.
         suspect = result.obstacle or any(finding.kind is Kind.OUT_OF_BOUNDS for finding in result.findings)
         if suspect and (case.is_live or place(case).gpus):
@@ -78,7 +84,7 @@ class Slot:
                 stack.callback(workers[-1].stop)
             start, rendezvous = time.monotonic(), str(self.server.new_path("rendezvous"))
             for rank, worker in enumerate(workers):
-                worker.send("case", case, rank, rendezvous)
+                worker.send("cases", [case], rank, rendezvous)
             result = self._gather(case, workers, start + seconds)
             result.seconds = time.monotonic() - start
         return result
@@ -93,7 +99,6 @@ class Slot:
                 if not (broken and lost.timed_out):
                     broken, results[lost.worker] = lost.worker, _lost(lost, case)
                 break
-            results[worker].output = _worth_keeping(results[worker], worker.take_output())
             if results[worker].obstacle and not broken:
                 # The others may be waiting for this rank. Its error may also be the echo of another's death.
                 broken, deadline = worker, min(deadline, time.monotonic() + DEATH_NOTICE_SECONDS)

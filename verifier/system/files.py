@@ -90,6 +90,18 @@ def tail_of(path: str | Path, lines: int = 20) -> str:
         return "\n".join(file.read().decode(errors="replace").rstrip().splitlines()[-lines:])
 
 
+def take_tail(path: str | Path) -> str:
+    """The end of what has been written to a file since this last emptied it."""
+    try:
+        if not os.stat(path).st_size:
+            return ""
+        text = tail_of(path)
+        os.truncate(path, 0)
+    except OSError:
+        return ""
+    return text
+
+
 def signature(path: str | Path) -> tuple[tuple[int, ...], ...]:
     """Something that changes whenever a file, or a file in a folder, is written. Empty where there is none."""
     path = Path(path)

@@ -1,4 +1,4 @@
-"""The loop inside a worker process: one request, one reply."""
+"""The loop inside a worker process: a request brings a command or some cases, and each gets a reply."""
 
 import contextlib
 import math
@@ -15,6 +15,7 @@ from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.settings import Settings
 from verifier.sources.context import Context
+from verifier.system.files import take_tail
 from verifier.worker.case import run_case
 from verifier.worker.requirements import gpus_needed
 
@@ -69,8 +70,15 @@ def serve(descriptor: int, output: str) -> None:
         if kind == "command":
             connection.send(("done", _run_command(*arguments)))
             return  # so that a command which stops when asked to is not waited for any longer
-        judgement = _run_case(connection, settings, *arguments)
-        with contextlib.suppress(OSError, ValueError):  # a full disk, or user code that closed a stream
-            sys.stdout.flush()
-            sys.stderr.flush()
-        connection.send(("done", judgement))
+        cases, rank, rendezvous = arguments
+        for case in cases:
+            start = time.monotonic()
+            judgement = _run_case(connection, settings, case, rank, rendezvous)
+            with contextlib.suppress(OSError, ValueError):  # a full disk, or user code that closed a stream
+                sys.stdout.flush()
+                sys.stderr.flush()
+            judgement.seconds, printed = time.monotonic() - start, take_tail(output)
+            # What a passing case prints is noise, but for a simulated kernel's `printf`, which has no other way out.
+            if not judgement.holds or judgement.device == "simulator":
+                judgement.output = printed
+            connection.send(("done", judgement))
