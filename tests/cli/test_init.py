@@ -17,6 +17,11 @@ WATCHED = {
         {"metric": "TotEng", "step": "none"},
     ),
     "without-a-summary": ("step 1 loss 2\nstep 2 loss 1\nloss 1.5\n", {"metric": "loss", "lines": "(?i)step|iter"}),
+    "not-a-setting-above-the-run": ("cutoff energy = 30\ndrag 0.5\ndrag 0.4\ndrag 0.3\n", {"metric": "drag"}),
+    "one-of-two-ranks": (
+        "rank 0 loss 2\nrank 1 loss 3\nrank 0 loss 1\nrank 1 loss 2\n",
+        {"metric": "loss", "lines": r"\brank 0\b"},
+    ),
     "the-one-thing-that-varies": ("n 4 drag 0.5\nn 4 drag 0.4\n", {"metric": "drag"}),
 }
 

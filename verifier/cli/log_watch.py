@@ -17,7 +17,8 @@ from verifier.formats.logs.selection import NoMatch
 from verifier.model.errors import UsageError, VerifierError
 from verifier.model.wording import listing, shown
 
-_NOT_A_RESULT = re.compile(r"(?i)time|sec|eta\b|epoch|iter|step|mem|\blr\b|rate|toler|thresh|scale|target|best")
+_NOT_A_RESULT = re.compile(r"(?i)time|sec|elapsed|eta\b|epoch|iter|step|mem|\blr\b|rate|toler|thresh|scale|target|best")
+_WORD = re.compile(r"(?<![\w./?])(?:(?i:rank|gpu|worker)[ :=]{1,2}[0-9]+|[A-Za-z]\w*)")  # `rank 0` is not `rank 1`
 
 
 def _name(reading: Surveyed) -> str:
@@ -28,7 +29,7 @@ def _contexts(log: Path, name: str) -> list[tuple[str, ...]]:
     """For each line that gives the metric, the words before it."""
     line = re.compile(rf"^(.{{0,400}}?)(?<!\w){re.escape(name)}\W+(?:[0-9]|nan)", re.MULTILINE)
     found = (match for chunk in itertools.islice(stream.chunks(log), 4) for match in line.finditer(chunk.text))
-    return [tuple(re.findall(r"(?<![\w./?])[A-Za-z]\w*", match[1])) for match in found]
+    return [tuple(_WORD.findall(match[1])) for match in found]
 
 
 def _unmixed(log: Path, reading: Surveyed) -> Surveyed:
@@ -80,12 +81,24 @@ def _varies(reading: Surveyed) -> bool:
     return len(np.unique(values)) > 1 and not (values.dtype.kind in "iu" and (np.diff(values) >= 0).all())
 
 
-def _candidates(found: list[Surveyed]) -> list[Surveyed]:
+def _lines_with(log: Path, name: str) -> Iterator[int]:
+    return (chunk.first_line + row for chunk in stream.chunks(log) for row in chunk.rows_with(name).tolist())
+
+
+def _is_a_result(log: Path, reading: Surveyed, found: list[Surveyed]) -> bool:
+    """A final score is. One value above all that varies is a setting, and so is the same value again and again."""
+    if reading.count != 1:
+        return not reading.count or _varies(reading)
+    varying = [_name(other) for other in found if _name(other) and other.count > 2 and _varies(other)]
+    last = max(_lines_with(log, _name(reading)), default=0)
+    return not varying or any(next(_lines_with(log, name), 0) <= last for name in varying)
+
+
+def _candidates(log: Path, found: list[Surveyed]) -> list[Surveyed]:
     """The likeliest first. A name that says nothing will do only where it is the one thing that varies."""
     results = [reading for reading in found if not _NOT_A_RESULT.search(_name(reading))]
     known = [reading for reading in results if interest_in(_name(reading)) < len(WATCHED)]
-    # One value, such as a final score, is worth watching. The same value again and again is a setting.
-    known = [reading for reading in known if reading.count < 2 or _varies(reading)]
+    known = [reading for reading in known if _is_a_result(log, reading, found)]
     if known:
         return sorted(known, key=lambda reading: (reading.count == 1, interest_in(_name(reading)), not reading.entry))
     has_names = any(_name(reading) and _varies(reading) for reading in found)  # then a field mixes several of them
@@ -97,7 +110,7 @@ def watched(log: Path, metric: str | None) -> Surveyed:
     found = readings(log, metric)
     if not found:
         raise UsageError(f"{shown(log)} has no name followed by a number, and no column of numbers.")
-    candidates = found if metric else _candidates(found)
+    candidates = found if metric else _candidates(log, found)
     if not candidates:
         names = [_name(reading) for reading in sorted(found, key=lambda one: not _varies(one)) if _name(reading)]
         choices = f"Choose with --metric: {listing(names, 20)}." if names else "Write a check with `field`."

@@ -18,12 +18,14 @@ from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import Labels, step_in
 from verifier.formats.logs.stream import Chunk
 from verifier.formats.logs.window import Window
+from verifier.system.machine import ensure_fits
 
 NOWHERE: Span = (0, 0)
 DIGITS = b"0123456789"
 DIGITS_ALIKE = bytes.maketrans(DIGITS, b"1" * 10)
 DIGITS_KEPT = bytes.maketrans(DIGITS, bytes(range(246, 256)))  # bytes that UTF-8 never holds
 OUTLINE_BYTES = 1 << 24  # remembered by one finder
+_COPIES = 4  # of the hits, on their way to values
 _MAY_LACK_ITS_E = re.compile(r"\.[0-9]{2,}[-+][0-9]{3}")
 _ZERO_BEFORE_A_COMMA = re.compile(r"0(?<![0-9]0)[0-9]{0,2},[0-9]")
 _NUMBERS_AND_SPACES = re.compile(r"[-+]?[0-9][-+0-9.eE]*|\s+|nan|inf")
@@ -72,6 +74,7 @@ class Finder:
         self._known: dict[bytes, bytes] = {}  # an outline's hits
         self._readings: dict[Reading, int] = {}
         self._is_optional: list[bool] = []
+        self._kept_bytes = 0
         self._parts: list[tuple[np.ndarray, ...]] = []
 
     def read(self, line: str) -> Iterable[Hit]:
@@ -137,6 +140,8 @@ class Finder:
         start, stop, step_start, step_stop = table[:, 1:].T + chunk.starts[rows]
         steps = chunk.cut(step_start, np.minimum(step_stop, step_start + LONGEST_NUMBER))
         self._parts.append((table[:, 0].copy(), rows + chunk.first_line, chunk.cut(start, stop), steps))
+        self._kept_bytes += sum(column.nbytes for column in self._parts[-1])
+        ensure_fits(self._kept_bytes * _COPIES, "the values of this log")
 
     def hits(self) -> Hits:
         """Once the whole log has been fed."""
