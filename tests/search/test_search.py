@@ -70,3 +70,22 @@ def test_shrinking(fails, smallest):
 
 def test_shrinking_keeps_to_when():
     assert shrunk({"n": range(1, 5001)}, lambda n: n > 300, when=lambda n: n % 10 == 0) == {"n": 310}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sixty_examples_reach_each_side_of_every_block(seed):
+    tried = {example["cols"] for example in drawn(SPACE, 60, seed)}
+    assert tried >= {2**exponent + offset for exponent in range(4, 13) for offset in (-1, 0, 1)}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_sizes_are_sometimes_equal(seed):
+    assert any(example["rows"] == example["cols"] > 1 for example in drawn(SPACE, seed=seed))
+
+
+def test_a_when_that_no_favoured_size_meets_gets_all_its_examples():
+    assert len(drawn(SPACE, when=lambda cols, **_: cols % 100 == 50)) == 30
+
+
+def test_a_failure_at_multiples_shrinks_to_the_first():
+    assert shrunk(SPACE, lambda cols, **_: cols % 100 == 0)["cols"] == 100

@@ -10,6 +10,7 @@ from verifier.search import sizes
 
 DRAWS_PER_EXAMPLE = 200  # before giving up on a `when` that seldom holds
 LISTED_WHOLE = 20_000  # a space this small is gone through, so that even its one valid point is found
+SQUARE_EVERY = 10
 ORDINARY_EVERY = 6  # one size in this many is any size, for the bugs that sit at no edge
 
 
@@ -30,19 +31,43 @@ def _deck(indices: list[int], rng: random.Random) -> Iterator[int]:
         yield from rng.sample(indices, len(indices))
 
 
+def _by_priority(axis: Axis, family: list[int], rng: random.Random) -> Iterator[int]:
+    """There are more favoured sizes than examples, so after one of the others, those by a block come first."""
+    shuffled = rng.sample(family, len(family))
+    others = [index for index in shuffled if not sizes.is_by_a_block(axis, index)]
+    yield from sorted(shuffled, key=lambda index: index in others[1:])
+    yield from _deck(family, rng)
+
+
 def _indices(axis: Axis, rng: random.Random) -> Iterator[int]:
-    decks = [_deck(family, rng) for family in sizes.families(axis)]
-    for turn, family in enumerate(_deck(list(range(len(decks))), rng), rng.randrange(ORDINARY_EVERY)):
+    decks = [_by_priority(axis, family, rng) for family in sizes.families(axis)]
+    turns = [*range(len(decks)), *range(len(decks) - 1)]  # the last family, the primes, comes half as often
+    for turn, family in enumerate(_deck(turns, rng), rng.randrange(ORDINARY_EVERY)):
         is_ordinary = isinstance(axis, range) and turn % ORDINARY_EVERY == 0
         yield rng.randrange(len(axis)) if is_ordinary else next(decks[family])
+
+
+def _squared(axes: list[Axis], point: Point, rng: random.Random) -> Point:
+    """With one size in another's place, if it fits there. Some bugs show only where two sizes are equal."""
+    ranges = [(number, axis) for number, axis in enumerate(axes) if isinstance(axis, range)]
+    for (source, given), (target, taking) in rng.sample(pairs := list(itertools.permutations(ranges, 2)), len(pairs)):
+        if (size := given[point[source]]) > 1 and size in taking:
+            return (*point[:target], taking.index(size), *point[target + 1 :])
+    return point
 
 
 def _candidates(axes: list[Axis], count: int, rng: random.Random) -> Iterator[Point]:
     # Corners grow as 2^n, and must leave most of the examples for the sizes between them.
     yield from itertools.islice(dict.fromkeys(_corners(axes, rng)), max(2, count // 3))
-    yield from itertools.islice(zip(*(_indices(axis, rng) for axis in axes), strict=True), count * DRAWS_PER_EXAMPLE)
+    favoured = zip(*(_indices(axis, rng) for axis in axes), strict=True)
+    for turn, point in enumerate(itertools.islice(favoured, count * DRAWS_PER_EXAMPLE), 1):
+        yield point
+        if turn % SQUARE_EVERY == 0:
+            yield _squared(axes, point, rng)
     if math.prod(map(len, axes)) <= LISTED_WHOLE:
         yield from itertools.product(*(range(len(axis)) for axis in axes))
+    else:  # for a `when` that no favoured size meets
+        yield from (tuple(rng.randrange(len(axis)) for axis in axes) for _ in range(LISTED_WHOLE))
 
 
 def draw(space: Space, count: int, seed: int, allowed: Callable[[Point], bool]) -> list[Point]:

@@ -41,6 +41,15 @@ def _lowered(point: Point, axis: int, favoured: list[int], fails: Fails) -> Poin
     return _with(point, axis, failing)
 
 
+def _divided(point: Point, space: Space, fails: Fails) -> Point:
+    """A kernel that breaks at 2,500 and at no favoured size may break at every multiple of 100."""
+    for axis, values in enumerate(space.values()):
+        for index in sizes.fractions(values, point[axis]):
+            if fails(_with(point, axis, index)):
+                return _with(point, axis, index)
+    return point
+
+
 def _lowered_together(point: Point, space: Space, fails: Fails) -> Point:
     """Two equal sizes may have to stay equal, for `when: m == n` or for a bug of square matrices."""
     axes = list(space.values())
@@ -63,5 +72,7 @@ def shrink(point: Point, space: Space, fails: Fails) -> Point:
         before = point
         for axis in range(len(point)):
             point = _lowered(point, axis, favoured[axis], fails)
-        if point == before and (point := _lowered_together(point, space, fails)) == before:
+        for step in (_lowered_together, _divided):
+            point = step(point, space, fails) if point == before else point
+        if point == before:
             return point

@@ -7,6 +7,8 @@ from verifier.model.space import Axis
 # Primes fit no tile at all. These lie between the edges below, from a part of a warp to a vocabulary.
 PRIMES = (3, 5, 13, 37, 101, 211, 613, 1259, 2503, 5003, 10007, 50021)
 SMALLEST_TILE = 48
+SMALLEST_BLOCK = 16
+MOST_PARTS = 64
 
 
 def _edges(largest: int) -> list[int]:
@@ -35,3 +37,20 @@ def families(axis: Axis) -> list[list[int]]:
 
 def favoured(axis: Axis) -> list[int]:
     return sorted({index for family in families(axis) for index in family})
+
+
+def is_by_a_block(axis: Axis, index: int) -> bool:
+    """Whether it is on or beside a power of two that kernels use as a block, which is where most of them break."""
+    if not isinstance(axis, range):
+        return False
+    near = range(axis[index] - axis.step, axis[index] + axis.step + 1)
+    return near[-1] >= SMALLEST_BLOCK and 1 << (near[-1].bit_length() - 1) in near
+
+
+def fractions(axis: Axis, index: int) -> list[int]:
+    """The indices of a half of that size, a third and so on, from the smallest."""
+    if not isinstance(axis, range) or (size := axis[index]) <= 0:
+        return []
+    return [
+        axis.index(size // parts) for parts in range(MOST_PARTS, 1, -1) if not size % parts and size // parts in axis
+    ]
