@@ -263,3 +263,37 @@ def test_a_failure_is_traced_to_the_input_that_causes_it(project):
         f"{INPUTS}, actual: {{numpy: 'np.cos(np.minimum(x, 2))'}}, expected: {{numpy: np.cos(x)}}, tolerance: rounding"
     )
     project.expect(check, "failed", "by_value: wrong only where `x` is above about 2")
+
+
+def shifted_softmax(scores, shift):
+    return (scores + shift).softmax(-1)
+
+
+@pytest.mark.filterwarnings("ignore:weak")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_gradient_that_is_zero_in_theory_passes(dtype):
+    assert passes(shifted_softmax, shifted_softmax, T.to(dtype), T[:, :1].to(dtype), gradients=[0, 1])
+
+
+def test_a_gradient_that_should_be_zero_and_is_not_fails():
+    def leaks(scores, shift):
+        return shifted_softmax(scores, shift) + 1e-5 * (shift - shift.detach())
+
+    assert not passes(leaks, shifted_softmax, T, T[:, :1], gradients=[0, 1])
+
+
+def test_terms_that_always_cancel_are_measured():
+    found = sensitivity_of(lambda x: (x - x.mean(-1, keepdims=True)).sum(-1), X)
+    assert 4 < np.median(found) < 64  # the terms' root sum of squares is 16
+
+
+def test_the_rounding_of_a_float32_reference_is_not_taken_for_such_terms():
+    assert sensitivity_of(lambda x: x.astype(np.float32).sum(-1), X).max() < 64
+
+
+def test_a_careless_reference_excuses_little():
+    def one_pass(x):
+        return (x * x).mean(-1) - x.mean(-1) ** 2
+
+    assert passes(lambda x: x.var(-1, correction=0), one_pass, T + 100)
+    assert not passes(lambda x: 1.05 * x.var(-1, correction=0), one_pass, T + 100)

@@ -3,6 +3,10 @@
 Each draw picks a direction, in which every input value has a relative change of its own, and takes a short step and
 then a long one along it. A smooth function has the same slope over both. A jump, such as a tie that breaks in an
 argmax, falls in one step and makes that slope enormous, so the smaller slope is the one that counts.
+
+Terms that cancel whatever the inputs are have no slope: the gradient of attention's key bias is always zero. So some
+draws end with a step of a few roundoffs of float64. What that changes is the reference's own rounding, which is as
+large as those terms.
 """
 
 from collections.abc import Callable
@@ -29,7 +33,13 @@ REACH = 3**0.5  # uniform draws up to this size have a mean square of 1
 # or one division by nearly zero, does not excuse its neighbours.
 TYPICAL_UP_TO = 0.9
 STILL = 2.0**-30  # of the usual sensitivity: terms that cancel leave 2**-53 / LONG_STEP, which is 2**-40
-ARRAYS_HELD = 8  # of float64, for each entry
+ROUNDOFF = 2.0**-53  # of float64
+NUDGE = 4 * ROUNDOFF
+NUDGED_DRAWS = 3  # their median ignores a jump that one nudge happens to cross
+# Terms count in full only where they are all there is, HIDDEN times what slope and value show, since a careless
+# reference must not excuse much. The least share still allows a float32 kernel 8 roundoffs of them.
+HIDDEN, LEAST_SHARE = 2.0**20, 1 / 32
+ARRAYS_HELD = 10  # of float64, for each entry
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class _Slopes:
         # In units of the largest value, so that squares neither overflow nor vanish.
         self.unit = float(np.abs(self.centre).max(initial=0, where=np.isfinite(self.centre))) or 1.0
         self.squares, self.draws = np.zeros(self.centre.shape), np.zeros(self.centre.shape, np.uint8)
+        self.terms: list[np.ndarray] = []  # each nudge's change in roundoffs, in the same units
 
     def add(self, near: np.ndarray | None, far: np.ndarray | None) -> None:
         if near is None or far is None or not near.shape == far.shape == self.centre.shape:
@@ -56,9 +67,21 @@ class _Slopes:
         self.squares += np.where(counts, slope / self.unit, 0) ** 2
         self.draws += counts
 
+    def add_nudge(self, before: np.ndarray | None, after: np.ndarray | None) -> None:
+        if before is not None and after is not None and before.shape == after.shape == self.centre.shape:
+            self.terms.append(_finite(np.abs(after - before) / self.unit / ROUNDOFF).astype(np.float32))
+
+    def _cancelled(self, own: np.ndarray) -> np.ndarray | float:
+        """For each vector, the size of terms that neither its slopes nor its values show."""
+        if len(self.terms) < NUDGED_DRAWS:
+            return 0.0
+        terms = _typical(np.median(self.terms, axis=0).astype(np.float64))
+        shown = _typical(own + _finite(np.abs(self.centre)) / self.unit)
+        return terms * np.clip(terms / HIDDEN / np.maximum(shown, np.finfo(float).tiny), LEAST_SHARE, 1)
+
     def sensitivity(self, is_gradient: bool) -> Entry:
         own = np.sqrt(self.squares / np.maximum(self.draws, 1))
-        least = _raised_where_terms_cancel(_typical(own), is_gradient)
+        least = np.maximum(_raised_where_terms_cancel(_typical(own), is_gradient), self._cancelled(own))
         values = InMemory(np.asarray(np.maximum(own, least) * self.unit))
         return values if isinstance(self.entry, Dense) else replace(self.entry, values=values)
 
@@ -71,18 +94,24 @@ def measure(evaluate: Evaluate) -> Measured:
         for draw in range(DRAWS):
             try:
                 near, far = (_by_name(evaluate(_jiggle(draw, step))) for step in (SHORT_STEP, LONG_STEP))
+                nudged = _by_name(evaluate(_nudge(draw))) if draw < NUDGED_DRAWS else {}
             except VerifierError as error:
                 raise error.within("with its inputs changed by about 0.01%, as `rounding` needs") from None
             for name, found in slopes.items():
                 # Indices and counts are compared exactly. They can only jump.
                 if not dtypes.is_whole(stored_values(found.entry).dtype):
                     found.add(near.get(name), far.get(name))
-    entries = {name: found.sensitivity(is_gradient=name.endswith(".grad")) for name, found in slopes.items()}
+                    found.add_nudge(far.get(name), nudged.get(name))
+        entries = {name: found.sensitivity(is_gradient=name.endswith(".grad")) for name, found in slopes.items()}
     return Measured(Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], _notes(slopes))
 
 
 def _numbers(entry: Entry) -> np.ndarray:
     return widen(stored_values(entry).whole())
+
+
+def _finite(array: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(array), array, 0)
 
 
 def _by_name(value: Value) -> dict[str, np.ndarray]:
@@ -102,6 +131,12 @@ def _jiggle(draw: int, step: float) -> Change:
         return (parts * (1 + step * direction)).view(array.dtype).reshape(array.shape)
 
     return change
+
+
+def _nudge(draw: int) -> Change:
+    """From the end of the draw's long step, where ties have broken already."""
+    far, further = _jiggle(draw, LONG_STEP), _jiggle(DRAWS + draw, NUDGE)
+    return lambda array: further(far(array))
 
 
 def _typical(own: np.ndarray) -> np.ndarray:
