@@ -25,6 +25,10 @@ class Calibrated:
         return [result.calibration for result in self.results if result.calibration]
 
     @property
+    def judges_only_vectors(self) -> bool:
+        return any(not entry.wants_band for case in self.measurements for entry in case)
+
+    @property
     def is_measured(self) -> bool:
         return bool(self.measurements) and not self.obstacle
 
@@ -41,10 +45,10 @@ def _measure(run: Runner, request: RunRequest, seeds: range) -> dict[Key, Calibr
     return checks
 
 
-def _try(run: Runner, request: RunRequest, checks: dict[Key, Calibrated], margin: float) -> None:
+def _try(run: Runner, request: RunRequest, checks: dict[Key, Calibrated], margin: float, with_band: bool) -> None:
     if not checks:
         return
-    suggestions = {key: calibration.suggest(check.measurements, margin) for key, check in checks.items()}
+    suggestions = {key: calibration.suggest(check.measurements, margin, with_band) for key, check in checks.items()}
     for key, check in checks.items():
         check.margin, check.tolerance, check.survivors = margin, suggestions[key], []
     settings = replace(request.settings, mode="try_suggestions", suggestions=suggestions)
@@ -61,7 +65,10 @@ def calibrate(run: Runner, request: RunRequest, seeds: range, margin: float) -> 
     request = replace(request, selection=replace(request.selection, seed=seeds[0]))
     checks = _measure(run, request, seeds)
     measured = {key: check for key, check in checks.items() if check.is_measured}
-    _try(run, request, measured, margin)
+    _try(run, request, measured, margin, with_band=False)
+    # `top_k` and `cosine` cannot see a scale, whatever their limits are.
+    lax = {key: check for key, check in measured.items() if check.survivors and check.judges_only_vectors}
+    _try(run, request, lax, margin, with_band=True)
     # Only where no margin at all will do is it true that no tolerance will.
-    _try(run, request, {key: check for key, check in measured.items() if check.survivors}, 1.0)
+    _try(run, request, {key: check for key, check in measured.items() if check.survivors}, 1.0, with_band=True)
     return checks

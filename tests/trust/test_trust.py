@@ -115,3 +115,10 @@ def test_a_golden_of_format_1_tells_what_changed_and_update_shows_the_difference
     assert "torch was 2.11.0, is 2.1" in project.cli("run", "spec.yaml")[1]
     code, text = project.cli("record", "spec.yaml", "--update")
     assert code == 0 and "updated y.json" in text and "the largest change is 0.5" in text
+
+
+@pytest.mark.parametrize("rules, kept", [("top_k: 2", "top_k"), ("cosine: 0.9, along: 0", "cosine")])
+def test_calibrate_adds_a_band_to_rules_that_see_no_scale(project, rules, kept):
+    sides = "actual: {numpy: 1.0001 * x}, expected: {numpy: x}"
+    code, text = project.cli("calibrate", project.spec(f"{X}, {sides}, tolerance: {{{rules}}}"), "--seeds", 1)
+    assert code == 0 and yaml.safe_load(text)[0]["tolerance"].keys() >= {kept, "rtol"}

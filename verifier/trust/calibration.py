@@ -35,6 +35,7 @@ class Measurement:
     dtype: str | None
     kept: Written  # the keys that the suggestion takes over as they are
     atols: list[float] | None = None  # the one that is needed beside each of RTOLS
+    wants_band: bool = True  # false where the check has only rules for vectors
     typical: float = 1.0  # the median magnitude of expected
     distances: dict[type[VectorRule], float] = field(default_factory=dict)  # of each rule's worst vector
     disagreeing: float = 0.0  # the share of vectors that break a rule which has no limit to raise
@@ -53,8 +54,9 @@ def measure(comparison: Comparison) -> list[Measurement]:
         measurement = Measurement(key, criteria.precision, kept)
         if criteria.vector_rules:
             _measure_vectors(pair, criteria, written, measurement)
-        if criteria.judges_elements or not criteria.vector_rules:
-            _measure_elements(pair, criteria, measurement)
+        # A norm of the whole array gives way to `atol` and `rtol`, as it does where no vectors are judged.
+        measurement.wants_band = criteria.judges_elements or bool(criteria.array_rules) or not criteria.vector_rules
+        _measure_elements(pair, criteria, measurement)
         found.append(measurement)
     if problems:
         raise VerifierError(f"{problems[0]}, and no tolerance covers that.")
@@ -123,8 +125,8 @@ def _band(measurements: list[Measurement], margin: float) -> Written:
     return {key: rounded_up(_with_margin(limit, margin)) for key, limit in limits.items() if limit}
 
 
-def tightest(measurements: list[Measurement], margin: float) -> Written:
-    keys = _band([measurement for measurement in measurements if measurement.atols], margin)
+def tightest(measurements: list[Measurement], margin: float, with_band: bool) -> Written:
+    keys = _band([measurement for measurement in measurements if with_band or measurement.wants_band], margin)
     for kind in dict.fromkeys(kind for measurement in measurements for kind in measurement.distances):
         worst = max(measurement.distances.get(kind, 0.0) for measurement in measurements)
         keys |= kind.limit_for(_with_margin(worst, margin)) or {}
@@ -134,11 +136,14 @@ def tightest(measurements: list[Measurement], margin: float) -> Written:
     return keys
 
 
-def suggest(measurements: list[list[Measurement]], margin: float) -> Written:
-    """From each case's measurements. The entries of a bundle get their own limits where all cases have the same."""
+def suggest(measurements: list[list[Measurement]], margin: float, with_band: bool = False) -> Written:
+    """From each case's measurements. The entries of a bundle get their own limits where all cases have the same.
+
+    `with_band` adds `atol` and `rtol` to a check that has only rules for vectors.
+    """
     everything = [measurement for case in measurements for measurement in case]
     keys = {tuple(measurement.key for measurement in case) for case in measurements}
     if len(keys) > 1 or len(names := dict.fromkeys(keys.pop())) < 2:
-        return tightest(everything, margin)
+        return tightest(everything, margin, with_band)
     by_key = {key or "": [measurement for measurement in everything if measurement.key == key] for key in names}
-    return {"per_key": {glob.escape(key): tightest(own, margin) for key, own in by_key.items()}}
+    return {"per_key": {glob.escape(key): tightest(own, margin, with_band) for key, own in by_key.items()}}
