@@ -1,13 +1,17 @@
 """`verifier.check`."""
 
+import collections
+import dataclasses
 import random
+import types
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 
 from verifier import VerifierError
-from verifier.checking import check
+from verifier.checking import VerifierWarning, check
 
 
 def twice(x):
@@ -149,3 +153,70 @@ def test_an_exception_keeps_its_traceback(x):
 def test_a_mistake_is_named(x, options, words):
     with pytest.raises(VerifierError, match=words):
         check(twice, twice, **{"args": [x]} | options)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Batch:
+    values: torch.Tensor
+
+
+@pytest.mark.parametrize(
+    "wrap, unwrap",
+    [
+        pytest.param(Batch, lambda batch: batch.values, id="a dataclass"),
+        pytest.param(lambda x: collections.OrderedDict(x=x), lambda batch: batch["x"], id="a kind of dict"),
+        pytest.param(lambda x: types.SimpleNamespace(layers=[Batch(x)]), lambda c: c.layers[0].values, id="a cache"),
+    ],
+)
+def test_arrays_inside_objects_are_guarded(x, wrap, unwrap):
+    before = x.clone()
+    with pytest.raises(AssertionError, match="input_modified"):
+        check(lambda item: unwrap(item).relu_() + 0, lambda item: unwrap(item) + 0, args=[wrap(x)])
+    assert torch.equal(x, before)
+
+
+@pytest.mark.parametrize("other", [np.ones(3), scipy.sparse.csr_array(np.eye(3))], ids=["NumPy's", "sparse"])
+def test_a_change_to_another_kind_of_array_beside_tensors_is_found(x, other):
+    def scales_it(v, array):
+        array *= 2
+        return 2 * v
+
+    with pytest.raises(AssertionError, match="changed the input `1`"):
+        check(scales_it, lambda v, _: 2 * v, args=[x, other])
+    assert check(scales_it, lambda v, _: 2 * v, args=[x, other], clobbers=1).passed and other.max() == 1
+
+
+def test_each_call_gets_a_generator_in_the_same_state(x):
+    def noisy(v, first, second):
+        return v + torch.rand(8, generator=first) + second.random()
+
+    assert check(noisy, noisy, args=[x, torch.Generator(), np.random.default_rng(0)], strict=True).passed
+
+
+def test_a_module_that_spoils_its_weights_does_not_spoil_the_reference(x):
+    class Rounds(torch.nn.Linear):
+        def forward(self, v):
+            self.weight.data.round_()
+            return super().forward(v)
+
+    layer = Rounds(8, 3, bias=False)
+    before = layer.weight.clone()
+    with pytest.raises(AssertionError):
+        check(layer, lambda v: v @ layer.weight.T, args=[x])
+    assert torch.equal(layer.weight, before)
+
+
+def test_a_reference_may_work_in_place_too(x):
+    def step(rate, weight, momentum):
+        weight -= rate * momentum.mul_(0.9)
+
+    def functional(rate, weight, momentum):
+        return weight - rate * 0.9 * momentum, 0.9 * momentum
+
+    for expected in (step, functional):
+        assert check(step, expected, args=[0.1, x, x + 1], inplace=[1, 2], upcast="float64").compared == 80
+
+
+def test_a_pass_with_a_warning_warns(x):
+    with pytest.warns(VerifierWarning, match="weak"):
+        check(lambda v: 0 * v, lambda v: 1e-9 * v, args=[x])

@@ -1,9 +1,9 @@
 """`verifier.check`: the guarded call in this process, on the caller's own tensors or arrays."""
 
 import contextlib
-import copy
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict
 
@@ -13,13 +13,17 @@ from verifier import expr
 from verifier.arrays import convert, dtypes
 from verifier.arrays.values import Dense, Value
 from verifier.judging.status import Demands, conclude
+from verifier.live import bits, nested
 from verifier.live.arguments import Built
 from verifier.live.gradients import PARAMETERS
 from verifier.live.layouts import NAMES as LAYOUTS
 from verifier.live.layouts import own_layout
+from verifier.live.modules import Model
 from verifier.live.patches import Patches
+from verifier.live.watch import Watch
 from verifier.model.case import Case, SourceSpec, Upstream
 from verifier.model.errors import Unavailable, UsageError, VerifierError
+from verifier.model.findings import Finding, Level
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.model.wording import as_list, did_you_mean
@@ -41,14 +45,8 @@ class Gradients(TypedDict, total=False):
 _PATCHES = Patches()  # one for the process, which then looks at each module only once
 
 
-def _rebuilt(item: Any, name: str, leaf: Callable[[str, Any], Any]) -> Any:
-    """Lists, tuples and dicts made anew, around whatever `leaf` gives for the things in them."""
-    if type(item) is dict:
-        return {key: _rebuilt(child, f"{name}.{key}", leaf) for key, child in item.items()}
-    if type(item) in (list, tuple) or (isinstance(item, tuple) and hasattr(item, "_make")):
-        children = [_rebuilt(child, f"{name}.{position}", leaf) for position, child in enumerate(item)]
-        return getattr(item, "_make", type(item))(children)
-    return leaf(name, item)
+class VerifierWarning(UserWarning):
+    """A check passed, and proves less than it seems to."""
 
 
 def _is_plain_tensor(item: Any) -> bool:
@@ -64,8 +62,9 @@ class Arguments:
         self.positional = {str(position): item for position, item in enumerate(args)}
         self.keywords = dict(kwargs)
         self.leaves: dict[str, Any] = {}
+        self.unguarded: dict[str, Any] = {}  # actual's latest copy of each array that fits no guarded buffer
         for name, item in (self.positional | self.keywords).items():
-            _rebuilt(item, name, self.leaves.setdefault)
+            nested.rebuilt(item, name, self.leaves.setdefault)
         tensors = {name: item for name, item in self.leaves.items() if convert.is_tensor(item)}
         self.takes_torch = bool(tensors)
         self.gpu = self._one_gpu(tensors)
@@ -90,36 +89,62 @@ class Arguments:
     def named(self, key: str, names: Name | Sequence[Name]) -> list[str]:
         """The arrays that `key` means. An argument that is a list or a dict stands for all that it holds."""
         found = []
+        known = (
+            [name for name, leaf in self.leaves.items() if convert.is_array(leaf)] if key == "clobbers" else self.arrays
+        )
         for name in as_list(names):
             text = str(name + len(self.positional) if isinstance(name, int) and name < 0 else name)
-            matches = [other for other in self.arrays if other == text or other.startswith(f"{text}.")]
+            matches = [other for other in known if other == text or other.startswith(f"{text}.")]
             if not matches and not (key == "gradients" and name == PARAMETERS):
                 hint = did_you_mean(text, self.arrays) or "There is none."
                 raise UsageError(f"`{key}` names {name!r}, which is not a dense array among the arguments.", hint=hint)
             found += matches or [PARAMETERS]
         return list(dict.fromkeys(found))
 
-    def _built(self, name: str, item: Any) -> Built:
+    def _built(self, name: str, item: Any, is_actual: bool) -> Built:
         def build(scope: expr.Scope) -> Any:
             def fresh(path: str, leaf: Any) -> Any:
                 if path in self.arrays:
                     return scope[path]
-                if convert.is_tensor(leaf):
-                    return leaf.detach().clone()
-                return copy.deepcopy(leaf) if convert.is_array(leaf) else leaf
+                copied = nested.own(leaf)
+                if is_actual and convert.is_array(leaf):
+                    self.unguarded[path] = copied
+                return copied
 
-            return _rebuilt(item, name, fresh)
+            return nested.rebuilt(item, name, fresh)
 
         return Built(frozenset(self.arrays), build)
 
-    def source(self, function: Callable[..., Any], **stated: Any) -> SourceSpec:
+    def source(self, function: Callable[..., Any], is_actual: bool, **stated: Any) -> SourceSpec:
         options = {
             "python": function,
-            "args": [self._built(name, item) for name, item in self.positional.items()],
-            "kwargs": {name: self._built(name, item) for name, item in self.keywords.items()},
+            "args": [self._built(name, item, is_actual) for name, item in self.positional.items()],
+            "kwargs": {name: self._built(name, item, is_actual) for name, item in self.keywords.items()},
             "as": "torch" if self.takes_torch else "numpy",
         }
         return SourceSpec("python", options | {key: item for key, item in stated.items() if item}, "", "", is_live=True)
+
+    def changes_to_unguarded(self, clobbers: Sequence[str]) -> list[Finding]:
+        """Sparse matrices, and NumPy's arrays beside tensors, are only compared with what they were."""
+        watch = Watch()
+        for name, given in self.unguarded.items():
+            with contextlib.suppress(VerifierError):  # it holds no numbers that can be read, as an array of text
+                if name not in clobbers and bits.difference(*map(convert.to_value, (self.leaves[name], given))):
+                    watch.changed_input(name)
+        return list(watch.failures.values())
+
+
+def _giving_inputs(expected: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+    """With `inplace`, a reference may return those inputs' new values in order, or work in place too."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if (result := expected(*args, **kwargs)) is None:
+            given = Arguments(args, kwargs).leaves
+            result = [given[name] for name in names] if names[1:] else given[names[0]]
+        is_in_order = names[1:] and isinstance(result, list | tuple) and len(result) == len(names)
+        return dict(zip(names, result, strict=True)) if is_in_order else result
+
+    return call
 
 
 def _dtype_name(key: str, dtype: Any, choices: Sequence[str]) -> str | None:
@@ -210,6 +235,7 @@ def check(
     case.sides = {
         "actual": arguments.source(
             actual,
+            is_actual=True,
             clobbers=scratch,
             inplace=results,
             returns=returns,
@@ -217,7 +243,8 @@ def check(
             dtype=_dtype_name("dtype", dtype, dtypes.NAMES),
         ),
         "expected": arguments.source(
-            expected,
+            _giving_inputs(expected, results) if results and not Model.behind(expected) else expected,
+            is_actual=False,
             clobbers=scratch + results,
             returns=returns,
             keys=keys,
@@ -231,6 +258,7 @@ def check(
             judgement = examine(context, Settings())
     except Unavailable as missing:
         raise VerifierError(f"this machine cannot run the call: {missing}") from None
+    judgement.findings[:0] = arguments.changes_to_unguarded(scratch)
     result = conclude(judgement, Demands(allow_empty, strict=strict))
     if result.status is Status.ERROR:
         raise VerifierError(result.message)
@@ -238,4 +266,7 @@ def check(
         from verifier.report.text import explanation
 
         raise AssertionError(explanation(result))
+    for finding in result.findings:
+        if finding.level is Level.WARNING:
+            warnings.warn(f"{finding.kind}: {finding.text}", VerifierWarning, stacklevel=2)
     return result

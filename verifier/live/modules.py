@@ -23,6 +23,7 @@ class Conversion:
     device: str = "cpu"  # on the host, a module stays where its factory put it
     weights: Mapping[str, Any] | None = None  # another module's, by name
     perturb: Perturb | None = None
+    is_lent: bool = False  # by the caller of `verifier.check`, whose reference may read the same parameters
 
     def of(self, tensor: Any, replacement: Any | None) -> Any:
         """The tensor itself, where nothing is asked of it."""
@@ -56,6 +57,12 @@ class Layers:
         run = name if self.runs[name] == 1 else f"{name}#{self.runs[name]}"
         for key, leaf in found.items():
             self.outputs[run if len(found) == 1 else f"{run}.{key}"] = leaf.detach().clone()
+
+
+def _restore(parameter: Any, data: Any, values: Any) -> None:
+    """In place, since a fused kernel or an optimizer may hold its address."""
+    with tensors.import_torch().inference_mode(data.is_inference()):
+        parameter.data = data.copy_(values)
 
 
 class Model:
@@ -104,6 +111,8 @@ class Model:
                 if (changed := conversion.of(data, replacements.get(id(parameter)))) is not data:
                     undo.callback(setattr, parameter, "data", data)
                     parameter.data = changed
+                elif conversion.is_lent:
+                    undo.callback(_restore, parameter, data, data.clone())
             for owner in self.module.modules():
                 for name, buffer in list(owner.named_buffers(recurse=False)):
                     if not is_lazy(buffer):

@@ -105,7 +105,9 @@ class LiveSource:
         if not (model := self.guard.launcher.model):
             return contextlib.nullcontext()
         device = self.guard.call.device.torch_device
-        return model.converted(Conversion(self.options.get("upcast"), device, self.weights, self.context.perturb))
+        is_lent = self.role == "actual" and callable(self.options["python"])
+        conversion = Conversion(self.options.get("upcast"), device, self.weights, self.context.perturb, is_lent)
+        return model.converted(conversion)
 
     @contextlib.contextmanager
     def _doing(self, verb: str) -> Iterator[None]:
