@@ -30,6 +30,12 @@ def in_place(x):
     tl.store(x + i, 2 * tl.load(x + i))
 
 
+def stored_and_loaded_again(y, x):
+    i = 16 * tl.program_id(0) + tl.arange(0, 16)
+    tl.store(y + i, tl.load(x + i))
+    tl.store(y + i, 2 * tl.load(y + i))
+
+
 def overlapping(x):
     tl.store(x + tl.arange(0, 16), tl.load(x + tl.arange(0, 16)) + 1)
 
@@ -63,6 +69,13 @@ def test_spare_threads_loads_do_not_race(simulator, order):
     x = normal(48)
     simulator.launch(**prepared(in_place, x=x), grid=3, run=Run(simulator.toolchain, order=order))
     np.testing.assert_array_equal(x, 2 * normal(48))
+
+
+@pytest.mark.parametrize("order", [0, 1, 2])
+def test_nor_do_their_loads_of_what_was_just_stored(simulator, order):
+    launch = prepared(stored_and_loaded_again, y=np.zeros(48, np.float32), x=normal(48))
+    simulator.launch(**launch, grid=3, run=Run(simulator.toolchain, order=order))
+    np.testing.assert_array_equal(launch["y"], 2 * normal(48))
 
 
 def test_programs_that_update_the_same_elements_do(simulator):

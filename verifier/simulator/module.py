@@ -67,8 +67,7 @@ class Module:
             idioms.mark_first_guesses(part.steps)
             if self._is_triton:
                 idioms.mark_replicated_loads(part.steps)
-            else:
-                speculation.mark_speculative_loads(part.steps, part.targets())
+            speculation.mark_speculative_loads(part.steps, part.targets())
             part.append_to(program.steps)
         origins.mark_origins(parts[kernel].steps, program)
         program.routines.append(parts.pop(kernel).symbols.routine)

@@ -1,9 +1,11 @@
-"""Loads that the compiler makes in threads whose source does not make them.
+"""Loads that a compiler makes in threads whose source does not make them.
 
-`T == 0 ? s[0] : 0` becomes a load by every thread and then a choice, since a variable's fixed address is safe to read.
-The other threads' loads would seem to race. So such a load is given the predicate under which its value is used.
+nvcc turns `T == 0 ? s[0] : 0` into a load by every thread and then a choice, since a variable's fixed address is safe
+to read. Triton has spare threads repeat a load, and keeps them from the store. The extra loads would seem to race, so
+each such load is given the predicate under which its value is used.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 from verifier.simulator.abi import Flag
@@ -15,90 +17,100 @@ Conditions = frozenset[Condition]
 ALWAYS: Conditions = frozenset()
 USED_IF = {True: 1, False: 2}  # a load's `detail`, as in memory.c
 JUMPS = ("bra", "brx", "call")
-MOST_LOADS = 64  # in one function, since each takes a pass over it
+REACH = 200  # steps; a predicate that is computed later than this after its load is not looked for
 
 
-def _may_be_speculative(step: Step) -> bool:
-    if not step.opcode.startswith(("ld.shared", "ld.global")) or step.flags & (Flag.VOLATILE | Flag.ATOMIC):
-        return False
-    return step.operands[-1] < 0  # a constant address
+def _suspects(steps: list[Step]) -> set[int]:
+    """Their positions. Triton's load of what it is about to update is dealt with in races.c."""
+    found, has_stored = set(), False
+    for position, step in enumerate(steps):
+        has_stored = has_stored or step.opcode.startswith("st.global")
+        is_plain = step.opcode.startswith(("ld.shared", "ld.global")) and not step.flags & (Flag.VOLATILE | Flag.ATOMIC)
+        if is_plain and (has_stored if step.flags & Flag.REPLICATED else step.operands[-1] < 0):  # a fixed address
+            found.add(position)
+    return found
 
 
 def _conditions(step: Step, position: int) -> Conditions:
     """What must hold for this input to affect the step's result."""
-    sources = step.operands_that_are(Role.INPUT)
     if step.opcode.startswith("selp.") and position < 2:
-        return frozenset({(sources[2], position == 0)})
+        return frozenset({(step.operands[3], position == 0)})
     if step.opcode in ("and.pred", "or.pred"):
-        return frozenset({(sources[1 - position], step.opcode == "and.pred")})
+        return frozenset({(step.operands[2 - position], step.opcode == "and.pred")})
     return ALWAYS
 
 
-def _written_once(steps: list[Step]) -> set[int]:
-    """The registers with one write, which comes before every read."""
-    once: set[int] = set()
-    seen: set[int] = set()
-    for step in steps:
-        seen.update(step.operands_that_are(Role.INPUT, Role.ADDRESS), [step.guard])
-        results = set(step.operands_that_are(Role.RESULT))
-        once -= results
-        once |= results - seen
-        seen |= results
-    return once
+class _Function:
+    def __init__(self, steps: list[Step], targets: set[int]) -> None:
+        self._steps, self._targets = steps, targets
+        self._writes: Counter[int] = Counter()
+        self._last_write: dict[int, int] = {}  # its position
+        self._carried: set[int] = set()  # registers that are written after they are read, as a loop's are
+        read: set[int] = set()
+        for position, step in enumerate(steps):
+            read.update(step.operands_that_are(Role.INPUT, Role.ADDRESS), [step.guard])
+            results = step.operands_that_are(Role.RESULT)
+            self._writes.update(results)
+            self._last_write.update(dict.fromkeys(results, position))
+            self._carried.update(read.intersection(results))
 
+    def conditions_of_use(self) -> Iterator[tuple[int, Conditions]]:
+        """For each position, last first: what must hold for that step's results to be used."""
+        used_if: dict[int, Conditions] = {}  # what every use of a register has in common
+        for position, step in reversed(list(enumerate(self._steps))):
+            results = step.operands_that_are(Role.RESULT)
+            each = [ALWAYS if result in self._carried else used_if.get(result, ALWAYS) for result in results]
+            needed = frozenset.intersection(*each) if each else ALWAYS
+            guarded = frozenset({(step.guard, not step.negated)}) if step.guard >= 0 else ALWAYS
+            if isinstance(step.operation, Lanewise):
+                sources = enumerate(step.operands_that_are(Role.INPUT))
+                uses = [(register, needed | _conditions(step, index)) for index, register in sources]
+            else:
+                uses = [(register, guarded) for register in step.operands if register not in results]
+                uses += [(register, guarded) for register in results if register in self._carried]
+            for register, conditions in (*uses, (step.guard, ALWAYS)):
+                used_if[register] = used_if.get(register, conditions) & conditions
+            yield position, needed
 
-def _loads_with_conditions(steps: list[Step], once: set[int]) -> Iterator[tuple[Step, Conditions]]:
-    used_if: dict[int, Conditions] = {}  # what every use of a register has in common
+    def _is_movable(self, step: Step) -> bool:
+        results = step.operands_that_are(Role.RESULT)
+        is_only_write = all(self._writes[result] == 1 and result not in self._carried for result in results)
+        return isinstance(step.operation, Lanewise) and step.guard < 0 and is_only_write
 
-    def use(register: int, conditions: Conditions) -> None:
-        used_if[register] = used_if.get(register, conditions) & conditions
-
-    for step in reversed(steps):
-        each = [
-            used_if.get(result, ALWAYS) if result in once else ALWAYS for result in step.operands_that_are(Role.RESULT)
-        ]
-        needed = frozenset.intersection(*each) if each else ALWAYS
-        if isinstance(step.operation, Lanewise):
-            for position, register in enumerate(step.operands_that_are(Role.INPUT)):
-                use(register, needed | _conditions(step, position))
-        else:
-            for register in step.operands:
-                use(register, ALWAYS)
-        use(step.guard, ALWAYS)
-        if needed and _may_be_speculative(step):
-            yield step, needed
-
-
-def _compute_before(steps: list[Step], load: int, predicate: int, once: set[int], targets: set[int]) -> bool:
-    """Moves the arithmetic that gives the predicate ahead of the load, if it comes later and can be moved."""
-    wanted, moved = {predicate}, []
-    for position in reversed(range(load, len(steps))):
-        step = steps[position]
-        if not wanted.isdisjoint(step.operands_that_are(Role.RESULT)):
-            if not isinstance(step.operation, Lanewise) or step.guard >= 0:
-                return False
-            wanted.update(step.operands_that_are(Role.INPUT))
-            moved.append(position)
-    if not moved:
+    def compute_before(self, load: int, predicate: int) -> bool:
+        """Moves the arithmetic that gives the predicate ahead of the load, if it comes later and can be moved."""
+        if self._writes[predicate] != 1 or predicate in self._carried:
+            return False
+        steps, span = self._steps, range(load, self._last_write[predicate] + 1)
+        if (
+            len(span) > REACH
+            or self._targets.intersection(span[1:])
+            or any(steps[i].opcode.startswith(JUMPS) for i in span)
+        ):
+            return False
+        wanted, moved = {predicate}, set()
+        for position in reversed(span):
+            if wanted.intersection(steps[position].operands_that_are(Role.RESULT)):
+                if not self._is_movable(steps[position]):
+                    return False
+                wanted.update(steps[position].operands_that_are(Role.INPUT))
+                moved.add(position)
+        for position, step in zip(span, [steps[i] for i in sorted(span, key=lambda i: i not in moved)], strict=True):
+            steps[position] = step
+            self._last_write.update(dict.fromkeys(step.operands_that_are(Role.RESULT), position))
         return True
-    span = range(load, moved[0] + 1)
-    written = {register for position in span for register in steps[position].operands_that_are(Role.RESULT)}
-    is_straight = targets.isdisjoint(span[1:]) and not any(steps[i].opcode.startswith(JUMPS) for i in span)
-    if not is_straight or not written <= once:
-        return False
-    steps[load : span.stop] = [steps[i] for i in sorted(span, key=lambda position: position not in moved)]
-    return True
 
 
 def mark_speculative_loads(steps: list[Step], targets: set[int]) -> None:
     """`targets` are the positions that branches go to."""
-    if not any(map(_may_be_speculative, steps)):
+    if not (suspects := _suspects(steps)):
         return
-    once = _written_once(steps)
-    for load, conditions in list(_loads_with_conditions(steps, once))[:MOST_LOADS]:
-        position = next(position for position, step in enumerate(steps) if step is load)
-        for predicate, value in sorted(conditions):
-            if predicate in once and _compute_before(steps, position, predicate, once, targets):
+    function = _Function(steps, targets)
+    # The last load comes first, so moving steps shifts none that is still to come.
+    for position, conditions in list(function.conditions_of_use()):
+        load = steps[position]
+        for predicate, value in sorted(conditions) if position in suspects else ():
+            if predicate != load.guard and function.compute_before(position, predicate):
                 load.operands.append(predicate)
                 load.detail = USED_IF[value]
                 break

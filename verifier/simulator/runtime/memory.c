@@ -163,8 +163,10 @@ enum Use { USED_ALWAYS, USED_IF_TRUE, USED_IF_FALSE }; /* a load's `detail`; spe
 static u32 read_unused(Warp *w, const Instruction *in, u32 lanes, Access *access) {
     u32 predicate = *(const u32 *)row(w, in->operand[in->count + 1]);
     u32 unused = lanes & (in->detail == USED_IF_TRUE ? ~predicate : predicate);
-    Region scratch, *region = region_of(w, first_lane(lanes), access->address[first_lane(lanes)], &scratch);
-    if (!region || access->size > region->size) return lanes;
+    if (!unused) return lanes;
+    u32 lane = first_lane(unused);
+    Region scratch, *region = checked_region(w, in, lane, access->address[lane], access->size, READS, &scratch);
+    if (!region) return lanes;
     unused &= lanes_inside(region, access);
     gather(region, unused, access);
     return lanes & ~unused;
