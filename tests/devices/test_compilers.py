@@ -114,6 +114,21 @@ def test_nvrtc_takes_c_headers_plain_helpers_and_nvccs_flags(project, only_nvrtc
     assert str(signature) == "k(bfloat16*, int64)" and f'"{path}"' in ptx
 
 
+def test_nvrtc_takes_all_of_cub_and_the_common_cpp_headers(project, only_nvrtc):
+    text = """
+        #include <cub/cub.cuh>
+        #include <limits>
+        #include <type_traits>
+        template <class T> __global__ void k(T *y, int64_t n) {
+            static_assert(std::is_floating_point_v<T>);
+            __shared__ typename cub::BlockReduce<T, 64>::TempStorage storage;
+            y[n] = cub::BlockReduce<T, 64>(storage).Sum(y[threadIdx.x]) + std::numeric_limits<T>::epsilon();
+        }
+    """
+    signature, _ = cuda.kernel_ptx(Source(project.write("k.cu", text)), "k<float>", 80)
+    assert str(signature).endswith("(float32*, int64)")
+
+
 @pytest.mark.parametrize("text", ["#include <iostream>", "void host() { cudaDeviceSynchronize(); }"])
 def test_what_only_nvcc_takes_is_a_reason_to_skip(project, only_nvrtc, text):
     with pytest.raises(Unavailable, match="nvcc was not found"):

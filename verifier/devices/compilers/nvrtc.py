@@ -20,9 +20,13 @@ NOT_FOR_NVRTC = re.compile(
     r"-O\d|-g|-l(?!ineinfo$).+|-L.+|--?expt-(relaxed-constexpr|extended-lambda)|--?extended-lambda"
 )
 # Headers that are one of those in `include` by another name, or that hold only what NVRTC knows already.
-ALIASES = {"cfloat": "float.h", "climits": "limits.h", "cstddef": "stddef.h", "cuda.h": "stdint.h"} | dict.fromkeys(
-    ("assert.h", "cassert", "stdio.h", "cstdio", "stdlib.h", "cstdlib", "string.h", "cstring", "stdbool.h"), "stddef.h"
-)
+ALIASES = {
+    **{"cfloat": "float.h", "climits": "limits.h", "cstddef": "stddef.h", "cuda.h": "stdint.h"},
+    **dict.fromkeys(("assert.h", "cassert", "stdio.h", "cstdio", "stdlib.h", "cstdlib"), "stddef.h"),
+    **dict.fromkeys(("string.h", "cstring", "stdbool.h"), "stddef.h"),
+    **dict.fromkeys(("limits", "type_traits", "utility"), "std_in_kernels.h"),
+    "cub/cub.cuh": "cub_in_kernels.cuh",
+}
 HOST_TOOL_FLAGS = ("-Xcompiler", "--compiler-options", "-Xlinker", "--linker-options", "-ccbin")
 
 

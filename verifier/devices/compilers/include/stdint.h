@@ -1,8 +1,5 @@
 #pragma once
-typedef signed char int8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef long long int64_t;
+#include <stddef.h>
 typedef long long intptr_t;
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
