@@ -6,6 +6,7 @@ from project import ROOT
 from verifier.devices.compilers import cuda
 from verifier.devices.compilers.host import Source
 from verifier.model.errors import Unavailable, VerifierError
+from verifier.simulator import Module
 from verifier.system import machine
 
 needs_nvcc = pytest.mark.skipif(not machine.nvcc(), reason="needs nvcc")
@@ -114,6 +115,28 @@ def test_nvrtc_takes_c_headers_plain_helpers_and_nvccs_flags(project, only_nvrtc
     assert str(signature) == "k(bfloat16*, int64)" and f'"{path}"' in ptx
 
 
+def test_nvrtc_takes_a_kernel_from_beside_its_launchers(project, only_nvrtc):
+    project.write("step.h", "#define STEP 4")
+    text = """\
+        #include "step.h"
+        constexpr int twice(int n) { return 2 * n; }
+        template <class T> __global__ void k(T *y);
+        template <class T>
+        void launch(T *y, cudaStream_t stream) {
+            if (y) { k<<<1, twice(STEP), 0, stream>>>(y); }  // }
+            printf("}");
+        }
+        void another(float *y) { k<<<1, 1>>>(y); }
+        int main() { launch<float>(0, 0); return cudaDeviceSynchronize(); }
+        template <class T> __global__ void k(T *y) { y[0] = twice(STEP); }
+    """
+    source = Source(project.write("k.cu", text))
+    signature, ptx = cuda.kernel_ptx(source, "k<float>", 80)
+    stores = [step.place for step in Module(ptx).program(signature.symbol).steps if step.opcode.startswith("st.")]
+    assert [(place.file, place.line) for place in stores] == [(str(source.path), 11)]
+    assert signature.symbol.encode() in cuda.kernel_image(source, "k<float>", 90)[1]
+
+
 def test_nvrtc_takes_all_of_cub_and_the_common_cpp_headers(project, only_nvrtc):
     text = """
         #include <cub/cub.cuh>
@@ -129,7 +152,7 @@ def test_nvrtc_takes_all_of_cub_and_the_common_cpp_headers(project, only_nvrtc):
     assert str(signature).endswith("(float32*, int64)")
 
 
-@pytest.mark.parametrize("text", ["#include <iostream>", "void host() { cudaDeviceSynchronize(); }"])
+@pytest.mark.parametrize("text", ["#include <iostream>", "int status = cudaSetDevice(0);"])
 def test_what_only_nvcc_takes_is_a_reason_to_skip(project, only_nvrtc, text):
     with pytest.raises(Unavailable, match="nvcc was not found"):
         cuda.kernel_ptx(Source(project.write("k.cu", f"{text}\n__global__ void k() {{}}")), "k", 80)

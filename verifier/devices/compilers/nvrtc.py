@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
+from verifier.devices.compilers.host_functions import without_launchers
 from verifier.model.errors import Unavailable, VerifierError
 
 MISSING = (
@@ -67,9 +68,12 @@ def _fetch(api: Any, program: Any, what: str) -> bytes:
     return bytes(data)
 
 
-def _attempt(api: Any, text: str, name: str | None, options: list[str], product: str) -> tuple[bytes | None, str]:
-    """The product, or None and the compiler's messages."""
-    names, headers = [alias.encode() for alias in ALIASES], [f"#include <{to}>".encode() for to in ALIASES.values()]
+def _attempt(
+    api: Any, text: str, name: str | None, options: list[str], product: str, replaced: dict[str, str]
+) -> tuple[bytes | None, str]:
+    """The product, or None and the compiler's messages. `replaced` has the text to read for some paths."""
+    texts = {alias: f"#include <{to}>" for alias, to in ALIASES.items()} | replaced
+    names, headers = [path.encode() for path in texts], [header.encode() for header in texts.values()]
     _, program = api.nvrtcCreateProgram(text.encode(), b"kernel.cu", len(names), headers, names)
     try:
         if name:
@@ -85,13 +89,16 @@ def compiled(text: str, name: str | None, flags: list[str], folder: str, product
     """`product` is PTX or CUBIN. `name` is a kernel to instantiate."""
     api = _api()
     options = _options(flags, folder)
-    result, log = _attempt(api, text, name, options, product)
+    result, log = _attempt(api, text, name, options, product, {})
     reason = next((line.strip() for line in log.splitlines() if NEEDS_NVCC.search(line)), None)
     if re.search(r'#\s*include\s*"', log):
         reason = None  # one of the user's own headers is missing
     if result is None and reason:
         # Plain helpers, and a reference for the CPU, usually compile as device code too.
-        result, _ = _attempt(api, text, name, [*options, "-default-device"], product)
+        options.append("-default-device")
+        result, second_log = _attempt(api, text, name, options, product, {})
+        if result is None and (replaced := without_launchers(log, second_log)):
+            result, _ = _attempt(api, text, name, options, product, replaced)
     if result is None and reason:
         raise Unavailable("nvcc", f"nvcc was not found, and NVRTC takes device code only: {reason}")
     if result is None:
