@@ -89,3 +89,8 @@ def test_a_when_that_no_favoured_size_meets_gets_all_its_examples():
 
 def test_a_failure_at_multiples_shrinks_to_the_first():
     assert shrunk(SPACE, lambda cols, **_: cols % 100 == 0)["cols"] == 100
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_full_tile_that_is_no_power_of_two_is_tried(seed):
+    assert any(example["cols"] % 96 == 0 for example in drawn(SPACE, seed=seed))

@@ -32,10 +32,10 @@ def _deck(indices: list[int], rng: random.Random) -> Iterator[int]:
 
 
 def _by_priority(axis: Axis, family: list[int], rng: random.Random) -> Iterator[int]:
-    """There are more favoured sizes than examples, so after one of the others, those by a block come first."""
+    """There are more favoured sizes than examples. The largest tile is a multiple of the rest, and stands for them."""
     shuffled = rng.sample(family, len(family))
-    others = [index for index in shuffled if not sizes.is_by_a_block(axis, index)]
-    yield from sorted(shuffled, key=lambda index: index in others[1:])
+    largest = max((index for index in family if not sizes.is_by_a_block(axis, index)), default=None)
+    yield from sorted(shuffled, key=lambda index: (index != largest, not sizes.is_by_a_block(axis, index)))
     yield from _deck(family, rng)
 
 

@@ -20,6 +20,8 @@ def _whole_numbers(name: str, limits: dict[str, Any]) -> range:
 
 def _axis(name: str, declared: Any, scope: expr.Scope, pinned: dict[str, Any]) -> Axis:
     items = expr.resolve(declared, scope)
+    if isinstance(items, dict) and isinstance(pinned.get(name), dict):
+        return _whole_numbers(name, items | pinned[name])
     if name in pinned:
         # `--set shape=[3,4]` means that item where the list has it, and otherwise a list to replace it.
         listed = [item for item in as_list(items) if flow_yaml(item) == flow_yaml(pinned[name])]
