@@ -117,3 +117,24 @@ def test_actuals_own_state_lives_on_between_cases(here):
         statuses(here, f"{X}, actual: {{python: 'new.py:f', args: [x]}}, expected: {{numpy: n}}, repeat: 1")
         == ["passed"] * 3
     )
+
+
+@pytest.mark.parametrize("patch", ["settings.gain = 9", "settings.scaled = lambda x: 9 * x"])
+def test_a_patch_to_a_shared_object_is_put_back(project, patch):
+    project.write(
+        "shared.py",
+        f"""
+        class Settings:
+            def __init__(self): self.gain = 2
+            def scaled(self, x): return self.gain * x
+        settings = Settings()
+
+        def plain(x): return settings.scaled(x)
+        def patches(x):
+            {patch}
+            return plain(x)
+        """,
+    )
+    actual, expected = (f"{{python: 'shared.py:{name}', as: numpy, args: [1]}}" for name in ("patches", "plain"))
+    cases = project.run(f"actual: {actual}, expected: {expected}, matrix: {{n: [1, 2]}}")
+    assert [(case.worst.actual, case.worst.expected) for case in cases] == [(9, 2), (9, 2)]

@@ -10,14 +10,15 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from types import FunctionType, ModuleType
 from typing import Any
 
 from verifier.live.imports import globals_of, is_users
 from verifier.live.switches import Switch, host_switches, torch_switches
 
 IMMUTABLE_TYPE = 1 << 8
-INHERITED = object()  # in place of the original, where a class had no attribute of its own
+INHERITED = object()  # in place of the original, where a class or an object had no attribute of its own
 # Their state follows the process, or is kept by the guard itself.
 UNWATCHED = ("sys", "importlib", "threading", "multiprocessing", "verifier", "triton")
 
@@ -31,7 +32,10 @@ class Patch:
 
 def _assign(owner: Any, name: str, value: Any) -> None:
     if isinstance(owner, dict):
-        owner[name] = value
+        if value is INHERITED:
+            owner.pop(name, None)
+        else:
+            owner[name] = value
         return
     with contextlib.suppress(AttributeError, TypeError):  # a metaclass may forbid it
         if value is INHERITED:
@@ -48,10 +52,11 @@ def _is_patch(name: object, original: Any, replacement: Any) -> bool:
 
 
 class Namespace:
-    """A module's globals or a class, and what it held when it was last looked at."""
+    """A module's globals, a class or an object's attributes, and what it held when it was last looked at."""
 
-    def __init__(self, owner: dict[str, Any] | type) -> None:
+    def __init__(self, owner: dict[str, Any] | type, bases: tuple[type, ...] = ()) -> None:
         self.owner = owner
+        self.bases = owner.__mro__[1:] if isinstance(owner, type) else bases  # what a new name may hide
         self.live: Mapping[str, Any] = owner if isinstance(owner, dict) else vars(owner)
         self.saved = dict(self.live)
 
@@ -67,10 +72,22 @@ class Namespace:
             if name in self.saved:
                 if _is_patch(name, self.saved[name], value):
                     yield Patch(assign, self.saved[name], value)
-            elif isinstance(self.owner, type):
-                inherited = next((vars(base)[name] for base in self.owner.__mro__[1:] if name in vars(base)), None)
-                if _is_patch(name, inherited, value):
+            else:
+                inherited = next((vars(base)[name] for base in self.bases if name in vars(base)), None)
+                if _is_patch(name, inherited, value) and not isinstance(inherited, cached_property):
                     yield Patch(assign, INHERITED, value)
+
+
+def _attributes_of(item: object) -> dict[str, Any] | None:
+    """Those of a plain object, without waking a lazy one."""
+    kind = type(item)
+    if issubclass(kind, type | ModuleType | FunctionType) or kind.__module__.partition(".")[0] in UNWATCHED:
+        return None
+    try:
+        attributes = object.__getattribute__(item, "__dict__")
+    except AttributeError:
+        return None
+    return attributes if type(attributes) is dict else None
 
 
 def _is_loading_library(module: object) -> bool:
@@ -84,17 +101,20 @@ class Patches:
         self.switches: list[tuple[Switch, Any]] = []  # with their values
         self.seen: dict[str, object] = {}  # `sys.modules`, as last looked at
 
-    def _watch(self, owner: dict[str, Any] | type) -> None:
-        self.namespaces[id(owner)] = namespace = Namespace(owner)
+    def _watch(self, owner: dict[str, Any] | type, bases: tuple[type, ...] = ()) -> None:
+        self.namespaces[id(owner)] = namespace = Namespace(owner, bases)
         if not isinstance(owner, dict):
             return
-        # The user's own tables of settings are watched too. A library's are mostly caches.
+        # The user's own tables and objects of settings are watched too. A library's are mostly caches.
         with_tables = "__spec__" in owner and is_users(sys.modules.get(owner.get("__name__", "")))
         for name, value in namespace.saved.items():
             is_class = issubclass(type(value), type) and not value.__flags__ & IMMUTABLE_TYPE
-            is_table = with_tables and type(value) is dict and not name.startswith("_")
-            if (is_class or is_table) and id(value) not in self.namespaces:
-                self._watch(value)
+            is_own = with_tables and not name.startswith("_")
+            if is_class or (is_own and type(value) is dict):
+                if id(value) not in self.namespaces:
+                    self._watch(value)
+            elif is_own and (held := _attributes_of(value)) is not None and id(held) not in self.namespaces:
+                self._watch(held, type(value).__mro__)
 
     def _watch_new_modules(self) -> None:
         """A library may patch itself while it loads, so none is looked at until that is over."""
@@ -154,7 +174,7 @@ class Patches:
         if runs_python:
             for namespace in list(self.namespaces.values()):
                 if not namespace.is_unchanged():
-                    self._watch(namespace.owner)
+                    self._watch(namespace.owner, namespace.bases)
             self._watch_new_modules()
         self.switches = []
         self._read_switches([*host_switches(), *torch_switches()])
