@@ -236,7 +236,9 @@ KERNEL(sum_by_the_last_block) {
     for (int i = 0; i < 128; i++) sum += x[I + i];
     partial[blockIdx.x] = sum;
     __threadfence();
-    if (atomicInc((unsigned *)&finished, 1) == 1) *y = __ldcg(partial) + __ldcg(partial + 1);
+    if (atomicAdd(&finished, 1) == 0) return;
+    *y = __ldcg(partial) + __ldcg(partial + 1);
+    finished = 0;
 }
 
 KERNEL(sum_after_a_grid_barrier) {

@@ -116,8 +116,12 @@ static enum EventKind kind_of_race(const Visit *v, const Record *r, enum Deed de
         bool is_lock = either & ATOMIC && either & OBSERVES && is_signal(launch, v->access->address[lane]);
         if (is_flag || is_lock) return RACE_IF_UNFENCED;
     }
+    u32 since = in_block(v, r) ? r->time : 0;
+    /* Whoever takes the last ticket may reset the counter. */
+    bool took_a_ticket = deed == UPDATES && earlier & OBSERVES;
+    if (took_a_ticket && v->deed == WRITES && v->w->block->polled >= MAX(since, 1)) return RACE_IF_UNFENCED;
     const Published *by = &launch->published[sequence_of(v, r)];
-    enum Handover found = handover(v->w, by, r->time, earlier & ATOMIC, in_block(v, r) ? r->time : 0);
+    enum Handover found = handover(v->w, by, r->time, earlier & ATOMIC, since);
     return found == FENCED ? RACE_IF_UNFENCED : found == UNFENCED && !in_block(v, r) ? RACE_FOR_WANT_OF_A_FENCE : RACE;
 }
 
