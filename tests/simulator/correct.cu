@@ -3,6 +3,7 @@
 #include <cooperative_groups.h>
 #include <cooperative_groups/memcpy_async.h>
 #include <cooperative_groups/reduce.h>
+#include <cub/block/block_merge_sort.cuh>
 #include <cub/block/block_radix_sort.cuh>
 #include <cuda_awbarrier_primitives.h>
 #include <cuda_bf16.h>
@@ -29,6 +30,14 @@ KERNEL(sorted) {
     __shared__ Sort::TempStorage storage;
     float keys[1] = {x[I]};
     Sort(storage).Sort(keys);
+    y[I] = keys[0];
+}
+
+KERNEL(sorted_by_merging) {
+    using Sort = cub::BlockMergeSort<float, 128, 1>;
+    __shared__ Sort::TempStorage storage;
+    float keys[1] = {x[I]};
+    Sort(storage).Sort(keys, [](float a, float b) { return a < b; });
     y[I] = keys[0];
 }
 

@@ -21,6 +21,7 @@ EXPECTED = {
     "library_functions": np.exp(X) + np.sin((np.float32(1e6) * X).astype(float)) + np.log1p(abs(X)) + np.cos(X),
     "packed_halves": 2 * X.astype(ml_dtypes.bfloat16).astype(float) + abs(X.astype(np.float16)),
     "sorted": np.sort(X.reshape(2, 128)).ravel(),
+    "sorted_by_merging": np.sort(X.reshape(2, 128)).ravel(),
     "sums_of_8": sums(X, 8),
     "sums_of_positives": sums(X * (X > 0), 32) * (X > 0),
     "reversed_by_group_copy": REVERSED,

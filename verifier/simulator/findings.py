@@ -160,7 +160,9 @@ class Narrator:
 
 
 def is_the_users_concern(finding: Finding) -> bool:
-    """A warning about a library's own memory or its own kernel is not."""
+    """A warning about a library's own memory or its own kernel is not. CUB's sorts read past what they wrote."""
+    if finding.kind is FindingKind.UNINITIALISED and finding.sites[0].place.in_cub:
+        return False
     in_library = finding.memory == RESERVED_SHARED.name or all(is_library(site.place.file) for site in finding.sites)
     return finding.fails or not in_library
 

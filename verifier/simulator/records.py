@@ -1,6 +1,6 @@
 """What callers give the simulator, and what they get back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
 
@@ -42,6 +42,7 @@ class Place:
 
     file: str
     line: int
+    in_cub: bool = field(default=False, compare=False)  # the code is CUB's, and this line called it
 
     def __str__(self) -> str:
         return f"{PurePath(self.file).name}:{self.line}"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -39,6 +40,8 @@ class Lines:
             chain.append(self._meant.get(caller) or Place(self._files.get(int(caller[0]), ""), int(caller[1])))
         chain += [Place(self._by_name.get(name, name), int(line)) for name, line in _COMMENTED_CALLER.findall(comment)]
         place = next((place for place in chain if not is_library(place.file)), chain[-1])
+        if any(each.in_cub or ("/cub/" in each.file and is_library(each.file)) for each in chain):
+            place = replace(place, in_cub=True)
         self._meant[locations[0]] = place
         if place.line:  # 0 marks code that the compiler merged from several lines
             self.current = place
