@@ -58,18 +58,23 @@ def test_keys_take_the_name_of_a_file_or_a_folder(outputs, glob):
     outputs.expect(f"actual: {{file: out, {keys}}}, expected: {{file: ref, {keys}}}", "passed")
 
 
-def test_a_checkpoint_does_not_hide_the_files_beside_it(outputs):
+@pytest.mark.parametrize(
+    "check, outcome",
+    [
+        (BOTH, ["passed", "unchecked", "u.npy", "`out/**`"]),
+        (
+            "actual: {file: out, format: safetensors}, expected: {file: ref, format: safetensors}, strict: true",
+            ["passed"],
+        ),
+        ("actual: 'out/**', expected: 'ref/**'", ["failed", "u.npy"]),
+    ],
+    ids=["folder", "stated format", "glob"],
+)
+def test_a_checkpoint_does_not_hide_the_files_beside_it(outputs, check, outcome):
     for side in ("out", "ref"):
         save_file({"w": np.ones(2)}, outputs.root / side / "model.safetensors")
     np.save(outputs.root / "out/u.npy", np.zeros(3))
-    stated = "actual: {file: out, format: safetensors}, expected: {file: ref, format: safetensors}"
-    outputs.outcomes(
-        [
-            (BOTH, "passed", "unchecked", "u.npy", "`out/**`"),
-            (f"{stated}, strict: true", "passed"),
-            ("actual: 'out/**', expected: 'ref/**'", "failed", "u.npy"),
-        ]
-    )
+    outputs.expect(check, *outcome)
 
 
 def test_per_key_reaches_texts(outputs):

@@ -3,8 +3,7 @@ import math
 
 import pytest
 
-from verifier.formats import logs
-from verifier.formats.logs import stream
+from verifier.formats import logs, stream
 from verifier.formats.logs.query import Query
 from verifier.model.errors import VerifierError
 

@@ -47,24 +47,39 @@ def test_missing_values_stay_out_of_statistics(project):
     project.expect("actual: {file: a.nc, key: t, reduce: mean}, expected: 3", "passed")
 
 
-def test_netcdf_units_that_differ_are_unchecked(project):
+def test_whole_numbers_beside_a_missing_value_must_be_equal(project):
+    write_netcdf(project.root / "a.nc", [10**8 + 1, 0], dtype="i4")
+    write_netcdf(project.root / "e.nc", [10**8, 0], dtype="i4")
+    project.expect("actual: a.nc, expected: e.nc", "failed")
+
+
+def test_whole_numbers_beside_a_null_must_be_equal(project):
+    write_parquet(project.root / "a.parquet", n=[10**8 + 1, None])
+    write_parquet(project.root / "e.parquet", n=[10**8, None])
+    project.expect("actual: a.parquet, expected: e.parquet", "failed")
+
+
+@pytest.mark.parametrize("keys", ["", ", key: t"], ids=["whole file", "one variable"])
+def test_netcdf_units_that_differ_are_unchecked(project, keys):
     write_netcdf(project.root / "a.nc", [1], units="K")
     write_netcdf(project.root / "e.nc", [1], units="degC")
-    checks = ["actual: a.nc, expected: e.nc", "actual: {file: a.nc, key: t}, expected: {file: e.nc, key: t}"]
-    project.outcomes([(check, "passed", "unchecked", "t:units") for check in checks])
+    project.expect(f"actual: {{file: a.nc{keys}}}, expected: {{file: e.nc{keys}}}", "passed", "unchecked", "t:units")
 
 
-def test_where_nan_is_the_fill_value_a_missing_value_may_be_a_nan(project):
+@pytest.mark.parametrize(
+    "keys, outcome",
+    [
+        ("", ["failed", "unchecked", "`blanks`"]),
+        (", blanks: nan", ["failed", "NaN or inf"]),
+        (", blanks: skip", ["passed"]),
+    ],
+    ids=["not stated", "nan", "skip"],
+)
+def test_where_nan_is_the_fill_value_a_missing_value_may_be_a_nan(project, keys, outcome):
     with netCDF4.Dataset(project.root / "a.nc", "w") as file:
         file.createDimension("x", 2)
         file.createVariable("t", "f8", "x", fill_value=np.nan)[:] = [1, np.nan]
-    project.outcomes(
-        [
-            ("actual: a.nc, bounds: {max: 2}", "passed", "unchecked", "`blanks`"),
-            ("actual: {file: a.nc, blanks: nan}, bounds: {max: 2}", "failed"),
-            ("actual: {file: a.nc, blanks: skip}, bounds: {max: 2}, strict: true", "passed"),
-        ]
-    )
+    project.expect(f"actual: {{file: a.nc{keys}}}, bounds: {{max: 2}}, strict: true", *outcome)
 
 
 def test_netcdf_groups_scalars_and_text(files, tmp_path):
@@ -149,15 +164,13 @@ def test_a_null_that_pandas_wrote_may_be_a_nan(project, keys, status):
         pytest.param(lambda value, unit: {"time": pa.array([value], pa.duration(unit))}, id="a-duration"),
     ],
 )
-def test_parquet_units(project, columns):
+@pytest.mark.parametrize(
+    "keys, outcome", [("", ["error", "actual is in ms"]), (", unit: us", ["passed"])], ids=["as stored", "converted"]
+)
+def test_parquet_units(project, columns, keys, outcome):
     write_parquet(project.root / "a.parquet", **columns(5, "ms"))
     write_parquet(project.root / "e.parquet", **columns(5000, "us"))
-    project.outcomes(
-        [
-            ("actual: a.parquet, expected: e.parquet", "error", "actual is in ms"),
-            ("actual: {file: a.parquet, unit: us}, expected: e.parquet, strict: true", "passed"),
-        ]
-    )
+    project.expect(f"actual: {{file: a.parquet{keys}}}, expected: e.parquet, strict: true", *outcome)
 
 
 def test_parquet_rows_in_another_order_need_labels(project):

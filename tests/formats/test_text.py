@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from verifier.formats.logs import stream
+from verifier.formats import stream
 from verifier.formats.text import Text
 from verifier.judging.judge import judge
 from verifier.numerics.comparison import Comparison

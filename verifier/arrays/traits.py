@@ -83,6 +83,7 @@ class Traits:
     curve: bool = False  # a log's values without steps, in the order that they were printed
     half_units: "Dense | None" = None  # half a unit of each value's last printed digit
     missing: "Dense | None" = None  # true where the format says that there is no value; NaN is read there
+    was_whole: bool = False  # stored as whole numbers, and read as floats so that NaN can stand for the missing
     unit: str | None = None  # of all the values, as it was printed
     ending: Ending | None = None
     labels: tuple[np.ndarray, ...] | None = None  # along each axis, to join by: from pandas, or the key `labels`

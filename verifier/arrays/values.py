@@ -61,7 +61,9 @@ class Dense(ABC):
     def described_as(self, origin: "Dense") -> Self:
         """These values, which were made from `origin`, with those of its traits that do not go by position."""
         changed = copy.copy(self)
-        changed._traits = replace(origin.traits, fills=False, half_units=None, missing=None, labels=None, rows=None)
+        changed._traits = replace(
+            origin.traits, fills=False, half_units=None, missing=None, was_whole=False, labels=None, rows=None
+        )
         return changed
 
     @abstractmethod

@@ -10,8 +10,7 @@ import numpy as np
 
 from verifier.arrays.values import Series, stored_values
 from verifier.cli.log_survey import WATCHED, Surveyed, interest_in, reading_of, readings
-from verifier.formats import logs
-from verifier.formats.logs import stream
+from verifier.formats import logs, stream
 from verifier.formats.logs.query import queries_of
 from verifier.formats.logs.selection import NoMatch
 from verifier.model.errors import UsageError, VerifierError

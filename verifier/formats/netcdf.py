@@ -83,7 +83,7 @@ def _entry(request: ReadRequest, name: str, variable: Any, field: str | None) ->
         left_out[name] = (
             f"{has}, which NaN marks, so a NaN that was computed is one too. Set `blanks` to `nan` or `skip`."
         )
-    return values.with_traits(missing=missing, remainder=Remainder(left_out))
+    return values.with_traits(missing=missing, was_whole=dtype.kind != "f", remainder=Remainder(left_out))
 
 
 def _ragged(name: str) -> Dense:

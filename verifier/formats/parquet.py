@@ -169,7 +169,7 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
             f"`{name}` has {counted(count, 'null')}, and pandas writes NaN so. Set `blanks` to `nan` or `skip`."
         )
     missing = ParquetColumn(file, column, shape, np.dtype(bool), marks=True)
-    return values.with_traits(missing=missing, remainder=Remainder(left_out))
+    return values.with_traits(missing=missing, was_whole=dtype.kind != "f", remainder=Remainder(left_out))
 
 
 def _in_its_unit(file: File, column: tuple[str, ...], values: Dense, texts: dict[str, np.ndarray]) -> Dense:

@@ -24,10 +24,9 @@ from verifier.arrays import grammar
 from verifier.arrays.text_numbers import as_printed
 from verifier.arrays.traits import Remainder, Traits
 from verifier.arrays.values import Computed, Dense, Shape
-from verifier.formats import naming
-from verifier.formats.logs import stream
-from verifier.formats.logs.window import Window
+from verifier.formats import naming, stream
 from verifier.formats.request import ReadRequest
+from verifier.formats.window import Window
 from verifier.model.errors import VerifierError
 
 A_NUMBER = "\0"  # stands among the words for each number

@@ -72,5 +72,9 @@ def across_entries(parts: dict[str, Judgement], show_all: bool) -> Judgement:
             whole.findings += _warnings(parts, kind)
     idle = [key for key, part in parts.items() if part.holds and not part.compared and not part.is_empty]
     if idle and whole.compared:
-        whole.findings.append(unchecked(f"nothing was compared in {listing(idle, 5)}: `where` selects nothing."))
+        whole.findings.append(
+            unchecked(
+                f"nothing was compared in {listing(idle, 5)}: `where` selects nothing, or every value is missing."
+            )
+        )
     return whole

@@ -73,7 +73,7 @@ def _why_nothing_was_compared(judgement: Judgement, allow_empty: bool) -> str | 
             return None
         why = "the arrays are empty. Set `allow_empty: true` if they should be"
     elif judgement.rule:
-        why = "expected is empty, or `where` selects nothing"
+        why = "expected is empty, every value is missing, or `where` selects nothing"
     else:
         why = "a side gave None. Return the result, or declare `outputs` or `inplace`"
     return f"no values were compared: {why}."

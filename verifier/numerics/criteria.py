@@ -96,7 +96,7 @@ def _treatment(tolerance: Tolerance, pair: Pair) -> tuple[Criteria, Setting]:
     actual, expected = pair.actual, pair.expected
     actual_dtype = own_dtype(actual, expected)
     precision = less_precise(actual_dtype, own_dtype(expected, actual))
-    filled = presets.filled_in(tolerance, actual_dtype, precision)
+    filled = presets.filled_in(tolerance, "int64" if actual.traits.was_whole else actual_dtype, precision)
     if filled.direction and {actual.dtype, expected.dtype} & dtypes.COMPLEX_PARTS.keys():
         raise VerifierError("complex numbers have no order, so `direction` cannot apply. Use `transform: abs(value)`.")
     rounded = precision if filled.preset == "exact" and actual.traits.text != expected.traits.text else None

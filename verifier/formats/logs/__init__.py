@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from verifier.arrays.values import Entry
-from verifier.formats import naming
+from verifier.formats import naming, stream
 from verifier.formats.detect import by_magic, first_bytes
-from verifier.formats.logs import stream
 from verifier.formats.logs.choice import MOST_ECHOES
 from verifier.formats.logs.earlier_steps import with_earlier_steps
 from verifier.formats.logs.fields import CharsFinder, FieldFinder
@@ -21,7 +20,7 @@ from verifier.formats.logs.metric import MetricFinder
 from verifier.formats.logs.pattern import PatternFinder
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
-from verifier.formats.logs.window import Window
+from verifier.formats.window import Window
 from verifier.model.errors import VerifierError
 from verifier.system.files import signature
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from verifier.formats.logs import stream
+from verifier.formats import stream
 from verifier.formats.logs.finder import Finder, Hit
 from verifier.formats.logs.headers import hits_under
 from verifier.formats.logs.hits import Hits, Reading, Variant

@@ -16,8 +16,8 @@ from verifier.formats.logs.hits import Hits, Reading
 from verifier.formats.logs.numbers import LONGEST_NUMBER, Span
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import Labels, step_in
-from verifier.formats.logs.stream import Chunk
-from verifier.formats.logs.window import Window
+from verifier.formats.stream import Chunk
+from verifier.formats.window import Window
 from verifier.system.machine import ensure_fits
 
 NOWHERE: Span = (0, 0)

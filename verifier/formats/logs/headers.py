@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from verifier.arrays import grammar, units
-from verifier.formats.logs import stream
+from verifier.formats import stream
 from verifier.formats.logs.finder import DIGITS_ALIKE
 from verifier.formats.logs.hits import Hits, Place, Reading, Variant
 from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Doubt, whole_value
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import STEP_LABELS, step_in
-from verifier.formats.logs.window import Window
+from verifier.formats.window import Window
 
 MOST_LINES_BETWEEN = 3  # of units or warnings, between a header and its first row
 WIDEST_TABLE = 20_000  # characters

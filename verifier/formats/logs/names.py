@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from verifier.formats.logs import stream
+from verifier.formats import stream
 from verifier.formats.logs.headers import Layout, is_number
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 

@@ -8,14 +8,14 @@ from verifier.arrays import grammar, units
 from verifier.arrays.text_numbers import from_tokens
 from verifier.arrays.traits import Remainder
 from verifier.arrays.values import Dense, Entry, InMemory, Series
-from verifier.formats.logs import stream
+from verifier.formats import stream
 from verifier.formats.logs.choice import Choice, choose, is_only_talk
 from verifier.formats.logs.hits import Hits, Place
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.numbers import Spelling
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import step_values
-from verifier.formats.logs.window import Window
+from verifier.formats.window import Window
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, listing, suggestion
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from verifier.formats.logs.stream import Chunk
+from verifier.formats.stream import Chunk
 from verifier.model.errors import VerifierError
 
 
