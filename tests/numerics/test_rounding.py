@@ -297,3 +297,11 @@ def test_a_careless_reference_excuses_little():
 
     assert passes(lambda x: x.var(-1, correction=0), one_pass, T + 100)
     assert not passes(lambda x: 1.05 * x.var(-1, correction=0), one_pass, T + 100)
+
+
+@pytest.mark.filterwarnings("ignore:weak")
+def test_rows_whose_terms_cancel_exactly_by_chance_pass_too():
+    def total(x):
+        return x.softmax(-1).sum(-1)
+
+    assert passes(total, total, T, gradients=[0])

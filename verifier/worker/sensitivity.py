@@ -77,7 +77,9 @@ class _Slopes:
             return 0.0
         terms = _typical(np.median(self.terms, axis=0).astype(np.float64))
         shown = _typical(own + _finite(np.abs(self.centre)) / self.unit)
-        return terms * np.clip(terms / HIDDEN / np.maximum(shown, np.finfo(float).tiny), LEAST_SHARE, 1)
+        share = np.clip(terms / HIDDEN / np.maximum(shown, np.finfo(float).tiny), LEAST_SHARE, 1)
+        # A vector with one rounding in it, such as that of 1 - sum(p), often shows none by chance.
+        return _raised_where_terms_cancel(terms * share, is_gradient=False)
 
     def sensitivity(self, is_gradient: bool) -> Entry:
         own = np.sqrt(self.squares / np.maximum(self.draws, 1))
