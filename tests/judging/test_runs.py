@@ -254,3 +254,14 @@ def test_a_link_is_no_further_run(project):
     write_runs(project, "new", BASE[:4])
     (project.root / "new/latest.log").symlink_to("3.log")
     project.expect(f"actual: {side('new')}, bounds: {{}}", "error", "the same file")
+
+
+def test_a_list_that_ends_early_is_a_run_that_died(project):
+    source = "{numpy: 'np.ones(3 - (seed == 1))', reduce: last, runs: 3}"
+    project.expect(f"actual: {source}, bounds: {{max: 9}}", "error", "seed 1 ends after 2 values")
+
+
+@pytest.mark.parametrize("confidence, status", [(0.9, "passed"), (0.99, "failed")])
+def test_confidence_applies_to_bounds(project, confidence, status):
+    write_runs(project, "new", BASE)
+    project.expect(f"actual: {side('new')}, bounds: {{max: 3.2793}}, tolerance: {{confidence: {confidence}}}", status)

@@ -5,7 +5,6 @@ import sys
 from datetime import timedelta
 
 from verifier.arrays import tensors
-from verifier.devices.cuda import usable_torch
 
 
 def join(rank: int, size: int, rendezvous: str, on_gpu: bool, timeout: float) -> None:
@@ -15,6 +14,8 @@ def join(rank: int, size: int, rendezvous: str, on_gpu: bool, timeout: float) ->
         os.environ.setdefault(variable, "lo0" if sys.platform == "darwin" else "lo")
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(size))
     if on_gpu:
+        from verifier.devices.cuda import usable_torch  # which brings the compilers
+
         usable_torch().cuda.set_device(rank)
     else:
         torch.set_num_threads(max(1, torch.get_num_threads() // size))

@@ -122,7 +122,9 @@ def _ending(entry: Entry, options: dict[str, Any]) -> Ending | None:
     stated = "count" in options or options.get("step_range", (None, None))[1] is not None
     if isinstance(entry, Series):
         return Ending(entry.steps.max().item(), values.size, stated, slack_at_end(entry.steps))
-    return Ending(None, values.size, stated) if values.traits.curve else None
+    # With `runs`, a plain list is a run's curve too.
+    is_curve = values.traits.curve or ("runs" in options and len(values.shape) == 1)
+    return Ending(None, values.size, stated) if is_curve else None
 
 
 def _in_unit(entry: Entry, options: dict[str, Any], context: Context) -> Entry:

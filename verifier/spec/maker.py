@@ -57,6 +57,8 @@ class Maker:
         if "bounds" in keys:
             case.bounds = expr.resolve(keys["bounds"], scope, later)
             case.sides.pop("baseline", None)
+            if "tolerance" in self.check.own:  # it holds only `confidence`
+                case.tolerance = Tolerance(confidence=self._tolerance(scope, later).confidence)
         else:
             case.tolerance = self.fixed_tolerance or self._tolerance(scope, later)
             stated = [case.tolerance, *case.tolerance.per_key.values()]

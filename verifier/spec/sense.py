@@ -92,7 +92,10 @@ def about_check(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objectio
     if ("expected" in check) == ("bounds" in check):
         yield Objection("bounds", "a check needs exactly one of `expected` and `bounds`.")
     elif "bounds" in check:
-        for key in own.keys() & {"tolerance", "baseline"}:
+        tolerance = own.get("tolerance")
+        is_confidence = isinstance(tolerance, dict) and list(tolerance) == ["confidence"]
+        sets_confidence = is_confidence and "runs" in check.get("actual", {})
+        for key in own.keys() & ({"baseline"} if sets_confidence else {"tolerance", "baseline"}):
             yield Objection(key, f"`{key}` has no effect with `bounds`. Remove it, or give `expected`.")
     if isinstance(check.get("must_fail"), bool | str) and check["must_fail"] and check.get("xfail"):
         yield Objection("xfail", "`must_fail` and `xfail` contradict each other. Keep one.")
