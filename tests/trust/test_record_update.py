@@ -105,16 +105,16 @@ checks:\r
       values:\r
         1: {} # after warm-up\r
         5: 15.250\r
-  - {{name: zeros, actual: {{log: t.log, metric: zeros, reduce: last}}, expected: {}}}\r
+  - {{name: zeros, actual: {{log: t.log, metric: zeros, reduce: last}}, expected: 7}}\r
   - {{name: known, actual: {{numpy: 2 + 2}}, expected: 5}}\r
 """
 
 
 def test_a_specs_other_characters_and_its_known_answers_stay(project):
     log(project)
-    Path("spec.yaml").write_bytes(SPEC.format(3, 7).encode())
+    Path("spec.yaml").write_bytes(SPEC.format(3).encode())
     assert update(project, "--jobs", 2)[0] == 0
-    assert Path("spec.yaml").read_bytes().decode() == SPEC.format(19.25, 1200)
+    assert Path("spec.yaml").read_bytes().decode() == SPEC.format(19.25)
 
 
 @pytest.mark.parametrize(
@@ -130,6 +130,17 @@ def test_a_spec_is_left_alone(project, expected, words):
     before = project.spec(f"actual: {{log: t.log, metric: lm loss}}, expected: {expected}").read_text()
     code, text = update(project)
     assert code == 1 and words in text and Path("spec.yaml").read_text() == before
+
+
+@pytest.mark.parametrize(
+    "keys, expected",
+    [("", "1"), (", reduce: last", "3.14"), (", count: 2, transform: 'value / value[0]'", "[1, 1]")],
+    ids=["a constant", "a last value", "a derived quantity"],
+)
+def test_a_known_answer_for_a_log_is_never_rewritten(project, keys, expected):
+    log(project)
+    before = project.spec(f"actual: {{log: t.log, metric: lm loss{keys}}}, expected: {expected}").read_text()
+    assert update(project)[0] == 5 and Path("spec.yaml").read_text() == before
 
 
 def test_a_folder_is_recorded_into_an_empty_one(project):

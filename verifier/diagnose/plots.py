@@ -27,10 +27,12 @@ def _strays(pair: Pair) -> list[Stray]:
     return [Stray(stray.step, real(stray.actual), real(stray.expected)) for stray in spread if stray.step is not None]
 
 
-def curve(pair: Pair, rule: Criteria) -> Curve:
-    elements = np.arange(pair.size)
-    if pair.size > CURVE_POINTS:
-        stretches = ranges(0, pair.size, -(-pair.size // CURVE_POINTS))
+def curve(pair: Pair, rule: Criteria, has_errors: bool) -> Curve:
+    """A long one keeps the worst point of each stretch, which without errors is the first."""
+    stride = -(-pair.size // CURVE_POINTS)
+    elements = np.arange(0, pair.size, stride)
+    if stride > 1 and has_errors:
+        stretches = ranges(0, pair.size, stride)
         elements = np.array([at.start + int(assess(pair, rule, at).used().argmax()) for at in stretches])
     judged = assess(pair, rule, elements)
     expected = widen(judged.expected).real

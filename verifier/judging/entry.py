@@ -60,7 +60,7 @@ def _measured(verdict: Verdict) -> Judgement:
         judgement.max_abs_error, judgement.max_rel_error = summary.max_error, summary.max_relative
         judgement.mean_abs_error = summary.sum_error / summary.compared
     if pair.is_curve and pair.size > 1:
-        judgement.plots.append(plots.curve(pair, verdict.criteria))
+        judgement.plots.append(plots.curve(pair, verdict.criteria, bool(summary.max_error or summary.mismatches)))
     if not verdict.passed:
         judgement.objection, judgement.lines_up = "; ".join(reasons_for(verdict)), not pair.problems
         judgement.disagrees = verdict.disagrees_where_finite()

@@ -12,7 +12,7 @@ import yaml
 from verifier.arrays.values import Bundle, Value, stored_values
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.wording import flow_yaml
+from verifier.model.wording import counted, flow_yaml
 from verifier.system.files import replacing
 from verifier.trust.golden_steps import numbers_of, values_at
 
@@ -51,7 +51,9 @@ def _edits(node: yaml.Node, text: str, actual: Value) -> tuple[list[Edit], Any]:
     if isinstance(actual, Bundle):
         raise VerifierError("actual is a bundle.", hint="Name a .json file as `expected`, and record that.")
     is_mapping, is_list = isinstance(node, yaml.MappingNode), isinstance(node, yaml.SequenceNode)
-    items = [value for _, value in node.value] if is_mapping else node.value if is_list else [node]
+    if not (is_mapping or is_list):
+        raise VerifierError("`expected` is not written out as numbers.", hint="Edit it by hand.")
+    items = [value for _, value in node.value] if is_mapping else node.value
     old = [_number(item, text) for item in items]
     data: Any
     if is_mapping:
@@ -60,12 +62,12 @@ def _edits(node: yaml.Node, text: str, actual: Value) -> tuple[list[Edit], Any]:
         data = {step.value: flow_yaml(number) for (step, _), number in zip(node.value, new, strict=True)}
     else:
         new = numbers_of(stored_values(actual))
-        data = list(map(flow_yaml, new)) if is_list else flow_yaml(new[0])
+        data = list(map(flow_yaml, new))
     if len(new) > len(old) and is_list and node.start_mark.line == node.end_mark.line:
         return [(node.start_mark.index, node.end_mark.index, f"[{', '.join(data)}]")], data
     if len(new) != len(old):
         raise VerifierError(
-            f"it holds {len(old):,} values, and actual has {len(new):,}.",
+            f"it holds {counted(len(old), 'value')}, and actual has {len(new):,}.",
             hint="If that is as it should be, make it that long first.",
         )
     changed = [(item, now) for item, was, now in zip(items, old, new, strict=True) if was != now]

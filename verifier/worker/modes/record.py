@@ -28,9 +28,11 @@ def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
 
 def _is_snapshot_of_a_log(case: Case) -> bool:
     """What `init` writes. Any other numbers in a spec are known answers, which no run may overwrite."""
-    expected = case.sides["expected"]
-    is_typed = expected.options.keys() == {"values"} and isinstance(expected.options["values"], Typed)
-    return is_typed and case.sides["actual"].kind == "log" and not case.params and not case.ranks
+    actual, expected = case.sides["actual"], case.sides["expected"].options
+    typed = expected.get("values") if len(expected) == 1 else None
+    is_series = isinstance(typed, Typed) and isinstance(typed.data, list | dict)
+    is_as_printed = actual.kind == "log" and not actual.options.keys() & {"transform", "reduce"}
+    return is_series and is_as_printed and not case.params and not case.ranks
 
 
 class Recording(Mode):
