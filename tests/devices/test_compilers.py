@@ -37,6 +37,13 @@ def test_a_hopper_launcher_compiles(project, flags):
             "__global__ void norm(float *y) {}", "kernel: norm, grid: 1, block: 4096", "4,096 threads", id="block"
         ),
         pytest.param("void host(float *y, int n) {}", "function: host", "does not take the 1", id="count"),
+        pytest.param("__global__ void k(float *y) {}", "kernel: q, grid: 1, block: 1", "has no kernel `q`", id="name"),
+        pytest.param(
+            "template <int> __global__ void k(float *y) {}",
+            "kernel: k, grid: 1, block: 1",
+            "all its arguments",
+            id="template",
+        ),
         pytest.param("void host(double *y) {}", "function: host", "points to float64", id="type"),
         pytest.param(
             "__global__ void k(float *y) { oops; }", "kernel: k, grid: 1, block: 1", '"oops" is undefined', id="text"
@@ -158,7 +165,10 @@ def test_what_only_nvcc_takes_is_a_reason_to_skip(project, only_nvrtc, text):
         cuda.kernel_ptx(Source(project.write("k.cu", f"{text}\n__global__ void k() {{}}")), "k", 80)
 
 
-@pytest.mark.parametrize("text, words", [("__global__ void k() { oops; }", "oops"), ('#include "typo.h"', "typo.h")])
+@pytest.mark.parametrize(
+    "text, words",
+    [("__global__ void k() { oops; }", "oops"), ('#include "typo.h"', "typo.h"), ("", "has no kernel `k`")],
+)
 def test_a_mistake_is_an_error_under_nvrtc_too(project, only_nvrtc, text, words):
     with pytest.raises(VerifierError, match=words):
         cuda.kernel_ptx(Source(project.write("k.cu", text)), "k", 80)

@@ -20,6 +20,8 @@ __global__ void slow(float *y, const float *x) { for (long i = 0; i < 1L << 40; 
 __device__ int launches;
 __global__ void counts(float *y, const float *x) { y[T] = (2 + launches) * x[T]; __syncthreads(); if (!T) launches++; }
 __global__ void slow_and_wrong(float *y, const float *x) { for (long i = 0; i < 1L << 40; i++) y[T] = sinf(y[T + 64] + i); }
+__global__ void dynamic(float *y, const float *x) { extern __shared__ float kept[]; y[T] = kept[T] = 2 * x[T]; }
+__global__ void fetches(float *y, const float *x) { y[T] = tex1Dfetch<float>(1, T); }
 void launch(float *y, const float *x, cudaStream_t stream) { twice<<<1, 64, 0, stream>>>(y, x, 1); }
 void on_the_host(float *y, const float *x) { for (int i = 0; i < 64; i++) y[i] = 2 * x[i]; }
 """
@@ -105,3 +107,15 @@ def test_with_no_c_compiler_it_is_skipped(project, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     monkeypatch.setenv("VERIFIER_CACHE", str(project.root / "cache"))
     project.expect(kernel("says", ""), "skipped", "no-such-compiler")
+
+
+def test_a_launcher_with_relocatable_code(project):
+    project.expect(check("cuda: k.cu, function: launch, flags: -rdc=true", args="y, x, stream"), "passed")
+
+
+def test_forgotten_dynamic_memory_names_its_key(project):
+    assert "Give it `shared_memory`" in project.expect(kernel("dynamic"), "failed").findings[0].text
+
+
+def test_a_texture_is_refused_by_name(project):
+    project.expect(kernel("fetches"), "error", "cannot run the instruction `tex.1d.v4.f32.s32` (k.cu:14)")

@@ -102,6 +102,11 @@ def test_what_fences_and_atomics_may_order_is_a_warning(simulator, ptx, kernel, 
     assert y[0] == pytest.approx(X.sum(), abs=1e-4)
 
 
+def test_a_grid_barrier_says_what_launch_it_needs(simulator, ptx):
+    with pytest.raises(DeviceFault, match="cudaLaunchCooperativeKernel"):
+        simulator.run(ptx, "sum_after_a_grid_barrier", 2, 128, y=np.zeros(1, np.float32), x=X)
+
+
 def test_device_variables_last_until_the_module_is_reset(simulator, ptx):
     def count():
         simulator.launch(ptx, "count_calls", block=1, y=(y := np.zeros(1, np.int32)))

@@ -9,6 +9,7 @@ from verifier.simulator.program import Program
 from verifier.simulator.ptx.lines import is_library
 from verifier.simulator.records import Buffer, Finding, FindingKind, Site
 from verifier.simulator.symbols import RESERVED_SHARED
+from verifier.simulator.variables import GAP
 
 NEAR = 1 << 24  # an address further than this from every buffer is not blamed on one
 VERBS = {Deed.READS: "reads", Deed.WRITES: "writes", Deed.UPDATES: "atomically updates"}
@@ -81,10 +82,11 @@ class Narrator:
 
         home = self.homes[self.program.steps[event.second.pc].origin]
         is_astray = home and event.kind == EventKind.OUT_OF_BOUNDS
-        nearest = min(
-            (each for each in self.buffers if not is_astray or each.address == home), key=distance, default=None
-        )
-        if nearest is None or (not is_astray and distance(nearest) > NEAR):
+        if is_astray:
+            candidates = [each for each in self.buffers if each.address == home]
+        else:  # a kernel's arguments and constants are small, and lie wherever the host put them
+            candidates = [each for each in self.buffers if distance(each) <= (NEAR if each.writable else GAP)]
+        if (nearest := min(candidates, key=distance, default=None)) is None:
             return None
         return _Memory(demangled(nearest.name), title_of(nearest.name), event.address - nearest.address, nearest.size)
 
@@ -93,10 +95,16 @@ class Narrator:
         if memory is None:
             spaces = {SHARED_WINDOW: "shared", LOCAL_WINDOW: "local"}
             space = spaces.get(event.address >> 32 << 32)
-            where = f"at a {space} address" if space else f"at the address {event.address:#x}"
-            return f"{access} {where}, which is in no {'array' if space else 'buffer that the kernel was given'}."
+            if space:
+                return f"{access} at a {space} address, which is in no array."
+            return (
+                f"{access} at the address {event.address:#x}, which is in no buffer that the kernel was given. "
+                "Is the pointer null, freed or the host's?"
+            )
         access += f" at byte {memory.offset:,} of {memory.title}"
         match event.kind:
+            case EventKind.OUT_OF_BOUNDS if not memory.size and event.address >> 32 << 32 == SHARED_WINDOW:
+                return f"{access}, and the launch asked for none. Give it `shared_memory`, or a size in `<<<>>>`."
             case EventKind.OUT_OF_BOUNDS:
                 side = "before its start" if memory.offset < 0 else "past its end"
                 return f"{access}, which has {_bytes(memory.size)}. That is {side}."

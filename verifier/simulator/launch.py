@@ -24,6 +24,7 @@ MAX_OUTPUT = 1 << 20  # bytes, as CUDA's own buffer
 MAX_STRING = 1 << 14
 HEAP_BYTES = 1 << 28
 NO_MEMORY = "The simulator ran out of memory. Its race check needs up to 48 bytes for each element that is touched."
+NOT_COOPERATIVE = ". If that is `grid.sync()`, it needs a launcher that calls `cudaLaunchCooperativeKernel`"
 FAULTS = {
     Status.TRAPPED: "reached a `trap`",
     Status.STACK_OVERFLOW: f"overflowed its stack, with calls over {abi.MAX_DEPTH:,} deep",
@@ -125,9 +126,14 @@ class Launch:
                 if not self.progress.paused_lanes >> lane & 1:
                     continue
                 if call is None:
-                    raise self._fault(lane, FAULTS[status])
+                    raise self._fault(lane, self._described(status))
                 self._serve(call, lane)
         return status is not Status.FINISHED
+
+    def _described(self, status: Status) -> str:
+        """`grid.sync()` traps where it is given no barrier."""
+        lacks_barrier = not self._workspace.buffer.size and self._program.registers.uses("%envreg1")
+        return FAULTS[status] + (NOT_COOPERATIVE if status is Status.TRAPPED and lacks_barrier else "")
 
     def _fault(self, lane: int, what: str) -> DeviceFault:
         paused = self.progress.paused

@@ -101,6 +101,9 @@ class RegisterFile:
             self._presets[key] = kind - self.preset_size
         return self._presets[key]
 
+    def uses(self, special: str) -> bool:
+        return any(name == special for name, _, _ in self._presets)
+
     def addresses(self) -> list[int]:
         """The presets that may be addresses."""
         return [operand for (special, value, _), operand in self._presets.items() if special or 2**22 <= value < 2**62]

@@ -10,7 +10,8 @@ from verifier import simulator
 from verifier.devices.compilers import nvrtc
 from verifier.devices.compilers.host import Library, Source, including, shared_library
 from verifier.devices.compilers.signature import PROBE_LINES, Signature, from_ptx
-from verifier.model.errors import Unavailable
+from verifier.model.errors import Unavailable, VerifierError
+from verifier.model.wording import shown
 from verifier.system import machine
 from verifier.system.compile_cache import Recipe, cached_build
 from verifier.system.compiler import files_in_rule, run_compiler
@@ -18,6 +19,8 @@ from verifier.system.compiler import files_in_rule, run_compiler
 DEFAULT_SM = 90  # where there is no GPU to ask
 ARCHITECTURE_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")
 DEBUG_FLAGS = {"-G", "--device-debug"}
+_COMPILER_ERROR = re.compile(r"^(?P<file>.*)\(\d+\): error: (?P<text>.*)", re.MULTILINE)
+_OUR_UNIT = re.compile(r".*/probe\.cu|kernel\.cu")  # for nvcc and for NVRTC
 LAST_ERROR = "verifier_last_error"
 _LAST_ERROR_SOURCE = f"""
 extern "C" __attribute__((visibility("default"))) const char *{LAST_ERROR}() {{
@@ -66,6 +69,28 @@ def _include(source: Source) -> str:
 
 
 def _probed_ptx(source: Source, name: str, flags: list[str]) -> str:
+    try:
+        return _with_the_probe(source, name, flags)
+    except VerifierError as error:
+        raise _about_the_name(error, source, name) from None
+
+
+def _about_the_name(error: VerifierError, source: Source, name: str) -> VerifierError:
+    """If the compiler's first error is in our probe, the file is sound and `kernel` is not."""
+    first = _COMPILER_ERROR.search(error.problem)
+    if not first or not _OUR_UNIT.fullmatch(first["file"]) or first["file"] == str(source.path):
+        return error
+    if "verifier_pointer" in first["text"]:
+        return VerifierError(
+            f"`{name}` is not one kernel of {shown(source.path)}.",
+            hint="Give a template all its arguments, as in `norm<float, 128>`. Call an overload from a launcher.",
+        )
+    if re.search("is undefined|has no member", first["text"]):
+        return VerifierError(f"{shown(source.path)} has no kernel `{name}`.")
+    return error
+
+
+def _with_the_probe(source: Source, name: str, flags: list[str]) -> str:
     probe = files(__package__).joinpath("probe.cuh").read_text()
     text = f"{probe}{_include(source)}VERIFIER_PROBE({name})\n"
     if not (nvcc := _nvcc()):

@@ -20,6 +20,7 @@ class Dim3(ctypes.Structure):
 
 CTYPES: dict[object, Any] = {Word: ctypes.c_uint64, int: ctypes.c_int, Dim3: Dim3}
 C_TYPES: dict[object, str] = {Word: "word", int: "int", Dim3: "dim3"}
+LINKED_BINARY = "__cudaRegisterLinkedBinary"  # and then a name for each file that is built with -rdc
 RUNTIME_UNLOADING = 4  # CUDA's answer to a destructor that calls it too late
 _PREAMBLE = """
 typedef unsigned long long word;
@@ -50,6 +51,8 @@ def serves(*symbols: str) -> Callable[[F], F]:
 
 def served(symbol: str) -> Served | None:
     """Headers rename functions for their version, and for per-thread default streams."""
+    if symbol.startswith(LINKED_BINARY):
+        return SERVED[LINKED_BINARY]
     return SERVED.get(re.sub(r"(_v\d)?(_ptsz|_ptds)?$", "", symbol, count=1))
 
 

@@ -8,7 +8,7 @@ from ctypes import c_int, c_size_t
 
 from verifier.simulator.errors import CannotRun, InvalidLaunch
 from verifier.simulator.geometry import MAX_SHARED, MAX_THREADS
-from verifier.simulator.host.calls import Dim3, Word, serves, store, word_at
+from verifier.simulator.host.calls import LINKED_BINARY, Dim3, Word, serves, store, word_at
 from verifier.simulator.host.state import Configuration, HostKernel, Runtime
 from verifier.simulator.module import Module
 from verifier.simulator.names import demangled
@@ -42,6 +42,11 @@ def register_module(runtime: Runtime, wrapper: Word) -> int:
         raise CannotRun("The simulator cannot run a library that holds no plain PTX.")
     runtime.modules.append(Module(ptx[0].decode(errors="replace")))
     return len(runtime.modules)
+
+
+@serves(LINKED_BINARY)
+def register_relocatable_module(runtime: Runtime, register_kernels: Word, wrapper: Word) -> None:
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(register_kernels)(register_module(runtime, wrapper))
 
 
 @serves("__cudaRegisterFunction")

@@ -3,6 +3,7 @@
 import math
 import re
 
+from verifier.simulator.errors import CannotRun
 from verifier.simulator.ptx import operands
 from verifier.simulator.ptx.lines import Lines
 from verifier.simulator.ptx.operands import NAME
@@ -32,6 +33,7 @@ _IN_BODY = re.compile(
 )
 _BRACES = re.compile(rf"[{{}}]|{_STRING}|{_COMMENT}")
 _HEADER = re.compile(rf"\s*(?:\(([^()]*)\))?\s*({NAME})\s*(?:\(([^()]*)\))?(.*)", re.DOTALL | re.ASCII)
+_COORDINATES = re.compile(r"\[[^\][,]*,")  # `[handle, {x, y}]`, of a texture, a surface or a tensor map
 _INSTRUCTION = re.compile(rf"(?:@(!?)\s*({NAME})\s+)?([a-z][\w.:]*)(.*)", re.DOTALL | re.ASCII)
 _REGISTER = re.compile(rf"({NAME})(?:<(\d{{1,9}})>)?", re.ASCII)
 
@@ -141,9 +143,12 @@ def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
                 raise BadPtx(text)
             line, counted = line + body.count("\n", counted, found.start(kind)), found.start(kind)
             guard = Name(parts[2], negated=bool(parts[1])) if parts[2] else None
+            place = lines.current or Place("PTX", line)
+            if _COORDINATES.search(parts[4]):
+                raise CannotRun(f"The simulator cannot run the instruction `{parts[3]}` ({place}).")
             try:
                 given = operands.operands(parts[4])
             except BadPtx:
                 raise BadPtx(text) from None
-            statements.append(Statement(parts[3], given, guard, scope, lines.current or Place("PTX", line)))
+            statements.append(Statement(parts[3], given, guard, scope, place))
     return statements
