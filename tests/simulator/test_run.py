@@ -43,6 +43,11 @@ def test_a_long_loop_over_one_volatile_value_is_no_endless_wait(simulator):
     assert y[0] == 50000
 
 
+def test_more_static_shared_memory_than_a_gpu_would_assemble(simulator):
+    with pytest.raises(InvalidLaunch, match="49,156 bytes of `__shared__` variables"):
+        simulator.run(ptx_kernel(".shared .align 4 .b8 tile[49156]; st.shared.u32 [tile], 1;"))
+
+
 def test_instructions_are_counted_for_each_thread(simulator):
     assert simulator.run(HUNDRED_STEPS, grid=2, block=40).instructions == 80 * (5 + 300 + 1)
 
