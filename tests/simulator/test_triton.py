@@ -36,6 +36,34 @@ def stored_and_loaded_again(y, x):
     tl.store(y + i, 2 * tl.load(y + i))
 
 
+def centred_in_place(x):
+    """One warp holds the row, and the others repeat its sum."""
+    i = 32 * tl.program_id(0) + tl.arange(0, 32)
+    total = tl.sum(tl.load(x + i))
+    tl.store(x + i, tl.load(x + i, cache_modifier=".ca") - total / 32)
+
+
+def reversed_in_place(x):
+    tl.store(x + tl.arange(0, 128), tl.load(x + 127 - tl.arange(0, 128)))
+
+
+def under_a_lock(total, x, state):
+    lock, count = state.to(tl.pointer_type(tl.int32)), state.to(tl.pointer_type(tl.int32)) + 8
+    i = tl.arange(0, 256)
+    values = tl.load(x + 256 * tl.program_id(0) + i)
+    while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    is_first = tl.load(count) == 0
+    tl.debug_barrier()
+    if is_first:
+        tl.atomic_xchg(count, 1)
+    else:
+        values += tl.load(total + i)
+    tl.store(total + i, values)
+    tl.debug_barrier()
+    tl.atomic_xchg(lock, 0)
+
+
 def overlapping(x):
     tl.store(x + tl.arange(0, 16), tl.load(x + tl.arange(0, 16)) + 1)
 
@@ -78,6 +106,27 @@ def test_nor_do_their_loads_of_what_was_just_stored(simulator, order):
     np.testing.assert_array_equal(launch["y"], 2 * normal(48))
 
 
-def test_programs_that_update_the_same_elements_do(simulator):
+@pytest.mark.parametrize("order", [0, 1, 2])
+def test_nor_do_the_loads_of_a_spare_warp(simulator, order):
+    x = normal(64)
+    simulator.launch(**prepared(centred_in_place, x=x), grid=2, run=Run(simulator.toolchain, order=order))
+    np.testing.assert_allclose(x, normal(64) - normal(64).reshape(2, 32).mean(1).repeat(32), atol=1e-6)
+
+
+@pytest.mark.parametrize("order", [0, 1])
+def test_a_warp_that_goes_on_to_write_is_not_spare(simulator, order):
+    run = simulator.run(**prepared(reversed_in_place, x=normal(128)), run=Run(simulator.toolchain, order=order))
+    assert [(finding.kind, finding.fails) for finding in run.findings] == [("race", True)]
+
+
+@pytest.mark.parametrize("order", [0, 1])
+def test_a_lock_gives_only_warnings(simulator, order):
+    launch = prepared(under_a_lock, total=np.ones(256, np.float32), x=normal(768), state=np.zeros(16, np.float32))
+    findings = simulator.run(**launch, grid=3, run=Run(simulator.toolchain, order=order)).findings
+    assert {(finding.kind, finding.fails) for finding in findings} == {("race", False)}, findings
+    np.testing.assert_allclose(launch["total"], normal(768).reshape(3, 256).sum(0), atol=1e-5)
+
+
+def test_programs_that_update_the_same_elements_race(simulator):
     (finding,) = simulator.run(**prepared(overlapping, x=normal(16)), grid=2).findings
     assert finding.fails and f"test_triton.py:{inspect.getsourcelines(overlapping)[1] + 1}" in finding.text

@@ -50,7 +50,7 @@ static void start_warp(Warp *w, const u32 coordinates[3]) {
     memset(w->knows, 0, sizeof w->knows);
     memset(w->last_poll, 0, sizeof w->last_poll);
     if (w->partial_sync) memset(w->lane_knows, 0, sizeof w->lane_knows);
-    w->partial_sync = w->observed = 0;
+    w->partial_sync = w->observed = w->has_written = w->has_held_race = 0;
     for (int axis = 0; axis < 3; axis++)
         EVERY_LANE(l) ((u32 *)w->registers)[axis * LANES + l] = coordinates[axis];
     enter_kernel(w);

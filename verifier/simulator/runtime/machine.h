@@ -197,6 +197,8 @@ struct Warp {
     u32 partial_sync;             /* the time of the last such */
 
     u32 observed; /* when it last read a signal, or met a warp that had */
+    bool has_written, has_held_race;
+    Event held_race; /* of one of its reads, which matters only if it goes on to write */
     u64 last_poll[8];
     u32 polls;
 

@@ -125,14 +125,27 @@ static enum EventKind kind_of_race(const Visit *v, const Record *r, enum Deed de
     return found == FENCED ? RACE_IF_UNFENCED : found == UNFENCED && !in_block(v, r) ? RACE_FOR_WANT_OF_A_FENCE : RACE;
 }
 
+/* Where a Triton tensor is smaller than the block, whole warps repeat the first one's work and write nothing. Returns
+ * the warp that made the read if it may yet be one of those. */
+static Warp *spare_reader(const Visit *v, const Record *r, enum Deed deed) {
+    if (!in_block(v, r) || (deed != READS && v->deed != READS)) return NULL;
+    Warp *reader = deed == READS ? &v->w->block->warps[r->warp - v->first_serial] : v->w;
+    u32 flags = deed == READS ? flags_of(v, r) : v->in->flags;
+    return flags & REPLICATED && !reader->has_written ? reader : NULL;
+}
+
 static void report_race(const Visit *v, const Record *r, enum Deed deed, u32 others, u32 lane) {
     if (both_atomic(v, r)) return;
     Launch *launch = v->w->launch;
     if (deed == WRITES && flags_of(v, r) & ATOMIC) deed = UPDATES;
     Party first = {block_at(launch, sequence_of(v, r)), (r->warp - 1) % v->warps * LANES + first_lane(others), r->pc,
                    deed};
-    report(launch, (Event){kind_of_race(v, r, deed, lane), v->access->size, v->access->address[lane], 0, 0, first,
-                           party(v->w, lane, v->in, v->deed)});
+    Event event = {kind_of_race(v, r, deed, lane), v->access->size, v->access->address[lane], .first = first,
+                   .second = party(v->w, lane, v->in, v->deed)};
+    Warp *reader = event.kind == RACE ? spare_reader(v, r, deed) : NULL;
+    if (!reader) return report(launch, event);
+    if (!reader->has_held_race) reader->held_race = event;
+    reader->has_held_race = true;
 }
 
 /* Where a Triton tensor is smaller than the block, spare threads load copies of its elements and store nothing.
@@ -264,6 +277,8 @@ void track_reads(Warp *w, const Instruction *in, Region *region, u32 lanes, cons
 
 INLINE Visit visit_to_write(Warp *w, const Instruction *in, Region *region, const Access *access, enum Deed deed) {
     Visit v = visit(w, in, region, access, access->size, deed);
+    if (w->has_held_race && !w->has_written) report(w->launch, w->held_race);
+    w->has_written = true;
     empty_log(&v, region);
     region->last_write = v.now.time;
     return v;
