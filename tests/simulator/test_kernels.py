@@ -83,6 +83,13 @@ def test_wmma(device, ptx, kernel, m, n, k, factor, total):
     np.testing.assert_array_equal(result, a @ b.T + c)
 
 
+def test_tensor_cores_need_a_whole_warp(simulator, ptx):
+    a = np.ones((16, 16), np.float16)
+    findings = simulator.run(ptx, "wmma_f16", block=16, c=np.zeros((16, 16), np.float32), a=a, b=a).findings
+    assert {(finding.kind, finding.fails) for finding in findings} == {("barrier", True)}
+    assert "`wmma` for threads that never come" in findings[0].text
+
+
 def test_a_struct_is_passed_by_value(device, ptx):
     layout = np.dtype([("flag", "i1"), ("scale", "f8"), ("offsets", "i2", 3)], align=True)
     y = np.zeros(3)

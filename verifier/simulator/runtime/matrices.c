@@ -72,7 +72,15 @@ static void pack(Warp *w, const Fragment *f, const Operand *operands, const f64 
 enum Product { PLAIN, SATURATING, DIFFERING_BITS };
 
 /* Operands and fragments: D, A, B, C. The sum is rounded once, where hardware truncates some partial sums. */
+/* A fragment is spread over all 32 lanes, so here those that have exited or never existed are missed. */
+static void check_whole_warp(Warp *w, u32 lanes) {
+    if (lanes == ALL_LANES) return;
+    Party waiter = party(w, first_lane(lanes), w->at[first_lane(lanes)], WAITS);
+    report(w->launch, (Event){DEADLOCK, .first = waiter, .second = waiter});
+}
+
 void together_multiply(Warp *w, u32 lanes) {
+    check_whole_warp(w, lanes);
     const Instruction *in = w->at[first_lane(lanes)];
     const Fragment *fd = (const Fragment *)in->table, *fa = after(fd), *fb = after(fa), *fc = after(fb);
     f64 a[MAX_ELEMENTS], b[MAX_ELEMENTS], c[MAX_ELEMENTS];
@@ -142,8 +150,15 @@ static void transfer(Warp *w, u32 lanes, enum Deed deed) {
     order_lanes(w, lanes);
 }
 
-void together_load_fragment(Warp *w, u32 lanes) { transfer(w, lanes, READS); }
-void together_store_fragment(Warp *w, u32 lanes) { transfer(w, lanes, WRITES); }
+void together_load_fragment(Warp *w, u32 lanes) {
+    check_whole_warp(w, lanes);
+    transfer(w, lanes, READS);
+}
+
+void together_store_fragment(Warp *w, u32 lanes) {
+    check_whole_warp(w, lanes);
+    transfer(w, lanes, WRITES);
+}
 
 /* ---- 8 by 8 matrices of 16-bit elements, of which lane l holds two from row l / 4 ---- */
 
