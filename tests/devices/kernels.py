@@ -114,3 +114,17 @@ class Twice(torch.autograd.Function):
     @staticmethod
     def backward(context, gradient):
         return torch.nn.functional.pad(wrapper(gradient.contiguous(), context.missing), (0, context.missing)), None
+
+
+@triton.jit
+def twice_reading_one_more(y, x, n):
+    i = tl.arange(0, 64)
+    tl.store(y + i, 2 * tl.load(x + i, mask=i <= n), mask=i < n)
+
+
+class ReadsPastItsUpstream(Twice):
+    @staticmethod
+    def backward(context, gradient):
+        result = torch.empty_like(gradient)
+        twice_reading_one_more[(1,)](result, gradient, len(gradient))
+        return result

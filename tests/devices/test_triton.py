@@ -82,6 +82,10 @@ def test_memory_that_a_wrapper_allocates_is_checked_in_the_backward_pass(project
     )
 
 
+def test_a_read_just_past_the_upstream_gradient_is_caught(project):
+    assert "out_of_bounds" in kinds(project.expect(python("ReadsPastItsUpstream.apply", "gradients: [x]"), "failed"))
+
+
 def test_an_autotuner_takes_the_first_configuration_that_compiles(project):
     project.expect(in_place("tuned", "cdiv(60, meta.BLOCK)"), "passed", "was not tuned", "BLOCK=16")
 

@@ -138,3 +138,8 @@ def test_another_package_adds_a_source_and_a_format(project, monkeypatch):
 def test_seeded_inputs_are_those_of_the_first_release():
     results = verifier.run(ROOT / "tests/sources/format_1/seeded.yaml", out=None)
     assert [(case.name, case.message) for case in results.cases if not case.passed] == [] and len(results.cases) == 12
+
+
+def test_a_transform_that_ignores_its_source_is_unchecked(project):
+    sides = "actual: {numpy: 2 * x, transform: 'x[:2]'}, expected: {numpy: 'x[:2]'}"
+    project.expect(f"inputs: {{x: {{random: normal, shape: [4]}}}}, {sides}", "passed", "unchecked", "`value`")

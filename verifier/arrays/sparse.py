@@ -10,16 +10,26 @@ from verifier.arrays.values import InMemory, Shape, Sparse
 from verifier.model.errors import VerifierError
 
 
+def _flat_positions(shape: Shape, coordinates: Any) -> np.ndarray:
+    """As `np.ravel_multi_index`, which takes several times as long and needs 64-bit copies of the indices."""
+    if math.prod(shape) >= 2**63:
+        raise VerifierError(f"a sparse array of shape {list(shape)} has more positions than 64 bits can count.")
+    axes = [np.asarray(axis) for axis in coordinates]
+    is_sound = len(axes) == len(shape) > 0 and all(axis.shape == (axes[0].size,) for axis in axes)
+    if not is_sound or any(a.size and not 0 <= a.min() <= a.max() < n for a, n in zip(axes, shape, strict=True)):
+        raise VerifierError(f"the sparse array has indices outside its shape {list(shape)}.")
+    flat = axes[0].astype(np.int64)
+    for axis, length in zip(axes[1:], shape[1:], strict=True):
+        flat *= length
+        np.add(flat, axis, out=flat, dtype=np.int64, casting="unsafe")
+    return flat
+
+
 def from_coordinates(
     shape: Shape, format: str, coordinates: Any, data: np.ndarray, structure: tuple[np.ndarray, ...] = ()
 ) -> Sparse:
     """Entries that share a position add up, as they do in SciPy and torch."""
-    if math.prod(shape) >= 2**63:
-        raise VerifierError(f"a sparse array of shape {list(shape)} has more positions than 64 bits can count.")
-    try:
-        flat = np.ravel_multi_index(tuple(np.asarray(axis, np.int64) for axis in coordinates), shape)
-    except ValueError:
-        raise VerifierError(f"the sparse array has indices outside its shape {list(shape)}.") from None
+    flat = _flat_positions(shape, coordinates)
     if len(flat) != len(data):
         raise VerifierError(f"the sparse array is damaged: it has {len(flat):,} positions and {len(data):,} values.")
     values = data.copy()  # the caller may write to its matrix later
@@ -39,7 +49,7 @@ def from_compressed(shape: Shape, format: str, pointers: np.ndarray, indices: np
     lines = shape[0 if format == "csr" else 1]
     if len(lengths) != lines or (lengths < 0).any() or pointers[0] != 0 or pointers[-1] > min(len(indices), len(data)):
         raise VerifierError(f"the {format} matrix is damaged: its index pointers do not fit its shape and entries.")
-    major, minor = np.repeat(np.arange(lines), lengths), indices[: pointers[-1]]
+    major, minor = np.repeat(np.arange(lines, dtype=np.min_scalar_type(lines)), lengths), indices[: pointers[-1]]
     coordinates = (major, minor) if format == "csr" else (minor, major)
     return from_coordinates(shape, format, coordinates, data[: pointers[-1]], (pointers, minor))
 

@@ -148,5 +148,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     finally:
         _drop_unwritable_output()
+        if argv is None:
+            gc.freeze()  # the process ends now, and Python would first search all of its objects for garbage
         for number, handler in previous.items():
             signal.signal(number, handler)

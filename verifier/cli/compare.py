@@ -14,7 +14,6 @@ from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.numerics import keys
 from verifier.report import figures, terminal
-from verifier.report import record as records
 from verifier.sources.context import Context
 from verifier.worker.case import run_case
 
@@ -63,17 +62,17 @@ def main(arguments: argparse.Namespace) -> int:
     started, folder = time.time(), None
     with contextlib.ExitStack() as stack:
         if arguments.out:
+            from verifier.report import record
             from verifier.report.folder import ReportFolder
 
             folder = stack.enter_context(ReportFolder(arguments.out))
             folder.begin("compare")
         result = _compared(arguments)
-        record = records.build([result], "compare", started)
         if folder:
-            folder.write(record)
+            folder.write(record.build([result], "compare", started))
     rows = list(terminal.told(result, result.name))
     if result.passed and result.max_abs_error is not None:
         used = "" if result.tolerance_used is None else f"; tolerance used {figures.share(result.tolerance_used)}"
         rows.append([("note", f"  largest error {result.max_abs_error:.3g}{used}")])
     terminal.show(rows)
-    return record.exit_code
+    return 0 if result.passed else 1 if result.is_bad else 5

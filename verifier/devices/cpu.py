@@ -3,18 +3,19 @@
 import contextlib
 import ctypes
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from verifier.arrays import tensors
-from verifier.devices.compilers import cuda, host
-from verifier.devices.compilers.host import Source
 from verifier.devices.device import ALIGNMENT, Device, Function, Visit
 from verifier.system import machine
 
+if TYPE_CHECKING:
+    from verifier.devices.compilers.host import Library, Source
 
-def function_in(library: ctypes.CDLL, built: host.Library) -> Function:
+
+def function_in(library: ctypes.CDLL, built: "Library") -> Function:
     address = built.address_in(library)
 
     def call(arguments: list[Any]) -> None:
@@ -42,8 +43,10 @@ class Host(Device):
     def tensor(self, memory: Any) -> Any:
         return tensors.to_torch(memory)
 
-    def load_launcher(self, source: Source, name: str, count: int) -> Function:
+    def load_launcher(self, source: "Source", name: str, count: int) -> Function:
         """It is given host pointers, and finds the GPU by itself if it wants one."""
+        from verifier.devices.compilers import cuda  # late, since every expression opens this device
+
         built = cuda.library(source, name, count, machine.first_sm())
         return function_in(built.open(), built)
 

@@ -140,7 +140,7 @@ def _joined(parts: list[Column]) -> Column:
 
 
 def _columns(sections: list[Section], decimal_commas: bool) -> dict[str, Column]:
-    lines = np.concatenate([section.lines for section in sections])
+    lines = np.concatenate([section.lines for section in sections]) if sections[1:] else sections[0].lines
     parts: dict[str, list[Column]] = {}
     spelling: dict[str, str] = {}  # a later header may be in another letter case
     start = 0

@@ -69,17 +69,33 @@ def _listed(piece: str, separator: str, width: int) -> tuple[str, int] | None:
     return (piece.replace("\n", separator), len(found)) if found == marks * (len(found) // width) else None
 
 
-def _all_numbers(pieces: list[tuple[str, int]], separator: str, width: int) -> tuple[np.ndarray, list[bool]] | None:
-    matrix = np.empty((sum(count for _, count in pieces) // width, width), order="F")
+def _all_numbers(text: str, start: int, separator: str, width: int) -> tuple[np.ndarray, list[bool]] | None:
+    """The matrix, and which of its columns are whole, if every line from `start` on has `width` plain numbers."""
+    matrix = np.empty((text.count("\n", start) + 1, width), order="F")
     row, whole = 0, [True] * width
-    for piece, count in pieces:
-        numbers = cell_forms.decoded(piece if separator == "," else piece.replace(separator, ","), count)
+    for piece in pieces_of(text, start):
+        if (listed := _listed(piece, separator, width)) is None:
+            return None
+        cells, count = listed
+        numbers = cell_forms.decoded(cells if separator == "," else cells.replace(separator, ","), count)
         if numbers is None or (block := cell_forms.exact_floats(numbers)) is None:
             return None
         matrix[row : row + count // width] = block.reshape(-1, width)
         row += count // width
         whole = [so_far and cell_forms.are_whole(numbers[c::width]) for c, so_far in enumerate(whole)]
-    return matrix, whole
+    return matrix[:row], whole
+
+
+def _all_cells(text: str, start: int, separator: str, width: int) -> list[str] | None:
+    """Row by row, if every line from `start` on has `width` plain ones."""
+    found: list[str] = []
+    for piece in pieces_of(text, start):
+        if (listed := _listed(piece, separator, width)) is None:
+            return None
+        is_padded = separator != SPACES and (" " in piece or "\t" in piece or not piece.isascii())
+        cells = listed[0].split(separator)
+        found += map(str.strip, cells) if is_padded else cells
+    return found
 
 
 def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
@@ -92,23 +108,13 @@ def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
         return None
     if top.note or not separator.isascii():  # a header that holds numbers would pass for a row if it came again
         return None
-    pieces = []
-    for piece in pieces_of(text, sum(map(len, islice(lines_of(text), first.line - 1)))):
-        if (listed := _listed(piece, separator, width)) is None:
-            return None
-        pieces.append(listed)
-
-    @cache
-    def cells() -> list[str]:
-        found = list(chain.from_iterable(piece.split(separator) for piece, _ in pieces))
-        is_padded = separator != SPACES and any(" " in p or "\t" in p or not p.isascii() for p, _ in pieces)
-        return list(map(str.strip, found)) if is_padded else found
-
-    lines = first.line + np.arange(sum(count for _, count in pieces) // width)
-    section = Section(top.names, top.units, width, lines, cells)
-    if numbers := _all_numbers(pieces, separator, width):
-        section.numbers, section.whole = numbers
-        return section
+    start = sum(map(len, islice(lines_of(text), first.line - 1)))
+    cells = cache(lambda: _all_cells(text, start, separator, width) or [])
+    if parsed := _all_numbers(text, start, separator, width):
+        return Section(top.names, top.units, width, first.line + np.arange(len(parsed[0])), cells, *parsed)
+    if not cells():
+        return None
+    section = Section(top.names, top.units, width, first.line + np.arange(len(cells()) // width), cells)
     # A column with a number in every line shows that none is blank, a header or a title.
     is_anchored = any(cell_forms.plain_numbers(section.column(c)) is not None for c in top.number_columns)
     return section if is_anchored else None

@@ -40,7 +40,8 @@ def is_comment(cell: str) -> bool:
 
 def without_typography(text: str) -> str:
     for typeset, plain in _TYPOGRAPHY.items():
-        text = text.replace(typeset, plain)
+        if typeset in text:  # far quicker than a `replace` that finds nothing
+            text = text.replace(typeset, plain)
     return text
 
 

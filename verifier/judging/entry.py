@@ -7,7 +7,6 @@ from typing import Any
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Dense
-from verifier.diagnose import plots
 from verifier.judging.judgement import Judgement
 from verifier.judging.labels import name_of, unchecked_in_entries
 from verifier.numerics.align import Unaligned
@@ -60,6 +59,8 @@ def _measured(verdict: Verdict) -> Judgement:
         judgement.max_abs_error, judgement.max_rel_error = summary.max_error, summary.max_relative
         judgement.mean_abs_error = summary.sum_error / summary.compared
     if pair.is_curve and pair.size > 1:
+        from verifier.diagnose import plots
+
         judgement.plots.append(plots.curve(pair, verdict.criteria, bool(summary.max_error or summary.mismatches)))
     if not verdict.passed:
         judgement.objection, judgement.lines_up = "; ".join(reasons_for(verdict)), not pair.problems

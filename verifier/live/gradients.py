@@ -48,7 +48,9 @@ def _like(output: Any, values: np.ndarray, stated: StatedLayout) -> Any:
     layout = layout_for(stated, Layout(shape, tuple(output.stride())))
     if layout.span < layout.size:  # an expanded output, whose elements share memory
         layout = Layout.contiguous(shape)
-    memory = torch.full((layout.span + 1,), torch.nan, dtype=output.dtype, device=output.device)
+    # On the host the simulator sees a read past the end, unless a spare element makes it a fair one.
+    spare = int(layout.unaligned or output.device.type != "cpu")
+    memory = torch.full((layout.span + spare,), torch.nan, dtype=output.dtype, device=output.device)
     return memory.as_strided(shape, layout.strides, int(layout.unaligned)).copy_(tensors.to_torch(values))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from verifier.arrays import convert
 from verifier.arrays.traits import Remainder
-from verifier.arrays.values import Bundle, Value, with_traits
+from verifier.arrays.values import Bundle, Dense, Value
 from verifier.live.gradients import Backward
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
@@ -83,5 +83,6 @@ def to_value(returned: Any, left_out: Mapping[str, str] | None = None) -> Value 
         return None
     value = convert.to_value(returned)
     if not isinstance(value, Bundle):
-        return with_traits(value, fills=False)  # a computed number does not stand for every element of an array
+        # A computed number does not stand for every element of an array.
+        return value.with_traits(fills=False) if isinstance(value, Dense) and value.traits.fills else value
     return replace(value, remainder=value.remainder | Remainder(left_out or {}))

@@ -97,6 +97,8 @@ def _units_of(values: Dense) -> np.ndarray:
 
 
 def refuse_other_units(actual: Dense, expected: Dense) -> None:
+    if not all(side.traits.unit or side.traits.rows for side in (actual, expected)):
+        return
     both = np.broadcast_arrays(_units_of(actual), _units_of(expected))
     for a, e in dict.fromkeys(zip(both[0].tolist(), both[1].tolist(), strict=True)):
         if a and e and not units.same(a, e):

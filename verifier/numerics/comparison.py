@@ -58,14 +58,16 @@ class Comparison:
         return keys, problems
 
     def entries(self, key: str | None) -> tuple[Entry, Entry]:
-        sides, ignore = (entry_of(self.actual, key), entry_of(self._reference(), key)), self.tolerance_for(key).ignore
+        sides, ignore = (entry_of(self.actual, key), entry_of(self._reference(), key)), self._chosen_for(key).ignore
         actual, expected = (side.ignoring(ignore) if ignore and isinstance(side, Ignoring) else side for side in sides)
         return actual, expected
 
-    def tolerance_for(self, key: str | None) -> Tolerance:
+    def _chosen_for(self, key: str | None) -> Tolerance:
         entries = self.tolerance.per_key.items()
-        chosen = next((own for glob, own in entries if key is not None and globs.matches(key, glob)), self.tolerance)
-        return with_default_rule(chosen, self.baseline is not None)
+        return next((own for glob, own in entries if key is not None and globs.matches(key, glob)), self.tolerance)
+
+    def tolerance_for(self, key: str | None) -> Tolerance:
+        return with_default_rule(self._chosen_for(key), self.baseline is not None)
 
     def prepare(self, key: str | None) -> tuple[Pair, Criteria]:
         """Raises `Unaligned` where the shapes differ."""

@@ -15,6 +15,7 @@ from verifier.model.wording import clipped, listing, number
 from verifier.report import figures, grids, plots, text
 from verifier.report.record import Record
 from verifier.report.template_cache import TemplateCache
+from verifier.system.compile_cache import lasting_folder
 
 PAGE = 200  # cases shown at once; the browser lays out only those
 MOST_IN_FULL = 200  # of the failures, and of the others: cases that get their plots and tables
@@ -60,7 +61,7 @@ def pieces(excerpt: Excerpt) -> Iterator[tuple[str, bool]]:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: files("verifier.templates").joinpath(name).read_text("utf-8")),
-        bytecode_cache=TemplateCache(),
+        bytecode_cache=TemplateCache(folder) if (folder := lasting_folder()) else None,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         # Each value is cleaned on its own. In the finished page, a cut escape code would take a tag with it.

@@ -2,19 +2,19 @@
 
 import contextlib
 import pickle
+from pathlib import Path
 
 import jinja2
 from jinja2.bccache import Bucket
 
 import verifier
-from verifier.system.compile_cache import cache_folder
 
 
 class TemplateCache(jinja2.FileSystemBytecodeCache):
     """Jinja checks each entry against its template's text. A damaged entry or a full disk only costs time."""
 
-    def __init__(self) -> None:
-        super().__init__(str(cache_folder()), f"template-{verifier.__version__}-{jinja2.__version__}-%s")
+    def __init__(self, folder: Path) -> None:
+        super().__init__(str(folder), f"template-{verifier.__version__}-{jinja2.__version__}-%s")
 
     def load_bytecode(self, bucket: Bucket) -> None:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):

@@ -9,7 +9,7 @@ from verifier.arrays.values import Value
 from verifier.formats import provenance
 from verifier.formats.registry import FORMAT_KEYS
 from verifier.model.case import SourceSpec
-from verifier.model.tolerance import as_list
+from verifier.model.wording import as_list
 from verifier.sources.context import Context
 
 

@@ -19,7 +19,7 @@ KEPT_IN_MEMORY = 1 << 16
 def _exact(start: Fraction, increment: Fraction, positions: np.ndarray, size: int) -> np.ndarray:
     """Whole numbers as they are, and others rounded once, to float64."""
     scale = math.lcm(start.denominator, increment.denominator)
-    first, step = int(start * scale), int(increment * scale)
+    first, step = (number.numerator * (scale // number.denominator) for number in (start, increment))
     reach = abs(first) + abs(step) * max(size - 1, 1)
     if scale == 1 and reach < 2**63:
         return first + positions * step
@@ -36,7 +36,7 @@ def load(source: SourceSpec, options: dict[str, Any], context: Context, role: st
     given, size = (options["ramp"], options.get("increment", 1)), math.prod(shape)
     if not all(map(math.isfinite, given)) or size >= 2**63:
         raise VerifierError("`ramp` and `increment` must be finite, and `shape` must have fewer than 2**63 elements.")
-    start, increment = (Fraction(repr(number)) for number in given)  # 0.1 means a tenth
+    start, increment = (Fraction(n if isinstance(n, int) else repr(n)) for n in given)  # 0.1 means a tenth
     ramp = Computed(shape, dtype, lambda positions: store(_exact(start, increment, positions, size), dtype))
     if size <= KEPT_IN_MEMORY:
         return InMemory(ramp.whole())

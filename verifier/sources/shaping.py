@@ -14,12 +14,16 @@ from verifier.arrays.traits import Ending, Remainder
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Value, stored_values
 from verifier.formats.folder import Folder
 from verifier.model.errors import VerifierError
-from verifier.model.tolerance import as_list
-from verifier.model.wording import did_you_mean, listing
+from verifier.model.findings import unchecked
+from verifier.model.wording import as_list, did_you_mean, listing
 from verifier.sources import steps
 from verifier.sources.context import Context
 from verifier.sources.reduce import reduce
 from verifier.system.machine import ensure_fits
+
+UNUSED_VALUE = (
+    "`transform` does not use `value`, so its source was not compared. Call the source's values `value` there."
+)
 
 
 def _rename(bundle: Bundle, renames: dict[str, str]) -> Bundle:
@@ -69,6 +73,8 @@ def _why_left_out(bundle: Bundle, names: Collection[str]) -> str:
 
 
 def _transform(entry: Entry, code: expr.Code, context: Context) -> Entry:
+    if not code.names & {"value", "step"} and (unused := unchecked(UNUSED_VALUE)) not in context.findings:
+        context.findings.append(unused)
     values = stored_values(entry)
     ensure_fits(values.size * 16, "an array that `transform` reads")
     names = {

@@ -65,14 +65,19 @@ class Manifest:
         )
 
 
-def cache_folder() -> Path:
+def lasting_folder() -> Path | None:
+    """None where it cannot be written, or its disk is full."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     preferred = Path(os.environ.get("VERIFIER_CACHE") or Path(home, "verifier"))
     with contextlib.suppress(OSError):
         preferred.mkdir(parents=True, exist_ok=True)
         if os.access(preferred, os.W_OK) and shutil.disk_usage(preferred).free >= LEAST_FREE_BYTES:
             return preferred.resolve()
-    return _temporary_folder()
+    return None
+
+
+def cache_folder() -> Path:
+    return lasting_folder() or _temporary_folder()
 
 
 @cache

@@ -17,7 +17,7 @@ from verifier.model.wording import byte_size
 from verifier.system.machine import ensure_fits
 
 GZIP_MAGIC = b"\x1f\x8b"
-LONGEST_LINE = 1 << 25  # characters
+PIECE, LONGEST_LINE = 1 << 20, 1 << 25  # characters
 # Text shrinks 3 to 30 times under gzip. Only a file made to fill memory, or one of zeros, nears the limit of 1,032.
 MOST_EXPANSION, ALWAYS_EXPANDED = 200, 1 << 26
 
@@ -57,19 +57,19 @@ def whole_lines(file: IO[str], size: int) -> Iterator[str]:
 def read_text(path: Path, what: str, bytes_per_character: int, by_lines: bool = True) -> str:
     """A whole file whose reader then needs `bytes_per_character` of memory. It stops as soon as that is too much."""
     ensure_fits(path.stat().st_size * bytes_per_character, what)
-    pieces, length = [], 0
+    text = ""
     with open_text(path) as file:
         packed = getattr(file.buffer, "fileobj", None)  # type: ignore[attr-defined]
-        for piece in whole_lines(file, 1 << 22) if by_lines else iter(partial(file.read, 1 << 22), ""):
-            pieces.append(piece)
-            length += len(piece)
+        for piece in whole_lines(file, PIECE) if by_lines else iter(partial(file.read, PIECE), ""):
+            text += piece  # CPython grows it in place, where a join would need the memory twice
+            length = len(text)
             ensure_fits(length * bytes_per_character, what)
             if packed and length > max(ALWAYS_EXPANDED, MOST_EXPANSION * packed.tell()):
                 raise VerifierError(
                     f"the gzip file expands more than {MOST_EXPANSION} times, to over {byte_size(length)}.",
                     hint="If that is right, unpack it first.",
                 )
-    return "".join(pieces)
+    return text
 
 
 @contextlib.contextmanager

@@ -19,7 +19,6 @@ from verifier.sources import loading, reference, review
 from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.sources.inputs import load_inputs, redraw
-from verifier.worker import sensitivity
 
 
 def with_findings(judgement: Judgement, context: Context) -> Judgement:
@@ -69,6 +68,8 @@ class Trial:
             actual, expected, tolerance, baseline, bounds, scope, case.axes, inputs=context.inputs
         )
         if by_rounding:
+            from verifier.worker import sensitivity
+
             measured = sensitivity.measure(partial(reference.in_float64, context))
             self.comparison.sensitivity = measured.sensitivity
             context.notes += measured.notes
