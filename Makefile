@@ -26,7 +26,7 @@ schema: install
 
 install: $(VENV)/.development
 
-BUILT_FROM := pyproject.toml requirements-dev.txt $(wildcard verifier/numerics/engines/*.[ch])
+BUILT_FROM := pyproject.toml requirements-dev.txt $(wildcard verifier/numerics/engines/*.[ch] verifier/formats/*.cpp)
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from verifier.formats import cells as cell_forms
+from verifier.formats import number_rows
 from verifier.formats.cells import is_value, looks_numeric
 from verifier.formats.table_header import Top, is_rule, shares_a_name, under_header
 from verifier.formats.table_lines import SPACES, Row, filled, is_comment, lines_of
@@ -69,23 +70,6 @@ def _listed(piece: str, separator: str, width: int) -> tuple[str, int] | None:
     return (piece.replace("\n", separator), len(found)) if found == marks * (len(found) // width) else None
 
 
-def _all_numbers(text: str, start: int, separator: str, width: int) -> tuple[np.ndarray, list[bool]] | None:
-    """The matrix, and which of its columns are whole, if every line from `start` on has `width` plain numbers."""
-    matrix = np.empty((text.count("\n", start) + 1, width), order="F")
-    row, whole = 0, [True] * width
-    for piece in pieces_of(text, start):
-        if (listed := _listed(piece, separator, width)) is None:
-            return None
-        cells, count = listed
-        numbers = cell_forms.decoded(cells if separator == "," else cells.replace(separator, ","), count)
-        if numbers is None or (block := cell_forms.exact_floats(numbers)) is None:
-            return None
-        matrix[row : row + count // width] = block.reshape(-1, width)
-        row += count // width
-        whole = [so_far and cell_forms.are_whole(numbers[c::width]) for c, so_far in enumerate(whole)]
-    return matrix[:row], whole
-
-
 def _all_cells(text: str, start: int, separator: str, width: int) -> list[str] | None:
     """Row by row, if every line from `start` on has `width` plain ones."""
     found: list[str] = []
@@ -110,8 +94,10 @@ def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
         return None
     start = sum(map(len, islice(lines_of(text), first.line - 1)))
     cells = cache(lambda: _all_cells(text, start, separator, width) or [])
-    if parsed := _all_numbers(text, start, separator, width):
-        return Section(top.names, top.units, width, first.line + np.arange(len(parsed[0])), cells, *parsed)
+    most_rows = min(text.count("\n", start), len(text) // width) + 1
+    if found := number_rows.read(pieces_of(text, start), separator, width, most_rows):
+        lines = first.line + np.arange(len(found.matrix))
+        return Section(top.names, top.units, width, lines, cells, found.matrix, found.whole)
     if not cells():
         return None
     section = Section(top.names, top.units, width, first.line + np.arange(len(cells()) // width), cells)

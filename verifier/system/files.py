@@ -57,19 +57,19 @@ def whole_lines(file: IO[str], size: int) -> Iterator[str]:
 def read_text(path: Path, what: str, bytes_per_character: int, by_lines: bool = True) -> str:
     """A whole file whose reader then needs `bytes_per_character` of memory. It stops as soon as that is too much."""
     ensure_fits(path.stat().st_size * bytes_per_character, what)
-    text = ""
+    pieces, length = [], 0
     with open_text(path) as file:
         packed = getattr(file.buffer, "fileobj", None)  # type: ignore[attr-defined]
         for piece in whole_lines(file, PIECE) if by_lines else iter(partial(file.read, PIECE), ""):
-            text += piece  # CPython grows it in place, where a join would need the memory twice
-            length = len(text)
+            pieces.append(piece)
+            length += len(piece)
             ensure_fits(length * bytes_per_character, what)
             if packed and length > max(ALWAYS_EXPANDED, MOST_EXPANSION * packed.tell()):
                 raise VerifierError(
                     f"the gzip file expands more than {MOST_EXPANSION} times, to over {byte_size(length)}.",
                     hint="If that is right, unpack it first.",
                 )
-    return text
+    return "".join(pieces)
 
 
 @contextlib.contextmanager
