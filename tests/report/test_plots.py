@@ -3,7 +3,7 @@
 import math
 import re
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from verifier.model.plots import Curve
@@ -38,6 +38,7 @@ def test_any_runs_can_be_drawn(values, figures):
 
 
 @given(st.lists(st.none() | ANY_FLOAT.map(abs), min_size=3, max_size=6))
+@example([None, None, math.nan])
 def test_any_entries_can_be_drawn(errors):
     assert_drawable(plots.by_entry([Entry("y", Status.FAILED, max_abs_error=error) for error in errors]))
 

@@ -252,15 +252,15 @@ def by_entry(entries: list[Entry]) -> Drawing:
     ends = [Tick(0, clipped(entries[0].key, 20)), Tick(100, clipped(entries[-1].key, 20))]
     drawing = Drawing("entries, in order", ends, y.y_ticks() if errors else [], paths={"within": "", "wrong": ""})
     for i, bar in enumerate(bars):
-        middle, top = round((i + 0.5) * width, 2), min(y.down(bar.max_abs_error or 0), 99)
+        middle, error = round((i + 0.5) * width, 2), bar.max_abs_error or 0
         drawing.stops.append(Stop(middle, _entry_text(bar)))
         if bar.missing_from:
             drawing.marks.append(Mark(Sign.MISSING, middle, 100))
-        elif bar.status.is_bad and not bar.max_abs_error:  # NaN, or another shape
+        elif math.isnan(error) or (bar.status.is_bad and not error):  # NaN, or another shape
             drawing.marks.append(Mark(Sign.NOT_FINITE, middle, 0))
         else:
             style = "within" if bar.status == Status.PASSED else "wrong"
-            drawing.paths[style] += _box((i + 0.1) * width, top, (i + 0.9) * width, 100)
+            drawing.paths[style] += _box((i + 0.1) * width, min(y.down(error), 99), (i + 0.9) * width, 100)
     return drawing
 
 
