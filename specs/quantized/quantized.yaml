@@ -20,6 +20,8 @@ checks:
   - name: same-likeliest-token
     # Where two tokens are nearly level, any rounding may swap them.
     tolerance: {top_k: 1, allow: 6%}
+    # A ranking has no scale, and `allow` forgives one token. The check above catches these.
+    accept_faults: [doubled, last_row, one_element]
 
   - name: four-bits-are-too-few
     actual: {python: model.py:logits, as: numpy, args: [hidden, up, down, head, 4]}
