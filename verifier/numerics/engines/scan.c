@@ -31,6 +31,14 @@ INLINE void turn(const char *from, size_t from_pitch, char *to, size_t to_pitch,
         for (size_t i = 0; i < rows; i++) memcpy(to + j * to_pitch + i * width, from + i * from_pitch + j * width, width);
 }
 
+/* The processor does not foresee a walk through SIDE rows at once. So this asks for the source's square below, and for
+ * the last bytes of the target's square that is two steps on. An address beyond either matrix does no harm. */
+INLINE void fetch_ahead(uintptr_t from, size_t from_pitch, uintptr_t to, size_t to_pitch, size_t width) {
+    for (size_t i = 0; i < SIDE; i++) __builtin_prefetch((const void *)(from + (SIDE + i) * from_pitch), 0, 2);
+    for (size_t i = 0; i < SIDE; i++)
+        __builtin_prefetch((const void *)(to + (2 * SIDE + i) * to_pitch + SIDE * width - 1), 1, 3);
+}
+
 INLINE void transpose_matrix(const char *from, size_t stride, char *to, size_t rows, size_t columns,
                              const size_t width) {
     for (size_t top = 0; top < rows; top += SIDE) {
@@ -43,6 +51,7 @@ INLINE void transpose_matrix(const char *from, size_t stride, char *to, size_t r
                      width);
                 continue;
             }
+            fetch_ahead((uintptr_t)corner, stride * width, (uintptr_t)target, rows * width, width);
             /* Each line is read once, since rows that lie a power of two apart evict each other from the cache. */
             char square[SIDE][SIDE * 8];
             for (size_t i = 0; i < SIDE; i++) memcpy(square[i], corner + i * stride * width, SIDE * width);
