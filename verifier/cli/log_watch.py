@@ -27,7 +27,7 @@ def _name(reading: Surveyed) -> str:
 def _contexts(log: Path, name: str) -> list[tuple[str, ...]]:
     """For each line that gives the metric, the words before it."""
     line = re.compile(rf"^(.{{0,400}}?)(?<!\w){re.escape(name)}\W+(?:[0-9]|nan)", re.MULTILINE)
-    found = (match for chunk in itertools.islice(stream.chunks(log), 4) for match in line.finditer(chunk.text))
+    found = (match for chunk in itertools.islice(stream.chunks(log), 2) for match in line.finditer(chunk.text))
     return [tuple(_WORD.findall(match[1])) for match in found]
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from verifier.model.wording import clipped
+from verifier.system.allocator import keep_freed_blocks
 from verifier.system.files import open_text, whole_lines
 
-CHUNK = 1 << 18  # characters; larger ones fall out of the cache
+CHUNK = 1 << 19  # characters; larger ones fall out of the cache
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
 TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""}
 XVG_DIRECTIVE = re.compile(r"^[ \t]*@.*", re.MULTILINE)
@@ -97,6 +98,7 @@ def _cleaned(text: str) -> str:
 def chunks(path: Path, keep_stray_bytes: bool = False) -> Iterator[Chunk]:
     """Bytes that are not UTF-8 all read as one character, unless they are kept, as surrogates."""
     line, is_xvg = 1, path.name.lower().removesuffix(".gz").endswith(".xvg")
+    keep_freed_blocks()
     with open_text(path) as file:
         if keep_stray_bytes and file.encoding != "utf-16":  # type: ignore[attr-defined]
             file.reconfigure(errors="surrogateescape")  # type: ignore[attr-defined]

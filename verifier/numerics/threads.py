@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy as np
-
+from verifier.system.allocator import keep_freed_blocks
 from verifier.system.machine import cores
 
 Item = TypeVar("Item")
@@ -17,9 +16,7 @@ MOST_THREADS = 8  # memory bandwidth is spent by then, and each thread holds two
 def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map`, with few results waiting at any time. The order is fixed, so sums do not depend on the threads."""
     if len(items) > 1:
-        # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise each block's
-        # temporaries are mapped and faulted in afresh, which more than doubles the time.
-        np.empty(24 << 20, np.uint8)
+        keep_freed_blocks()
     threads = min(len(items), MOST_THREADS, cores()) if len(items) > 1 else 1
     if threads == 1:
         yield from map(work, items)

@@ -10,7 +10,7 @@ from verifier.formats import stream
 from verifier.formats.logs.headers import Layout, is_number
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 
-CHUNKS_READ = 16
+CHUNKS_READ = 8
 MOST_NAMES = 200
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WORD = r"[^\W\d][\w/.@-]{0,60}(?:'s)?"
