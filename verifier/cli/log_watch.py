@@ -16,6 +16,7 @@ from verifier.formats.logs.selection import NoMatch
 from verifier.model.errors import UsageError, VerifierError
 from verifier.model.wording import listing, shown
 
+CHARACTERS_READ = 1 << 20
 _NOT_A_RESULT = re.compile(r"(?i)time|sec|elapsed|eta\b|epoch|iter|step|mem|\blr\b|rate|toler|thresh|scale|target|best")
 _WORD = re.compile(r"(?<![\w./?])(?:(?i:rank|gpu|worker)[ :=]{1,2}[0-9]+|[A-Za-z]\w*)")  # `rank 0` is not `rank 1`
 
@@ -27,7 +28,7 @@ def _name(reading: Surveyed) -> str:
 def _contexts(log: Path, name: str) -> list[tuple[str, ...]]:
     """For each line that gives the metric, the words before it."""
     line = re.compile(rf"^(.{{0,400}}?)(?<!\w){re.escape(name)}\W+(?:[0-9]|nan)", re.MULTILINE)
-    found = (match for chunk in itertools.islice(stream.chunks(log), 2) for match in line.finditer(chunk.text))
+    found = (match for chunk in stream.first_chunks(log, CHARACTERS_READ) for match in line.finditer(chunk.text))
     return [tuple(_WORD.findall(match[1])) for match in found]
 
 

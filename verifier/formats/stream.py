@@ -1,8 +1,10 @@
 """A log as chunks of whole lines, without colours."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +108,11 @@ def chunks(path: Path, keep_stray_bytes: bool = False) -> Iterator[Chunk]:
             chunk = Chunk(XVG_DIRECTIVE.sub("", text) if is_xvg else text, line)
             yield chunk
             line += len(chunk)
+
+
+def first_chunks(path: Path, characters: int) -> Iterator[Chunk]:
+    """Enough of them to hold that many characters."""
+    return islice(chunks(path), math.ceil(characters / CHUNK))
 
 
 def line_at(path: Path, number: int) -> str:

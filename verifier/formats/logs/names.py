@@ -1,6 +1,5 @@
 """The names that a log has in front of numbers or above them, for suggestions, `inspect` and `init`."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,7 @@ from verifier.formats import stream
 from verifier.formats.logs.headers import Layout, is_number
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 
-CHUNKS_READ = 8
+CHARACTERS_READ = 1 << 22
 MOST_NAMES = 200
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WORD = r"[^\W\d][\w/.@-]{0,60}(?:'s)?"
@@ -38,7 +37,7 @@ def _names(lines: Iterable[str]) -> Iterator[str]:
 
 def names_in(path: Path) -> list[str]:
     """The most frequent first."""
-    texts = (chunk.text[: 2 * stream.CHUNK] for chunk in itertools.islice(stream.chunks(path), CHUNKS_READ))
+    texts = (chunk.text[: 2 * stream.CHUNK] for chunk in stream.first_chunks(path, CHARACTERS_READ))
     counts = Counter(_names(line for text in texts for line in text.splitlines()))
     frequent = (name for name, _ in counts.most_common(MOST_NAMES))
     return [name for name in frequent if name.rpartition(" ")[2].lower() not in (*STEP_LABELS, *MONTHS)]
