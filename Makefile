@@ -26,7 +26,7 @@ schema: install
 
 install: $(VENV)/.development
 
-BUILT_FROM := pyproject.toml requirements-dev.txt $(wildcard verifier/numerics/engines/*.[ch] verifier/formats/*.cpp)
+BUILT_FROM := pyproject.toml requirements-dev.txt $(wildcard verifier/numerics/engines/*.[ch] verifier/formats/tables/*.cpp)
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

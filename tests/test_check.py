@@ -11,7 +11,7 @@ import scipy.sparse
 import torch
 
 from verifier import VerifierError
-from verifier.checking import VerifierWarning, check
+from verifier.api.checking import VerifierWarning, check
 
 
 def twice(x):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from verifier.api import CaseResult, Results, VerifierError, assert_close, compare, run
-    from verifier.checking import check
+    from verifier.api.checking import check
 
 __version__ = "0.2.0"
 __all__ = ["CaseResult", "Results", "VerifierError", "assert_close", "check", "compare", "run"]
@@ -15,5 +15,5 @@ if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
     def __getattr__(name: str) -> object:
         # Lazy, so that the command line and the workers import only what they use.
         if name in __all__:
-            return getattr(import_module("verifier.checking" if name == "check" else "verifier.api"), name)
+            return getattr(import_module("verifier.api.checking" if name == "check" else "verifier.api"), name)
         raise AttributeError(f"module 'verifier' has no attribute {name!r}")

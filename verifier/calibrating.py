@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from verifier.execution import RunRequest
 from verifier.model.result import CaseResult
 from verifier.model.tolerance import Written
+from verifier.runner.execution import RunRequest
 from verifier.trust import calibration
 
 Key = tuple[str, str]  # spec and check

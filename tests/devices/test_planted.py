@@ -4,8 +4,8 @@ import pytest
 from project import ROOT, by_name, kinds
 
 import verifier
-from verifier.execution import RunRequest, carry_out
 from verifier.model.settings import Settings
+from verifier.runner.execution import RunRequest, carry_out
 from verifier.runner.plan import Selection
 from verifier.spec.load import load
 from verifier.system import machine

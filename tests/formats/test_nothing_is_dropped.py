@@ -140,8 +140,8 @@ def test_the_quick_way_gives_what_the_careful_way_does(files, table, separator, 
 
     quickly = outcome()
     with (
-        mock.patch("verifier.formats.table_body.regular", return_value=None),
-        mock.patch("verifier.formats.cells.decoded", return_value=None),
+        mock.patch("verifier.formats.tables.body.regular", return_value=None),
+        mock.patch("verifier.formats.tables.cells.decoded", return_value=None),
     ):
         assert outcome() == quickly
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verifier.formats import number_rows
+from verifier.formats.tables import number_rows
 
 pytestmark = pytest.mark.skipif(number_rows.parse is None, reason="needs an install with a C++ compiler")
 PLAIN = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,25})?([eE][-+]?[0-9]{1,2})?"

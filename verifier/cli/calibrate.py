@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from verifier.calibrating import Calibrated, Key, calibrate
 from verifier.cli import options
 from verifier.diagnose.would_pass import printable
-from verifier.execution import RunRequest
 from verifier.model.result import CaseResult
 from verifier.model.tolerance import Written
 from verifier.model.wording import counted, flow_yaml
+from verifier.runner.execution import RunRequest
 from verifier.trust import calibration
 
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from verifier.execution import Results, RunRequest, carry_out
 from verifier.model.settings import Settings
 from verifier.model.wording import did_you_mean
+from verifier.runner.execution import Results, RunRequest, carry_out
 from verifier.runner.plan import Selection
 
 

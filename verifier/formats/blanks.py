@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verifier.formats.column import Column
+from verifier.formats.tables.column import Column
 
 
 class Blanks:

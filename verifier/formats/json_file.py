@@ -10,11 +10,12 @@ import numpy as np
 from verifier.arrays.text_numbers import canonical, nested_items
 from verifier.arrays.traits import Remainder, not_compared
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Value, with_traits
-from verifier.formats import column_units, columns, json_lines, json_records
-from verifier.formats.column import Column, Holds
+from verifier.formats import json_lines, json_records
 from verifier.formats.json_records import as_cells, flat
 from verifier.formats.repeats import without_repeats
 from verifier.formats.request import ReadRequest
+from verifier.formats.tables import column_units, columns
+from verifier.formats.tables.column import Column, Holds
 from verifier.model.errors import VerifierError
 from verifier.model.wording import listing
 from verifier.system.files import read_text, without_collection

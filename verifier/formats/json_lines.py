@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from verifier.formats import cells
-from verifier.formats.column import Column
 from verifier.formats.json_records import as_cells, place_of_record
-from verifier.formats.table_body import pieces_of
+from verifier.formats.tables import cells
+from verifier.formats.tables.body import pieces_of
+from verifier.formats.tables.column import Column
 
 # Floats stay text, so that their printed precision is known.
 _RECORDS = msgspec.json.Decoder(dict[str, Any], float_hook=str)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.formats.cells import plain_numbers
-from verifier.formats.column import Column
 from verifier.formats.repeats import without_repeats
+from verifier.formats.tables.cells import plain_numbers
+from verifier.formats.tables.column import Column
 from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
 

@@ -16,9 +16,9 @@ import numpy as np
 from verifier.arrays import dtypes, row_units
 from verifier.arrays.traits import Remainder, Rows
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Shape
-from verifier.formats import column_units
-from verifier.formats.columns import column_for
 from verifier.formats.request import ReadRequest
+from verifier.formats.tables import column_units
+from verifier.formats.tables.columns import column_for
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import counted, shown
 

@@ -54,7 +54,11 @@ _ALL = (
     Format("pt", "pt", ("*.pt", "*.pth", "*.ckpt"), _ZIP + _PICKLE_INSIDE + b"|" + _TORCH_BEFORE_ZIP),
     Format("raw", "raw", ("*.bin", "*.raw"), keys=("offset", "fields", "byte_order")),
     Format(
-        "csv", "table", ("*.csv", "*.tsv", "*.txt", "*.dat"), keys=(*COLUMN_KEYS, "separator", "header"), is_text=True
+        "csv",
+        "tables.table",
+        ("*.csv", "*.tsv", "*.txt", "*.dat"),
+        keys=(*COLUMN_KEYS, "separator", "header"),
+        is_text=True,
     ),
     Format("json", "json_file", ("*.json",), keys=COLUMN_KEYS, is_text=True),
     Format("jsonl", "json_file", ("*.jsonl", "*.ndjson"), keys=COLUMN_KEYS, is_text=True),

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from verifier.arrays.values import Value
-from verifier.formats import table
 from verifier.formats.request import ReadRequest
+from verifier.formats.tables import table
 from verifier.model.errors import VerifierError
 from verifier.system.files import read_text
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
-from verifier.model.findings import Kind
+from verifier.model.findings import Acceptance, Kind
 from verifier.model.space import Params, Point, Space
 from verifier.model.tolerance import Tolerance
 
@@ -119,6 +119,7 @@ class Case:
     gradients: list[str] = field(default_factory=list)
     upstream: Upstream = field(default_factory=Upstream)
     accept_faults: list[str] = field(default_factory=list)
+    accept: list[Acceptance] = field(default_factory=list)
     stop_on_failure: bool = False
     must_fail: bool | Kind = False
     xfail: str | None = None
@@ -127,6 +128,9 @@ class Case:
     timeout: float = 600
     seed: int = 0
     device: str | None = None  # as the spec or --device names it; `devices.placement` decides where it runs
+    gpu: str | None = None  # the card to simulate
+    autotune: str = "all"
+    isolate: bool = False
     repeat: int = 2
     deterministic: bool = False
     ranks: int | None = None

@@ -8,6 +8,7 @@ class Level(StrEnum):
     FAILURE = auto()  # fails the case, whatever its values
     CAUSE = auto()  # explains a failure
     WARNING = auto()  # fails the case only under `strict`
+    ACCEPTED = auto()  # would have failed or warned, and `accept` lets it pass
 
 
 class Kind(StrEnum):
@@ -31,6 +32,7 @@ class Kind(StrEnum):
     DRIFT = auto()
     SPIKE = auto()
     FIRST_DIVERGENCE = auto()
+    OWN_ERROR = auto()
     # How far the check itself can be trusted.
     WEAK = auto()
     COARSE_EXPECTED = auto()
@@ -50,10 +52,13 @@ class Kind(StrEnum):
     RACE = auto()
     BARRIER = auto()
     UNINITIALISED = auto()
+    HOST_ACCESS = auto()
+    USE_AFTER_FREE = auto()
+    LEAK = auto()
 
 
 # These never explain or cause a failure of the values, so `must_fail` cannot name them.
-_ONLY_WARN = {Kind.WEAK, Kind.COARSE_EXPECTED, Kind.NARROW, Kind.UNCHECKED, Kind.PROVENANCE, Kind.UNINITIALISED}
+_ONLY_WARN = {Kind.WEAK, Kind.COARSE_EXPECTED, Kind.NARROW, Kind.UNCHECKED, Kind.PROVENANCE, Kind.LEAK}
 FAILING_KINDS = tuple(kind for kind in Kind if kind not in _ONLY_WARN and kind is not Kind.SURVIVOR)
 
 
@@ -72,6 +77,15 @@ class Finding:
     text: str
     level: Level = Level.CAUSE
     source: list[SourceLine] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """One item of `accept`."""
+
+    kind: Kind
+    at: str = ""  # FILE or FILE:LINE, among a finding's `source`; empty for everywhere
+    why: str = ""
 
 
 def unchecked(text: str) -> Finding:

@@ -58,6 +58,8 @@ class Entry(Indexable):
     mismatches: int = 0
     max_abs_error: float | None = None
     tolerance_used: float | None = None
+    own_error: float | None = None  # with `isolate`: what this layer adds itself, in epsilons of its dtype
+    total_error: float | None = None  # with `isolate`: that and all that it inherits, in the same unit
     missing_from: str | None = None  # "actual" or "expected", where only the other side has it
 
 

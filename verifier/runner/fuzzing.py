@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from verifier.fuzz.shrinking import shrink
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import decide
 from verifier.model.case import Case
@@ -15,7 +16,6 @@ from verifier.model.findings import Finding, Kind, Level, unchecked
 from verifier.model.result import Status
 from verifier.model.space import Params, Point, params_at
 from verifier.model.wording import counted, flow_yaml
-from verifier.search.shrinking import shrink
 from verifier.worker.modes import Mode
 
 MOST_SHRINKING_STEPS = 400

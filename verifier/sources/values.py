@@ -7,7 +7,7 @@ import numpy as np
 from verifier.arrays.rounding import store
 from verifier.arrays.text_numbers import from_nested, token_of
 from verifier.arrays.values import InMemory, Series, Value
-from verifier.formats.columns import as_steps
+from verifier.formats.tables.columns import as_steps
 from verifier.model.case import SourceSpec, Typed
 from verifier.model.errors import VerifierError
 from verifier.sources.context import Context

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from verifier import expr
+from verifier.fuzz import examples
 from verifier.model.case import Case, Decision, Search
 from verifier.model.space import Params, Point, Space, params_at
 from verifier.model.wording import as_list
-from verifier.search import examples
 from verifier.spec import fuzz, matrix, names, sense
 from verifier.spec.check import Check, Overrides
 from verifier.spec.coerce import Mapping

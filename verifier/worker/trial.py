@@ -117,7 +117,7 @@ class Trial:
         return judgement
 
     def _changes_since_recording(self) -> list[Finding]:
-        from verifier.trust.goldens import changes_since_recording
+        from verifier.worker.modes.record.goldens import changes_since_recording
 
         if (expected := self.case.sides.get("expected")) is None or expected.kind != "file":
             return []

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from verifier.arrays import grammar, units
-from verifier.formats.columns import as_steps
 from verifier.formats.logs.numbers import GROUPED, Span, known_unit_at
+from verifier.formats.tables.columns import as_steps
 
 STEP_LABELS = ("step", "iter", "iteration", "iterate", "global_step")
 NOT_INSIDE_A_NAME = r"(?<!\w)(?<!\w[/.-])"

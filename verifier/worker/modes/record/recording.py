@@ -18,8 +18,8 @@ from verifier.sources.context import Context
 from verifier.sources.file import path_of
 from verifier.sources.paths import paths_of
 from verifier.system import folder_paths
-from verifier.trust import golden_copies, golden_inline, goldens
-from verifier.trust.golden_megatron import MegatronGolden
+from verifier.worker.modes.record import golden_copies, golden_inline, goldens
+from verifier.worker.modes.record.golden_megatron import MegatronGolden
 
 
 def _write_file(path: Path, options: dict[str, Any], actual: Value, context: Context, settings: Settings) -> None:

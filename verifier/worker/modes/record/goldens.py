@@ -22,8 +22,8 @@ from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
 from verifier.system import environment
 from verifier.system.files import replacing
-from verifier.trust import golden_copies
-from verifier.trust.golden_megatron import MegatronGolden
+from verifier.worker.modes.record import golden_copies
+from verifier.worker.modes.record.golden_megatron import MegatronGolden
 
 HARMLESS_KEYS = {"file", "format", "dtype", "key"}
 CHOOSING_KEYS = {"keys", "step_range"}  # harmless too where only the chosen part of a file is updated

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from verifier.fuzz.examples import draw
+from verifier.fuzz.shrinking import shrink
 from verifier.model.space import params_at
-from verifier.search.examples import draw
-from verifier.search.shrinking import shrink
 
 SPACE = {"rows": range(1, 65), "cols": range(1, 5001), "dt": ["float32", "float16", "bfloat16"]}
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from verifier.execution import PathLike, Results, RunRequest, carry_out
 from verifier.model.errors import UsageError, VerifierError
 from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
+from verifier.runner.execution import PathLike, Results, RunRequest, carry_out
 from verifier.runner.plan import Selection
 
 __all__ = ["CaseResult", "Results", "VerifierError", "assert_close", "compare", "run"]

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Callable
 
+from verifier.fuzz import sizes
 from verifier.model.space import Point, Space
-from verifier.search import sizes
 
 Fails = Callable[[Point], bool | None]  # None for a point that could not be tried, as where `when` is false
 NEIGHBOURS = 64  # how far to look past such a point for one that can

@@ -14,7 +14,7 @@ from typing import Any
 
 from verifier.arrays.values import Bundle, Entry, Series, Value, stored_values
 from verifier.model.errors import VerifierError
-from verifier.trust.golden_steps import Number, numbers_of, values_at
+from verifier.worker.modes.record.golden_steps import Number, numbers_of, values_at
 
 
 def _is_metric(item: Any) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from verifier.arrays import grammar, units
-from verifier.formats.cells import SPOILT, is_value, looks_numeric
+from verifier.formats.tables.cells import SPOILT, is_value, looks_numeric
 from verifier.model.errors import VerifierError
 
 SPACES = " "  # as a separator: any run of white space

@@ -60,7 +60,7 @@ class Recording(Mode):
         return replace(super().demands(case), strict=False)  # a warning is no reason to keep an old golden
 
     def examine(self, context: "Context") -> Judgement:
-        from verifier.worker.recording import record
+        from verifier.worker.modes.record.recording import record
         from verifier.worker.trial import Trial
 
         trial = Trial(context, self.settings)

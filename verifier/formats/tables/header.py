@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from verifier.arrays import row_units, units
-from verifier.formats.cells import any_number_in, is_value, looks_numeric
-from verifier.formats.table_lines import Row, filled, is_comment
+from verifier.formats.tables.cells import any_number_in, is_value, looks_numeric
+from verifier.formats.tables.lines import Row, filled, is_comment
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
 

@@ -8,11 +8,11 @@ from itertools import chain, islice
 
 import numpy as np
 
-from verifier.formats import cells as cell_forms
-from verifier.formats import number_rows
-from verifier.formats.cells import is_value, looks_numeric
-from verifier.formats.table_header import Top, is_rule, shares_a_name, under_header
-from verifier.formats.table_lines import SPACES, Row, filled, is_comment, lines_of
+from verifier.formats.tables import cells as cell_forms
+from verifier.formats.tables import number_rows
+from verifier.formats.tables.cells import is_value, looks_numeric
+from verifier.formats.tables.header import Top, is_rule, shares_a_name, under_header
+from verifier.formats.tables.lines import SPACES, Row, filled, is_comment, lines_of
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
 

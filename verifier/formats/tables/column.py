@@ -12,7 +12,7 @@ import numpy as np
 from verifier.arrays.grammar import Number
 from verifier.arrays.text_numbers import as_printed, from_tokens
 from verifier.arrays.values import Dense, InMemory
-from verifier.formats import cells as cell_forms
+from verifier.formats.tables import cells as cell_forms
 from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
 

@@ -9,13 +9,16 @@ from itertools import chain
 import numpy as np
 
 from verifier.arrays.values import Bundle, Dense, Value
-from verifier.formats import cells as cell_forms
-from verifier.formats import column_units, columns, table_body, table_header, table_lines
-from verifier.formats.column import Column, Holds
 from verifier.formats.request import ReadRequest
-from verifier.formats.table_body import Section
-from verifier.formats.table_header import Top
-from verifier.formats.table_lines import SPACES, Row
+from verifier.formats.tables import body as table_body
+from verifier.formats.tables import cells as cell_forms
+from verifier.formats.tables import column_units, columns
+from verifier.formats.tables import header as table_header
+from verifier.formats.tables import lines as table_lines
+from verifier.formats.tables.body import Section
+from verifier.formats.tables.column import Column, Holds
+from verifier.formats.tables.header import Top
+from verifier.formats.tables.lines import SPACES, Row
 from verifier.model.errors import VerifierError
 from verifier.system.files import read_text, without_collection
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.formats.table_lines import SEPARATORS
+from verifier.formats.tables.lines import SEPARATORS
 
 try:
     from verifier.formats._number_rows import parse

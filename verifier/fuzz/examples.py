@@ -5,8 +5,8 @@ import math
 import random
 from collections.abc import Callable, Iterator
 
+from verifier.fuzz import sizes
 from verifier.model.space import Axis, Point, Space
-from verifier.search import sizes
 
 DRAWS_PER_EXAMPLE = 200  # before giving up on a `when` that seldom holds
 LISTED_WHOLE = 20_000  # a space this small is gone through, so that even its one valid point is found

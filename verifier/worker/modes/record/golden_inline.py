@@ -14,7 +14,7 @@ from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, flow_yaml
 from verifier.system.files import replacing
-from verifier.trust.golden_steps import numbers_of, values_at
+from verifier.worker.modes.record.golden_steps import numbers_of, values_at
 
 Edit = tuple[int, int, str]  # text[start:stop] becomes this
 

@@ -10,11 +10,11 @@ from verifier.arrays import row_units, units
 from verifier.arrays.text_numbers import from_tokens
 from verifier.arrays.traits import TITLE, Remainder, Rows, not_compared
 from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series
-from verifier.formats import column_units
 from verifier.formats.blanks import Blanks
-from verifier.formats.cells import NON_FINITE_WORD
-from verifier.formats.column import Column, Holds
 from verifier.formats.request import ReadRequest
+from verifier.formats.tables import column_units
+from verifier.formats.tables.cells import NON_FINITE_WORD
+from verifier.formats.tables.column import Column, Holds
 from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped, counted, did_you_mean, shown
 

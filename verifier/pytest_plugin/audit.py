@@ -1,0 +1,1 @@
+"""`pytest --verifier-audit`: watch a suite's own comparisons."""

@@ -1,0 +1,1 @@
+"""Under `verifier simulate`, a finding fails the test that launched the kernel."""
