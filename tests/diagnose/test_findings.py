@@ -212,7 +212,7 @@ def test_the_heat_map_keeps_one_bad_element():
     expected = np.ones((3000, 2000), np.float32)
     actual = expected.copy()
     actual[2999, 1] = 9
-    cells = verifier.compare(actual, expected).plots[0]["cells"]
+    cells = verifier.compare(actual, expected).plots[0].cells
     assert len(cells) <= 48 and cells[-1][0] != "0" and "".join(cells).count("0") == len("".join(cells)) - 1
 
 

@@ -14,8 +14,10 @@ import pytest
 from project import COMMAND, Project
 
 import verifier
+from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import CaseResult, Excerpt, Sample, Status
-from verifier.report import markdown, reading, record, text
+from verifier.report import markdown, reading, record, terminal, text
+from verifier.report.folder import ReportFolder
 from verifier.spec.schema import schema_text
 
 
@@ -112,10 +114,10 @@ def test_damaged_results_are_refused(ran, tmp_path, spoil):
         reading.read(tmp_path)
 
 
-def test_inner_records_can_still_be_indexed():
+def test_inner_records_are_typed():
     result = verifier.compare({"y": np.eye(9)}, {"y": np.ones((9, 9))})
-    assert result.entries[0]["key"] == result.entries[0].key == "y" and result.entries[0].get("status") == "failed"
-    assert [dict(plot)["kind"] for plot in result.plots] == ["heat_map", "histogram"]
+    assert result.entries[0].key == "y" and result.entries[0].status == "failed"
+    assert [plot.kind for plot in result.plots] == ["heat_map", "histogram"]
 
 
 def test_the_results_of_a_run_hold_plain_data(project):
@@ -133,8 +135,8 @@ def measured(tmp_path_factory):
         "actual: {run: 'echo loss 2.${{ seed }}5', log: output, metric: loss, runs: 3}, bounds: {max: 9.5}",
         "fuzz: {cols: {min: 1, max: 99}}, actual: [cols], bounds: {max: 20}",
     )
-    terminal = project.cli("run", "spec.yaml")[1]
-    return {"terminal": terminal} | {path.name: path.read_text() for path in project.root.glob("verifier-report/*")}
+    printed = project.cli("run", "spec.yaml")[1]
+    return {"terminal": printed} | {path.name: path.read_text() for path in project.root.glob("verifier-report/*")}
 
 
 @pytest.mark.parametrize("report", ["terminal", "junit.xml", "summary.md", "report.html"])
@@ -179,3 +181,33 @@ def test_a_cut_template_in_the_cache_is_compiled_again(project, monkeypatch, kep
         entry.write_bytes(entry.read_bytes()[:kept])
     assert project.cli("run", "spec.yaml")[0] == 0
     assert entries and all(entry.stat().st_size > kept for entry in entries)
+
+
+@pytest.mark.parametrize("status", [Status.PASSED, Status.FAILED])
+def test_every_report_shows_an_accepted_finding(tmp_path, capsys, status):
+    finding = Finding(Kind.RACE, "two threads store one verdict", Level.ACCEPTED)
+    whole = record.build([CaseResult("s.yaml", "nms", status, "judged", findings=[finding])], "run", time.time())
+    with ReportFolder(tmp_path) as folder:
+        folder.write(whole)
+    terminal.show(terminal.report(whole, None))
+    for report in (capsys.readouterr().out, *(path.read_text() for path in tmp_path.iterdir())):
+        assert "accepted" in report and finding.text in report
+    jsonschema.validate(json.loads((tmp_path / "results.json").read_text()), json.loads(schema_text("results")))
+    assert reading.read(tmp_path).cases[0].accepted == [finding]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["  ::error::x"],
+        ["a\r::error::x"],
+        ["\x1b[31m::error::x"],
+        ["a ##[error]x"],
+        [":", ":error::x"],
+        ["#", "#vso[x]"],
+    ],
+)
+def test_no_line_is_a_command_to_a_ci_server(capsys, pieces):
+    terminal.show([[("", piece) for piece in pieces]])
+    lines = capsys.readouterr().out.splitlines()
+    assert "x" in lines[-1] and not any(line.lstrip().startswith("::") or "##" in line for line in lines)

@@ -7,6 +7,7 @@ from verifier.model.errors import UsageError
 from verifier.report import diff, terminal
 from verifier.report.reading import read
 from verifier.report.record import Record
+from verifier.report.text import for_terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def _finished(folder: Path) -> Record:
 def main(arguments: argparse.Namespace) -> int:
     difference = diff.between(_finished(arguments.old), _finished(arguments.new))
     if arguments.markdown:
-        print(diff.as_markdown(difference))
+        print(for_terminal(diff.as_markdown(difference)))
     else:
         terminal.show(diff.as_text(difference, arguments.all))
     return int(difference.is_regression)

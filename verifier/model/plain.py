@@ -1,7 +1,6 @@
-"""Typed records as plain data, for JSON and for programs that index them."""
+"""Typed records as plain data, for JSON."""
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
 from enum import Enum
 from typing import Any
@@ -10,19 +9,6 @@ from typing import Any
 _RARE = frozenset(
     {"line", "actual_line", "expected_line", "missing_from", "source", "strays", "shape", "cell_columns", "specs"}
 )
-
-
-class Indexable(Mapping[str, Any]):
-    """A record that can also be read as a mapping, as in `result.benchmark["p50"]`, which users' programs do."""
-
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
-
-    def __len__(self) -> int:
-        return len(vars(self))
 
 
 def plain(value: Any) -> Any:

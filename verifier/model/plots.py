@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from verifier.model.plain import Indexable
 
-
-class Plot(Indexable):
+class Plot:
     kind: str  # its name in `PLOTS`
     key: str | None  # the bundle's entry
 
@@ -19,7 +17,7 @@ class Stray:
     expected: float | None
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(kw_only=True)
 class Curve(Plot):
     """A series against the band that is allowed. Of each stretch of a long one, the worst point is kept."""
 
@@ -35,7 +33,7 @@ class Curve(Plot):
     strays: list[Stray] = field(default_factory=list)
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(kw_only=True)
 class HeatMap(Plot):
     """An array as a matrix: its last axis across, and the others down. A vector is wrapped into rows."""
 
@@ -52,7 +50,7 @@ class HeatMap(Plot):
     cell_columns: int = 0  # how many columns one cell covers
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(kw_only=True)
 class Histogram(Plot):
     """Counts by decade of error over allowance. The failing ones are exact."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from verifier.model.case import Case
 from verifier.model.findings import Finding, Level
-from verifier.model.plain import Indexable, plain
+from verifier.model.plain import plain
 from verifier.model.plots import Plot
 
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
@@ -48,8 +48,8 @@ class Sample:
     expected_line: Excerpt | None = None
 
 
-@dataclass(eq=False)
-class Entry(Indexable):
+@dataclass
+class Entry:
     """One row for each entry of a bundle."""
 
     key: str
@@ -63,8 +63,8 @@ class Entry(Indexable):
     missing_from: str | None = None  # "actual" or "expected", where only the other side has it
 
 
-@dataclass(eq=False)
-class Benchmark(Indexable):
+@dataclass
+class Benchmark:
     """Times are in seconds, and bandwidth in bytes a second at the median."""
 
     bytes: int
@@ -79,8 +79,8 @@ class Benchmark(Indexable):
     ranks: int = 1
 
 
-@dataclass(eq=False)
-class Audit(Indexable):
+@dataclass
+class Audit:
     """The planted faults, by what became of them."""
 
     caught: list[str]
@@ -169,6 +169,11 @@ class CaseResult(Details):
     @property
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.level == Level.WARNING]
+
+    @property
+    def accepted(self) -> list[Finding]:
+        """The findings that `accept` lets pass."""
+        return [finding for finding in self.findings if finding.level == Level.ACCEPTED]
 
     def __bool__(self) -> bool:
         """So that `assert verifier.compare(a, b)` cannot pass by accident."""

@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+# A terminal's codes: colours and cursor moves, titles and links, character sets, and an escape that was cut short.
+ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
+
 
 def number(value: Any, digits: int = 6) -> str:
     if isinstance(value, float):

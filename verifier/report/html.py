@@ -81,7 +81,7 @@ def _environment() -> jinja2.Environment:
 def _urgency(case: CaseResult) -> int:
     if case.is_bad:
         return int(case.not_run)
-    return 2 if case.warnings else 3 if case.status == Status.PASSED else 4
+    return 2 if case.warnings or case.accepted else 3 if case.status == Status.PASSED else 4
 
 
 def _worst_first(entries: list[Entry]) -> list[Entry]:
@@ -91,7 +91,7 @@ def _worst_first(entries: list[Entry]) -> list[Entry]:
 
 
 def _rows(record: Record) -> Iterator[Row]:
-    """The cases, failures first and then those with warnings."""
+    """The cases, failures first and then those with warnings or accepted findings."""
     told_in_full: Counter[bool] = Counter()
     entries_left = ENTRIES_ON_A_PAGE
     for case in sorted(record.cases, key=_urgency):

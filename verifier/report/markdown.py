@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from verifier.model.findings import Level
 from verifier.model.result import Status
 from verifier.model.wording import clipped, counted
 from verifier.report import figures, text
@@ -11,7 +12,7 @@ from verifier.report.record import Record
 
 MARKS = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "❌", Status.SKIPPED: "⚠️"}
 # Characters for each section. Together they fit a GitHub comment, which holds 65,536.
-ROOM_FOR_FAILURES, ROOM_FOR_CHECKS, ROOM_FOR_WARNINGS, ROOM_FOR_BENCHMARKS = 36_000, 14_000, 5_000, 5_000
+ROOM_FOR_FAILURES, ROOM_FOR_CHECKS, ROOM_FOR_FINDINGS, ROOM_FOR_BENCHMARKS = 33_000, 14_000, 4_500, 5_000
 MOST_FAILURES, LONGEST_BODY = 20, 2500
 
 
@@ -79,16 +80,18 @@ def _checks(record: Record) -> Iterator[str]:
     return table(header, rows, ROOM_FOR_CHECKS, "check")
 
 
-def _warnings(record: Record) -> Iterator[str]:
+def _findings(record: Record, level: Level, noun: str) -> Iterator[str]:
+    """Those of the cases that are not told in full."""
     rows = [
-        [code(case.name), finding.kind, code(finding.text)]
+        [code(case.name), finding.kind, code(finding.text, 400)]
         for case in record.cases
         if not case.is_bad
-        for finding in case.warnings
+        for finding in case.findings
+        if finding.level is level
     ]
     if rows:
-        yield f"{counted(len(rows), 'warning')}:"
-        yield from table(["Case", "Kind", "Warning"], rows, ROOM_FOR_WARNINGS, "warning")
+        yield f"{counted(len(rows), noun)}:"
+        yield from table(["Case", "Kind", noun.capitalize()], rows, ROOM_FOR_FINDINGS, noun)
 
 
 def _benchmarks(record: Record) -> Iterator[str]:
@@ -102,5 +105,6 @@ def render(record: Record) -> str:
     compared = counted(sum(case.compared for case in record.cases), "value")
     versions = ", ".join(f"{name} {value}" for name, value in record.environment.items())
     footer = f"{compared} compared in {record.seconds:.1f} s. {code(versions, 400)}"
-    sections = (*_failures(record), *_checks(record), *_warnings(record), *_benchmarks(record))
+    findings = (*_findings(record, Level.WARNING, "warning"), *_findings(record, Level.ACCEPTED, "accepted finding"))
+    sections = (*_failures(record), *_checks(record), *findings, *_benchmarks(record))
     return "\n\n".join([title, *sections, footer]) + "\n"

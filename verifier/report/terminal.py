@@ -23,6 +23,7 @@ STYLES: dict[str, str] = {
     Role.FAILURE: "red",
     Role.CAUSE: "bold cyan",
     Role.WARNING: "yellow",
+    Role.ACCEPTED: "blue",
     Role.NOTE: "dim",
     Role.TITLE: "bold",
 }
@@ -31,8 +32,16 @@ MOST_REMARKS, MOST_RECORDED = 6, 50  # under one check
 FIRST_PROGRESS, LOG_PROGRESS_EVERY = 1.0, 20.0  # seconds
 
 
+def _harmless(spans: Spans) -> Spans:
+    """Two pieces can spell a CI server's command that neither holds. Such a line takes its first piece's style."""
+    pieces = [(role, text.for_terminal(piece)) for role, piece in spans]
+    line = "".join(piece for _, piece in pieces)
+    whole = text.for_terminal(line)
+    return pieces if whole == line else [(pieces[0][0], whole)]
+
+
 def show(rows: Iterable[Spans]) -> None:
-    cleaned = [[(role, text.for_terminal(piece)) for role, piece in spans] for spans in rows]
+    cleaned = [_harmless(spans) for spans in rows]
     if os.environ.get("NO_COLOR") or not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
         print("\n".join("".join(piece for _, piece in spans) for spans in cleaned))
         return
@@ -138,6 +147,8 @@ def _failures(record: Record, show_all: bool) -> Iterator[Spans]:
 
 def _last_line(record: Record, out: str | None) -> Spans:
     details = []
+    if accepted := sum(len(case.accepted) for case in record.cases):
+        details.append(counted(accepted, "accepted finding"))
     if record.engines:
         details.append(f"engine: {', '.join(record.engines)}")
     if out:

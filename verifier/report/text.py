@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import CaseResult, Excerpt, Sample
-from verifier.model.wording import number
+from verifier.model.wording import ESCAPES, number
 from verifier.report import figures
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # What a CI server obeys in a job's log: `::error::` at a line's start, and `##[error]` or `##vso[...]` anywhere.
-_CI_COMMANDS = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE)
+_CI_COMMANDS = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE | re.IGNORECASE)
 
 
 class Role(StrEnum):
-    """What a line is, for a report to style. The first three are the levels of findings."""
+    """What a line is, for a report to style. The first four are the levels of findings."""
 
     FAILURE = auto()
     CAUSE = auto()
     WARNING = auto()
+    ACCEPTED = auto()
     MESSAGE = auto()
     DETAIL = auto()
     NOTE = auto()
@@ -35,17 +35,24 @@ class Line(NamedTuple):
 
 def printable(text: str) -> str:
     """Without colours and control characters, one of which would cost a CI server the whole report."""
-    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", _ESCAPES.sub("", text).replace("\r", "\n"))
+    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", ESCAPES.sub("", text).replace("\r", "\n"))
 
 
 def for_terminal(text: str) -> str:
-    """Printable, and with a space put into anything that a CI server would take for a command."""
+    """Printable, and with a space put into anything that a CI server would take for a command.
+
+    Whatever prints a name, a path or a line that came from the user goes through this, a whole line at a time.
+    """
     return _CI_COMMANDS.sub(r"\1\2 ", printable(text))
 
 
 def finding_line(finding: Finding) -> Line:
-    labels = {Level.CAUSE: "Looks like", Level.WARNING: f"warning ({finding.kind})", Level.FAILURE: finding.kind}
-    label = finding.kind if finding.kind is Kind.INCONCLUSIVE else labels[finding.level]
+    if finding.level in (Level.WARNING, Level.ACCEPTED):
+        label = f"{finding.level} ({finding.kind})"
+    elif finding.level is Level.FAILURE or finding.kind is Kind.INCONCLUSIVE:
+        label = finding.kind
+    else:
+        label = "Looks like"
     return Line(Role(finding.level), f"{label}: {finding.text}")
 
 
