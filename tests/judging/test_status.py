@@ -1,13 +1,14 @@
 import pytest
 
 from verifier.judging.judgement import Judgement, Obstacle
-from verifier.judging.status import Demands, decide
-from verifier.model.errors import Unavailable
-from verifier.model.findings import Finding, Kind, Level, unchecked
+from verifier.judging.status import Demands, conclude, decide
+from verifier.model.errors import Unavailable, VerifierError
+from verifier.model.findings import Acceptance, Finding, Kind, Level, SourceLine, unchecked, with_accepted
 
 RACE = Finding(Kind.RACE, "two threads", Level.FAILURE)
 POSSIBLE_RACE = Finding(Kind.RACE, "two threads", Level.WARNING)
 NO_GPU = Obstacle.lacking(Unavailable("cuda", "needs a GPU"))
+ANY_RACE = (Acceptance(Kind.RACE, why="both store the same verdict"),)
 
 
 def agreeing(*findings):
@@ -43,6 +44,12 @@ SCENARIOS = {
     "a known bug": (wrong(), Demands(xfail="tail"), "skipped", "known bug (tail)"),
     "a known bug that is mended": (agreeing(), Demands(xfail="tail"), "failed", "remove it"),
     "a known bug with a finding": (wrong(RACE), Demands(xfail="tail"), "failed", "race"),
+    "an accepted finding": (agreeing(RACE), Demands(accept=ANY_RACE), "passed", "accepted: race"),
+    "accepted under strict": (agreeing(POSSIBLE_RACE), Demands(strict=True, accept=ANY_RACE), "passed", "accepted"),
+    "accepted beside wrong values": (wrong(RACE), Demands(accept=ANY_RACE), "failed", "wrong"),
+    "accepted in the values' place": (wrong(RACE, objection=""), Demands(accept=ANY_RACE), "failed", "never excuses"),
+    "accepted and nothing compared": (Judgement(findings=[RACE]), Demands(accept=ANY_RACE), "error", "no values"),
+    "accepted is no control": (wrong(RACE), Demands(must_fail=Kind.RACE, accept=ANY_RACE), "failed", "not found"),
 }
 
 
@@ -51,6 +58,35 @@ def test_status(name):
     judgement, demands, status, words = SCENARIOS[name]
     outcome = decide(judgement, demands)
     assert outcome.status == status and words in outcome.message
+
+
+def test_an_accepted_finding_stays_in_the_result_with_its_reason():
+    (finding,) = conclude(agreeing(RACE), Demands(accept=ANY_RACE)).findings
+    assert (finding.level, finding.why, RACE.level) == ("accepted", "both store the same verdict", "failure")
+
+
+@pytest.mark.parametrize(
+    "text, level",
+    [
+        *((f"race{at}", "accepted") for at in ("", "@nms.cu", "@nms.cu:32", "@ops/nms.cu:40", "@./ops/nms.cu")),
+        *((f"race{at}", "failure") for at in ("@ms.cu", "@nms.cu:3", "@other/nms.cu", "@/ops/nms.cu")),
+        ("barrier", "failure"),
+    ],
+)
+def test_where_an_acceptance_holds(text, level):
+    lines = [SourceLine("/src/ops/nms.cu", line, "") for line in (32, 40)]
+    acceptance = Acceptance.parse(text)
+    assert str(acceptance) == text
+    assert with_accepted([Finding(Kind.RACE, "", Level.FAILURE, lines)], [acceptance])[0].level == level
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [("races", "Did you mean `race`"), ("scaled", "never excuses"), ("race@", "FILE:LINE"), ("race@a.cu:x", "FILE")],
+)
+def test_what_cannot_be_accepted(text, words):
+    with pytest.raises(VerifierError, match=words):
+        Acceptance.parse(text)
 
 
 def test_strict_in_a_check(project):

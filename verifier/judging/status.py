@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from verifier.judging.judgement import Judgement, Obstacle
 from verifier.model.case import Case
-from verifier.model.findings import Kind, Level
+from verifier.model.findings import Acceptance, Kind, Level, with_accepted
 from verifier.model.result import CaseResult, Details, Status
 from verifier.model.settings import Settings
 from verifier.model.wording import counted, listing
@@ -23,10 +23,12 @@ class Demands:
     strict: bool = False
     require: tuple[str, ...] = ()
     compares: bool = True  # false for a mode that compares no values, such as compiling
+    accept: tuple[Acceptance, ...] = ()
 
     @classmethod
     def of(cls, case: Case, settings: Settings) -> "Demands":
-        return cls(case.allow_empty, case.must_fail, case.xfail, case.strict or settings.strict, settings.require)
+        strict = case.strict or settings.strict
+        return cls(case.allow_empty, case.must_fail, case.xfail, strict, settings.require, accept=tuple(case.accept))
 
     @property
     def plain(self) -> "Demands":
@@ -96,15 +98,18 @@ def _on_its_merits(judgement: Judgement, demands: Demands) -> Outcome:
     reasons = [*_against_findings(judgement, demands.strict), judgement.objection]
     if any(reasons):
         return Outcome(Status.FAILED, "; ".join(filter(None, reasons)))
-    return Outcome(Status.PASSED, _agreement(judgement))
+    if judgement.disagrees or not judgement.lines_up:  # a finding spoke for the values, and it was accepted
+        return Outcome(Status.FAILED, "the values disagree, which `accept` never excuses")
+    accepted = _kinds(judgement, Level.ACCEPTED)
+    return Outcome(Status.PASSED, _agreement(judgement) + (f"; accepted: {accepted}" if accepted else ""))
 
 
 def _as_negative_control(own: Outcome, judgement: Judgement, demands: Demands) -> Outcome:
     if own.status is Status.PASSED:
         return Outcome(Status.FAILED, "the values agree, but `must_fail` is set.")
     if isinstance(demands.must_fail, Kind):
-        counting = [f for f in judgement.findings if demands.strict or f.level is not Level.WARNING]
-        if any(finding.kind is demands.must_fail for finding in counting):
+        counting = (Level.FAILURE, Level.CAUSE, Level.WARNING) if demands.strict else (Level.FAILURE, Level.CAUSE)
+        if any(finding.kind is demands.must_fail and finding.level in counting for finding in judgement.findings):
             return Outcome(Status.PASSED, f"fails with `{demands.must_fail}`, as it must: {own.message}")
         return Outcome(Status.FAILED, f"`must_fail` asks for `{demands.must_fail}`, which was not found: {own.message}")
     if not judgement.lines_up:
@@ -125,7 +130,14 @@ def _as_known_bug(own: Outcome, judgement: Judgement, demands: Demands) -> Outco
     return Outcome(Status.SKIPPED, f"known bug ({demands.xfail}): {own.message}")
 
 
+def _after_accept(judgement: Judgement, demands: Demands) -> Judgement:
+    if not demands.accept:
+        return judgement
+    return replace(judgement, findings=with_accepted(judgement.findings, demands.accept))
+
+
 def decide(judgement: Judgement, demands: Demands) -> Outcome:
+    judgement = _after_accept(judgement, demands)
     own = _on_its_merits(judgement, demands)
     if own.status in (Status.ERROR, Status.SKIPPED):
         return own
@@ -135,6 +147,7 @@ def decide(judgement: Judgement, demands: Demands) -> Outcome:
 
 
 def conclude(judgement: Judgement, demands: Demands) -> CaseResult:
+    judgement = _after_accept(judgement, demands)
     status, message = decide(judgement, demands)
     result = CaseResult(status=status, message=message, **{name: getattr(judgement, name) for name in _DETAILS})
     result.findings = sorted(result.findings, key=lambda finding: finding.level is not Level.FAILURE)
