@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from project import ROOT
 
 from verifier.model.errors import DEBUG_VARIABLE, UsageError
+from verifier.model.findings import Acceptance, Kind
+from verifier.model.given import GivenKeys
 from verifier.sources import kinds
 from verifier.spec import matrix
 from verifier.spec.load import load
@@ -30,6 +32,10 @@ OK = "actual: [1], expected: [1]"
         (f"{OK}, tolerance: 0.01", "absolute or relative"),
         (f"{OK}, tolerance: gtset", "Did you mean `gtest`"),
         (f'{OK}, tolerance: "${{{{ [3] }}}}"', "unknown tolerance"),
+        (f"{OK}, accept: [rase]", "Did you mean `race`?"),
+        (f"{OK}, accept: [{{kind: race, att: a.cu}}]", "Did you mean `at`?"),
+        (f"{OK}, accept: [{{at: a.cu}}]", "needs `kind`"),
+        (f"{OK}, gpu: h10", "Did you mean `h100`?"),
         (f"{OK}, bounds: {{}}", "exactly one of"),
         (f"{OK}, timeout: .nan", ".nan"),
         (f"{OK}, matrix: {{n: [1, 1]}}", "occurs twice"),
@@ -216,3 +222,26 @@ def test_the_schema_lists_the_faults_that_audit_plants():
 @pytest.mark.parametrize("part", ["tolerance", "source", "check"])
 def test_each_key_is_described(part):
     assert all(key["description"] for key in spec_schema()["definitions"][part]["properties"].values())
+
+
+def test_accept_takes_kinds_and_places(project):
+    listed = f"{OK}, accept: [unchecked, {{kind: race, at: 'nms.cu:32', why: known}}]"
+    cases = load([project.spec(listed, f"{OK}, accept: narrow", f"{OK}, accept: {{kind: race}}")])
+    assert [case.accept for case in cases] == [
+        [Acceptance(Kind.UNCHECKED), Acceptance(Kind.RACE, "nms.cu:32", "known")],
+        [Acceptance(Kind.NARROW)],
+        [Acceptance(Kind.RACE)],
+    ]
+
+
+def test_the_runs_flags_add_to_accept_and_replace_the_other_keys(project):
+    spec = project.spec(OK, top="defaults: {gpu: t4, autotune: all, isolate: false, accept: narrow}\n")
+    given = GivenKeys(gpu="l4", autotune="first", accept=(Acceptance(Kind.RACE),))
+    (case,) = load([spec], {}, None, given)
+    assert (case.gpu, case.autotune, [item.kind for item in case.accept]) == ("l4", "first", ["narrow", "race"])
+
+
+@pytest.mark.parametrize("sweep", ["matrix: {gpu: [t4, h100]}", "matrix: {card: [t4, h100]}, gpu: '${{ card }}'"])
+def test_a_swept_card_is_not_replaced_by_the_flag(project, sweep):
+    cases = load([project.spec(f"{OK}, {sweep}")], {}, None, GivenKeys(gpu="l4"))
+    assert [case.gpu for case in cases] == ["t4", "h100"]

@@ -2,9 +2,13 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from verifier.model.errors import VerifierError
+from verifier.model.findings import Acceptance
+from verifier.model.given import GivenKeys
 from verifier.model.settings import Settings
 from verifier.model.wording import did_you_mean
 from verifier.runner.execution import Results, RunRequest, carry_out
@@ -31,13 +35,24 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _device(text: str) -> str:
-    from verifier.spec.schema import spec_schema
+def _choice_of(key: str) -> Callable[[str], str]:
+    """For a flag that takes what the check key of that name does."""
 
-    names = spec_schema()["definitions"]["check"]["properties"]["device"]["enum"]
-    if text not in names:
-        raise argparse.ArgumentTypeError(f"there is no device `{text}`.{did_you_mean(text, names)}")
-    return text
+    def parse(text: str) -> str:
+        from verifier.spec.schema import choices_of
+
+        if text not in choices_of(key):
+            raise argparse.ArgumentTypeError(f"there is no {key} `{text}`.{did_you_mean(text, choices_of(key))}")
+        return text
+
+    return parse
+
+
+def _acceptance(text: str) -> Acceptance:
+    try:
+        return Acceptance.parse(text)
+    except VerifierError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -67,7 +82,34 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         help="override a variable or a matrix list",
     )
     parser.add_argument("--seed", type=whole_from(0), help="the seed of every case")
-    parser.add_argument("--device", type=_device, metavar="NAME", help="where cases with a cuda or triton source run")
+    parser.add_argument(
+        "--device", type=_choice_of("device"), metavar="NAME", help="where cases with a cuda or triton source run"
+    )
+    add_simulation(parser)
+    add_accept(parser)
+
+
+def add_simulation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--gpu", type=_choice_of("gpu"), metavar="CARD", help="the card to simulate: t4, a100, l4 or h100"
+    )
+    parser.add_argument(
+        "--autotune",
+        type=_choice_of("autotune"),
+        metavar="all|first",
+        help="which configurations of an autotuned kernel run (default all)",
+    )
+
+
+def add_accept(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept",
+        action="append",
+        default=[],
+        type=_acceptance,
+        metavar="KIND[@FILE[:LINE]]",
+        help="let findings of this kind pass, everywhere or at one place (repeatable)",
+    )
 
 
 def add_execution(parser: argparse.ArgumentParser) -> None:
@@ -116,6 +158,7 @@ def selection_of(arguments: argparse.Namespace) -> Selection:
         variables=dict(arguments.set),
         seed=arguments.seed,
         device=arguments.device,
+        keys=GivenKeys(arguments.device, arguments.gpu, arguments.autotune, tuple(arguments.accept)),
         shard=getattr(arguments, "shard", None),
     )
 

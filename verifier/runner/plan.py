@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
+from verifier.model.given import GivenKeys
 from verifier.model.settings import Settings
 from verifier.runner.units import split
 
@@ -20,6 +21,7 @@ class Selection:
     seed: int | None = None
     shard: tuple[int, int] | None = None
     previous: list[dict[str, Any]] | None = None  # --last-failed: the cases to run again
+    keys: GivenKeys = field(default_factory=GivenKeys)
     device: str | None = None
     names: Sequence[str] = ()  # --case: whole names
 
@@ -67,7 +69,8 @@ def _refuse_idle_filters(everything: list[Case], selection: Selection) -> None:
 def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> Plan:
     from verifier.spec.load import load
 
-    everything = load(paths, selection.variables, selection.seed, selection.device)
+    keys = replace(selection.keys, device=selection.keys.device or selection.device)
+    everything = load(paths, selection.variables, selection.seed, keys)
     plan = Plan(list(_chosen(everything, selection)), everything)
     if plan.cases:
         _refuse_idle_filters(everything, selection)

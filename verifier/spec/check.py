@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from verifier.model.errors import Position
+from verifier.model.given import GivenKeys
 from verifier.spec.coerce import Mapping
 from verifier.spec.document import Document
 
@@ -17,7 +18,7 @@ class Overrides:
 
     variables: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
-    device: str | None = None
+    keys: GivenKeys | None = None
     used: set[str] = field(default_factory=set)  # the names that some spec declares or uses
 
 

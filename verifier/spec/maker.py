@@ -9,7 +9,8 @@ from verifier import expr
 from verifier.devices.placement import KERNEL_KINDS
 from verifier.model.case import SCRATCH, Case, Command, SourceSpec, Upstream
 from verifier.model.errors import VerifierError
-from verifier.model.findings import FAILING_KINDS, Kind
+from verifier.model.findings import FAILING_KINDS, Acceptance, Kind
+from verifier.model.given import GivenKeys
 from verifier.model.space import Params
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import as_list, did_you_mean
@@ -20,20 +21,21 @@ from verifier.spec.check import Check
 from verifier.spec.coerce import OLD_TRUTH, Mapping
 from verifier.spec.fields import fields_in
 from verifier.spec.names import SIDES, WHILE_RUNNING
+from verifier.spec.schema import choices_of
 
 LISTS = ("tags", "axes", "requires", "accept_faults")
 SCALARS = (
     *("description", "stop_on_failure", "xfail", "allow_empty", "strict"),
     *("timeout", "device", "repeat", "deterministic", "ranks", "benchmark"),
+    *("gpu", "autotune", "isolate"),
 )
 MOST_RUNS = 10_000
 Names = frozenset[str]
 
 
 class Maker:
-    def __init__(self, check: Check, variables: dict[str, Any], device: str | None = None) -> None:
-        self.check, self.variables = check, variables
-        self.device = device  # --device
+    def __init__(self, check: Check, variables: dict[str, Any], given: GivenKeys) -> None:
+        self.check, self.variables, self.given = check, variables, given
         self.fixed_tolerance: Tolerance | None = None  # where all of the check's cases share one
 
     @property
@@ -86,6 +88,8 @@ class Maker:
             case.xfail = None
         if "must_fail" in keys:
             case.must_fail = self._must_fail(expr.resolve(keys["must_fail"], scope))
+        case.accept = [*map(self._acceptance, as_list(expr.resolve(keys.get("accept"), scope))), *self.given.accept]
+        case.gpu, case.autotune = self._gpu(case), self.given.autotune or case.autotune
         if "gradients" in keys:
             case.gradients, case.upstream = self._gradients(expr.resolve(keys["gradients"], scope))
         if case.ranks and ("rank" in scope or scope.get("ranks", case.ranks) != case.ranks):
@@ -104,6 +108,25 @@ class Maker:
             raise self._refusal("must_fail", f"`must_fail` is true, false or a finding's kind, not `{given}`.{hint}")
         return Kind(word)
 
+    def _acceptance(self, given: object) -> Acceptance:
+        if isinstance(given, dict) and ("kind" not in given or given.keys() - {"kind", "at", "why"}):
+            raise self._refusal("accept", "an item of `accept` is a finding's kind, or {kind, at, why}.")
+        try:
+            if isinstance(given, dict):
+                return Acceptance.of(**{key: str(text) for key, text in given.items()})
+            return Acceptance.parse(str(given))
+        except VerifierError as error:
+            raise error.at(self.check.position("accept")) from None
+
+    def _gpu(self, case: Case) -> str | None:
+        """A card that the matrix sweeps is part of the case's name, so --gpu does not replace it."""
+        written = self.check.keys.get("gpu")
+        if isinstance(written, expr.Field) and written.names & case.params.keys():
+            return case.gpu
+        if written is None and case.params.get("gpu") in choices_of("gpu"):
+            return str(case.params["gpu"])
+        return self.given.gpu or case.gpu
+
     def _gradients(self, given: Any) -> tuple[list[str], Upstream]:
         if not isinstance(given, dict):
             return as_list(given), Upstream()
@@ -116,10 +139,10 @@ class Maker:
 
     def _apply_device_flag(self, case: Case) -> None:
         used = {source.kind for source in case.sources()}
-        if "cuda" in used and case.device in ("cpu", "interpreter") and not self.device:
+        if "cuda" in used and case.device in ("cpu", "interpreter") and not self.given.device:
             raise self._refusal("device", f"a `cuda` source cannot run with `device: {case.device}`. Remove `device`.")
-        if self.device and used.intersection(KERNEL_KINDS):
-            case.device = self.device
+        if self.given.device and used.intersection(KERNEL_KINDS):
+            case.device = self.given.device
 
     def _tolerance(self, scope: dict[str, Any], later: Names) -> Tolerance:
         check = self.check

@@ -61,6 +61,11 @@ def spec_schema() -> Schema:
     return root
 
 
+def choices_of(key: str) -> list[str]:
+    """The values that a check's key takes."""
+    return list(spec_schema()["definitions"]["check"]["properties"][key]["enum"])
+
+
 def source_kinds() -> list[str]:
     return list(spec_schema()["definitions"]["source"]["dependencies"])
 
