@@ -86,7 +86,7 @@ class RunRequest:
 
     def verdict_flags(self) -> list[str]:
         """The options beside the seed and `--set` that can turn a case red."""
-        words = ["--device", self.selection.device] if self.selection.device else []
+        words = self.selection.keys.flags()
         return [*words, "--strict"] if self.settings.strict else words
 
     def rerun_line(self, case: Case, result: CaseResult, names_in_spec: list[str]) -> str:
@@ -112,7 +112,7 @@ class RunRequest:
             "k": " ".join(selection.keywords),
             "case": " ".join(selection.names),
             "tag": " ".join(selection.tags),
-            "device": selection.device,
+            **selection.keys.options(),
             "strict": "yes" if self.settings.strict else None,
             "jobs": self.jobs,
             "cluster": self.cluster,
@@ -129,7 +129,7 @@ class RunRequest:
             own,
             variables={name: untyped(value) for name, _, value in pairs} | own.variables,
             seed=int(options["seed"]) if own.seed is None and "seed" in options else own.seed,
-            device=own.device or options.get("device"),
+            keys=own.keys.or_as_in(options),
         )
         settings = replace(self.settings, strict=self.settings.strict or "strict" in options)
         return replace(self, selection=selection, settings=settings)

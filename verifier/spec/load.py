@@ -9,6 +9,7 @@ from typing import Any
 from verifier import expr
 from verifier.model.case import Case, Decision
 from verifier.model.errors import Position, UsageError, describe_bug
+from verifier.model.given import GivenKeys
 from verifier.model.wording import did_you_mean, shown, suggestion
 from verifier.spec import document, names
 from verifier.spec.check import Check, Overrides
@@ -111,11 +112,11 @@ def load(
     paths: Iterable[str | os.PathLike[str]],
     variables: dict[str, Any] | None = None,
     seed: int | None = None,
-    device: str | None = None,
+    keys: GivenKeys | None = None,
 ) -> list[Case]:
     variables, cases, used = variables or {}, [], set()
     for path in discover(paths):
-        overrides = Overrides(variables, seed, device)
+        overrides = Overrides(variables, seed, keys or GivenKeys())
         try:
             own = load_file(path, overrides)
         except Exception as error:  # the other specs must still run
