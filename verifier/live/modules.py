@@ -58,6 +58,10 @@ class Layers:
         for key, leaf in found.items():
             self.outputs[run if len(found) == 1 else f"{run}.{key}"] = leaf.detach().clone()
 
+    def finished(self, entries: dict[str, Any]) -> dict[str, Any]:
+        """Sees the layers and the call's own result, by name, and gives what is to stand for them."""
+        return entries
+
 
 def _restore(parameter: Any, data: Any, values: Any) -> None:
     """In place, since a fused kernel or an optimizer may hold its address."""
