@@ -38,10 +38,20 @@ runs:
         OPTIONS: ${{ inputs.options }}
         OUT: ${{ inputs.out }}
       run: |
-        mapfile -t specs < <(grep . <<< "$SPECS")
-        # xargs splits at spaces and follows quotes, and expands nothing.
-        mapfile -t options < <(xargs -r printf '%s\n' <<< "$OPTIONS")
-        python -m verifier "$COMMAND" --out "$OUT" --junit-locations "${options[@]}" -- "${specs[@]}"
+        # shlex splits at spaces and follows quotes, and expands nothing.
+        python -P - <<'END'
+        import os, shlex, sys
+        command, out, specs, options = (os.environ[name] for name in ("COMMAND", "OUT", "SPECS", "OPTIONS"))
+        if command not in ("run", "audit"):
+            sys.exit("verifier: the input `command` must be run or audit.")
+        try:
+            words = shlex.split(options.replace("\\\n", ""))
+        except ValueError as error:
+            sys.exit(f"verifier: the input `options` does not parse: {error}. Check its quotes and backslashes.")
+        paths = [line.strip() for line in specs.splitlines() if line.strip()]
+        start = [sys.executable, "-m", "verifier", command, "--out", out, "--junit-locations"]
+        os.execv(sys.executable, [*start, *words, "--", *paths])
+        END
     - name: Show the summary
       if: always()
       shell: bash

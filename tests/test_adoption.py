@@ -34,6 +34,14 @@ def test_the_actions_inputs_stay_text(project):
     assert not (project.root / "x").exists()
 
 
+@pytest.mark.parametrize(
+    "given", [{"options": "--set 'word=a --strict"}, {"options": "--strict \\"}, {"command": "list"}]
+)
+def test_inputs_that_do_not_parse_fail_the_step(project, given):
+    project.spec("actual: [1], expected: [1]", top="vars: {word: a}", name="specs/s.yaml")
+    assert run_step("Run the specs", **given) == 1 and not (project.root / "verifier-report").exists()
+
+
 @pytest.mark.parametrize("check, code", [("actual: [1], expected: [n]", 0), ("actual: [1], expectd: [n]", 2)])
 def test_the_hook_validates_specs_and_includes(project, check, code):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())

@@ -46,3 +46,46 @@ def test_a_glob_that_matches_nothing_is_an_error(project):
 
 def test_a_variable_may_still_be_called_glob(project):
     project.expect("actual: [glob], expected: [3]", "passed", top="vars: {glob: 3}")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "list(range(99999999))",
+        "sorted(range(99999999))",
+        "[*range(99999999)]",
+        "dict(zip(range(99999999), range(99999999)))",
+        "[0] * 10**9",
+        "10**10 * 'a'",
+        "[[0] * 10**5] * 10**5",
+        "[i for i in range(99999999)]",
+        "sum(1 for i in range(10**6) for j in range(10**6))",
+    ],
+)
+def test_a_list_that_would_fill_memory_is_refused(source):
+    with pytest.raises(VerifierError, match="more than"):
+        expr.evaluate(source, {})
+
+
+@pytest.mark.parametrize(
+    "source, value",
+    [
+        ("len(range(99999999))", 99999999),
+        ("len([0] * 10**6)", 10**6),
+        ("sorted((2, 1, 3), reverse=true)", [3, 2, 1]),
+        ("dict(zip('ab', range(2)), c=2)", {"a": 0, "b": 1, "c": 2}),
+        ("[a * b for a, *rest in [(2, 3)] for b in rest]", [6]),
+    ],
+)
+def test_ordinary_lists_are_pythons(source, value):
+    assert expr.evaluate(source, {}) == value
+
+
+@pytest.mark.parametrize("item, words", [("[NAME]", "nested more than"), ("[NAME, NAME]", "2,000,000 items")])
+def test_variables_cannot_build_what_one_expression_may_not(project, item, words):
+    rows = "".join(f"  v{n + 1}: " + item.replace("NAME", f"'${{{{ v{n} }}}}'") + "\n" for n in range(110))
+    project.expect("actual: [1], expected: [1]", "error", words, top=f"vars:\n  v0: 1\n{rows}")
+
+
+def test_a_long_line_of_brackets_is_refused(project):
+    project.expect("actual: [1], expected: [1]", "error", "spec.yaml:1", top="vars: " + "[" * 200_000)

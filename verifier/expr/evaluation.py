@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from verifier.expr.library import BUILTINS, INTERNALS
+from verifier.expr.limits import Loops
 from verifier.expr.syntax import compiled
 from verifier.model.errors import VerifierError, describe_exception
 from verifier.model.wording import clipped, did_you_mean
@@ -27,7 +28,7 @@ def evaluate(source: str, scope: Scope) -> Any:
     visible = ChainMap(scope, BUILTINS)  # type: ignore[arg-type]
     if not all(name in visible for name in names):
         check_names(source, set(scope))
-    namespace = {name: visible[name] for name in names} | INTERNALS
+    namespace = {name: visible[name] for name in names} | INTERNALS | {"_loop": Loops()}
     try:
         return eval(code, namespace)
     except VerifierError:

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from verifier.expr import limits
 from verifier.expr.evaluation import Scope, evaluate, names_in
 from verifier.model.errors import Position, VerifierError
 from verifier.model.wording import clipped, did_you_mean
 from verifier.system import shell
 
-PLACEHOLDER = re.compile(r"\$\{\{(.*?)\}\}(?!\})", re.DOTALL)
-LONGEST_RANGE = 2_000_000
+# It stops at the next opening, or text with many and no closing would take quadratic time.
+PLACEHOLDER = re.compile(r"\$\{\{((?:'\$\{\{'|\"\$\{\{\"|(?!\$\{\{).)*?)\}\}(?!\})", re.DOTALL)
 
 
 def as_text(value: Any) -> str:
@@ -29,8 +30,6 @@ class Wanted:
     def convert(self, value: Any) -> Any:
         if getattr(value, "ndim", None) == 0:
             value = value.item()
-        if isinstance(value, range) and value[LONGEST_RANGE:]:
-            raise VerifierError(f"the range has more than {LONGEST_RANGE:,} items. Shorten it.")
         if isinstance(value, tuple | range):
             value = list(value)
         if not self.types or (value is None and "null" in self.types):
@@ -101,14 +100,20 @@ class Field:
         except VerifierError as error:
             raise error.at(self.position) from None
 
-    def _compute(self, scope: Scope) -> Any:
+    def parts(self, scope: Scope) -> tuple[list[str], list[Any]]:
+        """The value of each expression, and the texts before, between and after them."""
         parts = ["", self.text, ""] if self.bare else PLACEHOLDER.split(self.text)
-        values = [evaluate(source, scope) for source in parts[1::2]]
-        whole = len(values) == 1 and not (parts[0] + parts[2]).strip()
-        if whole and not (self.shell and isinstance(values[0], str)):
+        try:
+            return parts[::2], [limits.checked(evaluate(source, scope)) for source in parts[1::2]]
+        except VerifierError as error:
+            raise error.at(self.position) from None
+
+    def _compute(self, scope: Scope) -> Any:
+        texts, values = self.parts(scope)
+        if len(values) == 1 and not "".join(texts).strip() and not (self.shell and isinstance(values[0], str)):
             return self.wanted.convert(values[0])
-        text = parts[0]
-        for value, after in zip(values, parts[2::2], strict=True):
+        text = texts[0]
+        for value, after in zip(values, texts[1:], strict=True):
             text += (shell.quoted(as_text(value), text) if self.shell else as_text(value)) + after
         takes_expression = {"number", "integer"} & {*self.wanted.types} and "string" not in self.wanted.types
         return self.wanted.convert(evaluate(text, scope) if takes_expression else text)

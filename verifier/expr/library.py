@@ -7,12 +7,9 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from verifier.expr import limits
 from verifier.model.errors import VerifierError
 from verifier.system.machine import Platform
-
-# A spec's variables are computed before any `timeout` applies, so a slip such as 9**9**9 must not be tried.
-LARGEST_BITS = 10_000
-LONGEST_RANGE = 100_000_000
 
 
 class Environment:
@@ -44,32 +41,11 @@ class Glob:
         return paths
 
 
-def _refuse_size(bits: float) -> None:
-    if bits > LARGEST_BITS:
-        raise VerifierError(f"this whole number would have more than {LARGEST_BITS:,} bits. Look for a stray `**`.")
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1:
-        _refuse_size(min(exponent, 2 * LARGEST_BITS) * math.log2(abs(base)) if exponent > 0 else 0)
-    return base**exponent
-
-
-def _shift(value: Any, places: Any) -> Any:
-    if isinstance(value, int) and isinstance(places, int) and value:
-        _refuse_size(value.bit_length() + places)
-    return value << places
-
-
-def _range(*limits: int) -> range:
-    if (numbers := range(*limits))[LONGEST_RANGE:]:
-        raise VerifierError(f"the range has more than {LONGEST_RANGE:,} items. Shorten it.")
-    return numbers
-
-
-_FUNCTIONS = "min max abs len sum round int float bool str complex list tuple dict zip all any sorted slice"
+_FUNCTIONS = "min max abs len sum round int float bool str complex all any slice"
 BUILTINS: dict[str, Any] = {name: getattr(builtins, name) for name in _FUNCTIONS.split()} | {
-    "range": _range,
+    **{make.__name__: limits.collecting(make) for make in (list, tuple, dict, sorted)},
+    "zip": limits.bounded_zip,
+    "range": limits.bounded_range,
     "cdiv": lambda a, b: -(-a // b),
     "env": Environment(),
     "platform": Platform(),
@@ -79,4 +55,10 @@ BUILTINS: dict[str, Any] = {name: getattr(builtins, name) for name in _FUNCTIONS
     "inf": math.inf,
 }
 # NumPy's methods import through the calling frame's builtins. An expression itself cannot name any of these.
-INTERNALS = {"__builtins__": {"__import__": __import__}, "_power": _power, "_shift": _shift}
+INTERNALS = {
+    "__builtins__": {"__import__": __import__},
+    "_power": limits.power,
+    "_shift": limits.shift,
+    "_times": limits.times,
+    "_items": limits.items,
+}

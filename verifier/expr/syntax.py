@@ -10,8 +10,8 @@ from verifier.model.wording import clipped
 
 _REFUSED = (ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-# Operators that can make an integer of any size go through functions that refuse to. No expression can name them.
-_BOUNDED = {ast.Pow: "_power", ast.LShift: "_shift"}
+# What can make an integer or a list of any size goes through functions that refuse to. No expression can name them.
+_BOUNDED = {ast.Pow: "_power", ast.LShift: "_shift", ast.Mult: "_times"}
 
 
 class Compiled(NamedTuple):
@@ -19,12 +19,27 @@ class Compiled(NamedTuple):
     names: frozenset[str]
 
 
+def _call(name: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
+
+
 class _Bounding(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
         if type(node.op) not in _BOUNDED:
             return node
-        return ast.Call(ast.Name(_BOUNDED[type(node.op)], ast.Load()), [node.left, node.right], [])
+        return _call(_BOUNDED[type(node.op)], node.left, node.right)
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        self.generic_visit(node)
+        node.iter = _call("_loop", node.iter)
+        return node
+
+    def visit_Starred(self, node: ast.Starred) -> ast.Starred:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load):
+            node.value = _call("_items", node.value)
+        return node
 
 
 def _free_names(node: ast.AST, bound: frozenset[str] = frozenset()) -> set[str]:

@@ -12,6 +12,7 @@ from verifier.spec.problems import Problems
 from verifier.system.files import open_text
 
 LARGEST_FILE, DEEPEST, MOST_NODES = 16 << 20, 100, 2_000_000
+NEAR = 300  # characters
 TRAPS = {
     "\u00a0": "The line holds a no-break space, as pasted text often does. Type a plain one.",
     "^```": "Remove the Markdown fence.",
@@ -124,7 +125,9 @@ def parse(text: str, name: str, problems: Problems) -> Node | None:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         position = Position(name, mark.line + 1, mark.column + 1) if mark else start
-        line = "".join(text.split("\n")[position.line - 1 : position.line])
+        # Only what is near the fault: the traps' patterns take quadratic time.
+        near = slice(max(position.column - NEAR, 0), position.column + NEAR)
+        line = "".join(text.split("\n")[position.line - 1 : position.line])[near]
         hint = next(
             (hint for trap, hint in TRAPS.items() if re.search(trap, line)), "Check the indentation and brackets."
         )

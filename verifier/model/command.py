@@ -1,0 +1,20 @@
+"""A `run` command, as it is started."""
+
+from dataclasses import dataclass, field
+
+SCRATCH = "/<scratch folder>"  # `${{ tmp }}` while planning. It looks absolute
+
+
+@dataclass(frozen=True)
+class Command:
+    """Equal commands run once."""
+
+    argv: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+    folder: str
+    run: int = 0  # with `runs`, the same text really runs again
+    repetition: int = 0  # and so it does with `repeat` and `deterministic`
+    written: str = field(default="", compare=False)  # as in the spec, with no `${{ }}` filled in: one may be a secret
+
+    def __str__(self) -> str:
+        return self.written
