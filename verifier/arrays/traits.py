@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,15 @@ if TYPE_CHECKING:
     from verifier.arrays.values import Dense
 
 TITLE = "(title)"  # the name of the lines above a table's header, for `keys`
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class EarlyEnd:
+    """A sign that the run which wrote a log did not finish."""
+
+    sign: str  # for a message
+    is_crash: bool  # where a run that is only short of its total may have been stopped on purpose
 
 
 @dataclass(frozen=True)
@@ -21,25 +30,53 @@ class Remainder:
 
     # Parts that may hold a number and are not compared, each with a sentence that says so. Each is `unchecked`.
     left_out: Mapping[str, str] = field(default_factory=dict)
-    # A table's title and columns of text, which are `unchecked` where two tables differ. None for any other source.
+    # Titles, columns and arrays of text, which are `unchecked` where they differ. None for a source that has no place
+    # for any.
     texts: Mapping[str, Sequence[str]] | None = None
+    is_table: bool = False  # two tables must have the same texts, where a recorded npz has none of actual's
+    # Of HDF5 and netCDF, as `variable:name`. They are no entries: only a file that has attributes too is held to them.
+    attributes: "Mapping[str, Dense | str] | None" = None
+    # These two say that values may be missing. An expected array settles that, since it says how many there are.
+    early_end: EarlyEnd | None = None
+    blank_row: str = ""  # where a table has a row of blank cells
 
     @property
     def names(self) -> list[str]:
-        return [*self.left_out, *(self.texts or ())]
+        return [*self.left_out, *(self.texts or ()), *(self.attributes or ())]
+
+    def _changed(self, new_name: Callable[[str], str | None]) -> "Remainder":
+        """Parts whose new name is None are dropped."""
+
+        def changed(parts: Mapping[str, Part]) -> dict[str, Part]:
+            return {new: part for name, part in parts.items() if (new := new_name(name)) is not None}
+
+        texts, attributes = self.texts and changed(self.texts), self.attributes and changed(self.attributes)
+        return replace(self, left_out=changed(self.left_out), texts=texts, attributes=attributes)
 
     def only(self, names: Collection[str]) -> "Remainder":
-        texts = None if self.texts is None else {name: text for name, text in self.texts.items() if name in names}
-        return Remainder({name: why for name, why in self.left_out.items() if name in names}, texts)
+        return self._changed(lambda name: name if name in names else None)
 
     def renamed(self, new_name: Callable[[str], str]) -> "Remainder":
-        texts = None if self.texts is None else {new_name(name): text for name, text in self.texts.items()}
-        return Remainder({new_name(name): why for name, why in self.left_out.items()}, texts)
+        return self._changed(new_name)
+
+    def describing(self, entry: str) -> "Remainder":
+        """One entry's attributes without its name, which the other side's entry need not share."""
+        own = Remainder(attributes=self.attributes)
+        return own._changed(lambda name: name.removeprefix(entry) if name.rpartition(":")[0] == entry else None)
 
     def __or__(self, other: "Remainder") -> "Remainder":
-        is_table = self.texts is not None or other.texts is not None
-        texts = {**(self.texts or {}), **(other.texts or {})} if is_table else None
-        return Remainder({**self.left_out, **other.left_out}, texts)
+        return Remainder(
+            {**self.left_out, **other.left_out},
+            _joined(self.texts, other.texts),
+            self.is_table or other.is_table,
+            _joined(self.attributes, other.attributes),
+            self.early_end or other.early_end,
+            self.blank_row or other.blank_row,
+        )
+
+
+def _joined(first: Mapping[str, Part] | None, second: Mapping[str, Part] | None) -> Mapping[str, Part] | None:
+    return None if first is None and second is None else {**(first or {}), **(second or {})}
 
 
 NOTHING = Remainder()
@@ -84,6 +121,8 @@ class Traits:
     half_units: "Dense | None" = None  # half a unit of each value's last printed digit
     missing: "Dense | None" = None  # true where the format says that there is no value; NaN is read there
     was_whole: bool = False  # stored as whole numbers, and read as floats so that NaN can stand for the missing
+    # Where whole numbers or decimals are held as floats: what that took off each, and NaN for a value that was a float.
+    excess: "Dense | None" = None
     unit: str | None = None  # of all the values, as it was printed
     ending: Ending | None = None
     labels: tuple[np.ndarray, ...] | None = None  # along each axis, to join by: from pandas, or the key `labels`

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -62,7 +62,14 @@ class Dense(ABC):
         """These values, which were made from `origin`, with those of its traits that do not go by position."""
         changed = copy.copy(self)
         changed._traits = replace(
-            origin.traits, fills=False, half_units=None, missing=None, was_whole=False, labels=None, rows=None
+            origin.traits,
+            fills=False,
+            half_units=None,
+            missing=None,
+            was_whole=False,
+            excess=None,
+            labels=None,
+            rows=None,
         )
         return changed
 
@@ -105,6 +112,9 @@ class Dense(ABC):
         """The values at these flat positions, in the positions' shape. They remember how they were written."""
         flat, traits = positions.reshape(-1), self.traits
         picked = InMemory(self.take(flat).reshape(positions.shape), self.dtype).described_as(self)
+        if traits.was_whole or traits.excess is not None:
+            excess = traits.excess and InMemory(traits.excess.take(flat).reshape(picked.shape))
+            picked = picked.with_traits(was_whole=traits.was_whole, excess=excess)
         if traits.rows is not None:
             picked = picked.with_traits(rows=traits.rows.pick(flat))
         if traits.missing is not None:
@@ -204,6 +214,7 @@ class Bundle:
     ordered: bool = True  # false where the format does not keep the order of writing
     folds_case: bool = False  # names from tables and logs also match in another letter case
     remainder: Remainder = NOTHING
+    is_folder: ClassVar[bool] = False  # its names are paths
 
     @classmethod
     def of(cls, entries: Mapping[str, Entry], folds_case: bool = False, remainder: Remainder = NOTHING) -> "Bundle":

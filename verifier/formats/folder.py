@@ -23,6 +23,7 @@ SETTINGS = (".json", ".yaml", ".yml", ".toml", ".md", ".txt", ".model", ".jinja"
 @dataclass
 class Folder(Bundle):
     files: Mapping[str, Path] = field(default_factory=dict)  # by relative path
+    is_folder = True
 
     def files_in_use(self) -> dict[str, Path]:
         """Those of which `keys` has left an entry."""

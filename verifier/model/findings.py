@@ -62,8 +62,10 @@ class Kind(StrEnum):
     LEAK = auto()
 
 
-# These never explain or cause a failure of the values, so `must_fail` cannot name them.
-_ONLY_WARN = {Kind.WEAK, Kind.COARSE_EXPECTED, Kind.NARROW, Kind.UNCHECKED, Kind.PROVENANCE, Kind.LEAK}
+# These say that the check proves too little, and nothing against the values or the code.
+DOUBTS = (Kind.UNCHECKED, Kind.NARROW, Kind.WEAK)
+# These never fail a case by themselves, so `must_fail` cannot name them.
+_ONLY_WARN = {Kind.WEAK, Kind.COARSE_EXPECTED, Kind.PROVENANCE, Kind.LEAK}
 FAILING_KINDS = tuple(kind for kind in Kind if kind not in _ONLY_WARN and kind is not Kind.SURVIVOR)
 # The others describe values that disagree, which nothing excuses.
 ACCEPTABLE_KINDS = tuple(
