@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verifier import expr
-from verifier.arrays import globs
+from verifier.live import onnx_layers
 from verifier.live.arguments import evaluated
 from verifier.live.call import Call, Launcher
 from verifier.model.errors import VerifierError, import_extra
@@ -20,36 +20,43 @@ ERRORS_ONLY = 3  # ONNX Runtime's log level
 NUMPY_NAMES = {"float": "float32", "double": "float64"}  # its other types are spelled as NumPy's
 
 
-def _with_layers(path: Path, patterns: Sequence[str]) -> bytes:
-    """The model, with the node outputs that match put before its own outputs. A graph lists nodes as they run."""
-    onnx = import_extra("onnx", "`layers` on an `onnx` source")
-    model = onnx.load(path, format="protobuf", load_external_data=False)
-    names = [name for node in model.graph.node for name in node.output if name]
-    for glob in patterns:
-        if not any(globs.matches(name, glob) for name in names):
-            raise VerifierError(f"the `layers` glob `{glob}` matches no node's output.{did_you_mean(glob, names)}")
-    own = {output.name for output in model.graph.output}
-    wanted = [name for name in names if name not in own and any(globs.matches(name, glob) for glob in patterns)]
-    for position, name in enumerate(wanted):
-        model.graph.output.insert(position, onnx.ValueInfoProto(name=name))
-    return bytes(model.SerializeToString())
+class Loaded(NamedTuple):
+    session: Any
+    values: dict[str, str]  # for each entry of the result, the session's output that holds it
+
+
+def _with_layers(path: Path, patterns: Sequence[str], prefers_modules: bool) -> tuple[bytes, dict[str, str]]:
+    """The model with its layers among its outputs, and the entries: those layers, and then its own outputs."""
+    onnx, model = import_extra("onnx", "`layers` on an `onnx` source"), onnx_layers.load(path)
+    own = {output.name: output.name for output in model.graph.output}
+    layers = onnx_layers.chosen(model.graph, patterns, prefers_modules)
+    for layer in layers:
+        if own.get(layer.name, layer.value) != layer.value:
+            raise VerifierError(
+                f"a module and an output of the model are both called `{layer.name}`.",
+                hint="Export it with other `output_names`.",
+            )
+    values = {layer.name: layer.value for layer in layers if layer.name not in own}
+    for value in dict.fromkeys(values.values()):
+        if value not in own:
+            model.graph.output.append(onnx.ValueInfoProto(name=value))
+    return bytes(model.SerializeToString()), values | own
 
 
 @lru_cache(maxsize=2)  # both sides', from case to case
-def _session(path: Path, layers: tuple[str, ...], version: tuple[int, int]) -> Any:
+def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version: tuple[int, int]) -> Loaded:
     runtime = import_extra("onnxruntime", PURPOSE)
     runtime.disable_telemetry_events()
     settings = runtime.SessionOptions()
     settings.log_severity_level = ERRORS_ONLY
     if layers:
         settings.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))
+    model, values = _with_layers(path, layers, prefers_modules) if layers else (os.fspath(path), {})
     try:
-        model = _with_layers(path, layers) if layers else os.fspath(path)
-        return runtime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
-    except VerifierError:
-        raise
-    except Exception as error:  # the two libraries' errors share no other base
+        session = runtime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no other base
         raise VerifierError(f"{shown(path)} cannot be loaded as an ONNX model: {str(error).strip()}") from None
+    return Loaded(session, values or {output.name: output.name for output in session.get_outputs()})
 
 
 def _feed(declared: Any, value: Any) -> Any:
@@ -82,7 +89,8 @@ def _feed(declared: Any, value: Any) -> Any:
 def prepare(call: Call) -> Launcher:
     path, kwargs = call.file(call.options["onnx"]), call.options.get("kwargs", {})
     status = path.stat()
-    session = _session(path, tuple(as_list(call.options.get("layers"))), (status.st_mtime_ns, status.st_size))
+    layers = tuple(as_list(call.options.get("layers")))
+    session, values = _loaded(path, layers, False, (status.st_mtime_ns, status.st_size))
     declared = {item.name: item for item in (*session.get_inputs(), *session.get_overridable_initializers())}
     for name in kwargs:
         if name not in declared:
@@ -90,10 +98,14 @@ def prepare(call: Call) -> Launcher:
     needed = [item.name for item in session.get_inputs() if not item.type.startswith("optional(")]
     if missing := [name for name in needed if name not in kwargs]:
         raise VerifierError(f"the model's inputs need values in `kwargs`, and these have none: {listing(missing)}.")
-    names = [output.name for output in session.get_outputs()]
+    outputs = list(dict.fromkeys(values.values()))
+
+    def run(feeds: dict[str, Any]) -> dict[str, Any]:
+        computed = dict(zip(outputs, session.run(outputs, feeds), strict=True))
+        return {name: computed[value] for name, value in values.items()}
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
         feeds = {name: _feed(declared[name], evaluated(item, scope)) for name, item in kwargs.items()}
-        return lambda: dict(zip(names, session.run(names, feeds), strict=True))
+        return partial(run, feeds)
 
     return Launcher(bind, takes_torch=False)
