@@ -20,6 +20,10 @@ def timed(median):
     return replace(PASSED, benchmark=Benchmark(1, 1, 5, median, median, median, median, 1.0, "cpu"))
 
 
+def used(share):
+    return replace(PASSED, tolerance_used=share, max_abs_error=share)
+
+
 def noisy(difference):
     return replace(PASSED, runs=Runs([1.0, 2.0], [1.0], difference, (0.0, 1.0), (-2.0, 2.0), 0.95))
 
@@ -76,6 +80,12 @@ def test_a_regression(diff, old, new, told):
         pytest.param(
             replace(PASSED, tolerance_used=0.0), replace(PASSED, tolerance_used=0.02), "0% -> 2.0%", id="was exact"
         ),
+        pytest.param(used(0.9), used(0.92), "90% -> 92%", id="a fifth of the margin"),
+        pytest.param(used(0.995), used(0.997), "99.5% -> 99.7%", id="a fifth of a thin margin"),
+        pytest.param(used(0.001), used(0.002), "largest error 0.001 -> 0.002 (+100%)", id="doubled"),
+        pytest.param(used(0.057), used(0.068), "numbers moved in 1 case: use --all", id="a small move"),
+        pytest.param(used(0.5), used(0.1), "numbers moved in 1 case", id="better"),
+        pytest.param(FAILED, replace(FAILED, mismatches=3), "numbers moved in 1 case", id="fails otherwise"),
         pytest.param(timed(0.002), timed(0.003), "median 2.0 ms -> 3.0 ms (+50%)", id="benchmark"),
         pytest.param(replace(PASSED, seconds=3), replace(PASSED, seconds=7), "3.0 s -> 7.0 s", id="wall time"),
         pytest.param(PASSED, replace(PASSED, findings=[unchecked("a column")]), "unchecked: a column", id="warning"),
@@ -102,6 +112,11 @@ def test_a_change_that_is_only_told(diff, old, new, told):
 def test_no_change(diff, old, new):
     code, text = diff([old], [new])
     assert code == 0 and text.endswith("no change\n")
+
+
+def test_small_moves_are_listed_on_request(diff):
+    assert "loss" not in diff([used(0.3)], [used(0.31)])[1]
+    assert "loss  tolerance used 0.3 -> 0.31 (+3.33%)" in diff([used(0.3)], [used(0.31)], "--all")[1]
 
 
 def test_a_case_of_one_name_in_another_spec_does_not_stand_in(diff):

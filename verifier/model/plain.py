@@ -7,7 +7,7 @@ from typing import Any
 
 # Fields of inner records that few of them use. They are left out while they hold nothing.
 _RARE = frozenset(
-    {"line", "actual_line", "expected_line", "missing_from", "source", "strays", "shape", "cell_columns", "specs"}
+    "line actual_line expected_line missing_from source why strays shape cell_columns specs".split()  # noqa: SIM905
 )
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from verifier.model.findings import SourceLine
@@ -12,6 +12,7 @@ from verifier.model.wording import byte_size, counted, index_text, listing, numb
 
 BENCHMARK_COLUMNS = ("bytes", "elements", "min", "p50", "p99", "max", "bandwidth", "iterations")
 MOST_RUNS = 30
+_IDLE_OPTIONS = ("paths", "jobs", "cluster")
 
 
 def told_apart(one: Any, other: Any, fewest: int = 6) -> tuple[str, str]:
@@ -36,6 +37,14 @@ def share(used: float | None) -> str:
     return f"{used:.1%}" if 0 < used < 0.0995 else f"{used:.0%}"
 
 
+def shares_told_apart(one: float, other: float) -> tuple[str, str]:
+    """99.5% and 99.7% must not both read "100%"."""
+    if share(one) != share(other) and max(one, other) < 0.995:
+        return share(one), share(other)
+    was, now = told_apart(100.0 * one, 100.0 * other, 3)
+    return f"{was}%", f"{now}%"
+
+
 def times(used: float | None) -> str:
     """The same in one unit, for a column: "0.034×", "0.5×" and "25×"."""
     if used is None or not math.isfinite(used):
@@ -57,8 +66,19 @@ def counts(summary: dict[Status, int]) -> str:
     return ", ".join(words) or "no cases"
 
 
-def assignments(values: dict[str, Any]) -> str:
+def assignments(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def conditions(environment: Mapping[str, str], options: Mapping[str, str]) -> dict[str, str]:
+    """What, beside the code, can move a run's numbers or change its list of cases."""
+    return {**environment, **{name: value for name, value in options.items() if name not in _IDLE_OPTIONS}}
+
+
+def differences(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
+    for name in dict.fromkeys([*before, *after]):
+        if before.get(name) != after.get(name):
+            yield f"{name} was {before.get(name, 'none')}, is {after.get(name, 'none')}"
 
 
 def _element(key: str | None, index: list[int], step: float | None, axes: Sequence[str]) -> list[str]:

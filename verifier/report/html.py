@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Protocol
 
 import jinja2
 
@@ -23,6 +24,12 @@ MOST_SAMPLES = 200
 # Rows in one bundle's table, until the page's rows are spent. After that a table has only its few worst.
 MOST_ENTRIES, ENTRIES_ON_A_PAGE, FEW_ENTRIES = 1000, 10_000, 20
 GRIDS_ON_TOP = 4
+MOST_CHANGES = 500  # of each topic
+
+
+class Named(Protocol):
+    spec: str
+    name: str
 
 
 @dataclass
@@ -41,7 +48,7 @@ class Row:
         return bool(case.is_bad or self.in_full or self.is_cut or told)
 
 
-def anchor(case: CaseResult) -> str:
+def anchor(case: Named) -> str:
     """The same in every run, so that an address outlives a rerun."""
     words = re.sub(r"[^A-Za-z0-9]+", "-", case.name)[:48].strip("-")
     return f"case-{words}-{zlib.crc32(ascii((case.spec, case.name)).encode()):08x}"
@@ -58,7 +65,7 @@ def pieces(excerpt: Excerpt) -> Iterator[tuple[str, bool]]:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: files("verifier.templates").joinpath(name).read_text("utf-8")),
         bytecode_cache=TemplateCache(folder) if (folder := lasting_folder()) else None,
@@ -72,7 +79,7 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"number": number, "times": figures.times, "duration": figures.duration}
     environment.filters |= {"commas": "{:,}".format, "anchor": anchor, "clipped": clipped, "listing": listing}
-    environment.filters["printable"] = text.printable
+    environment.filters |= {"printable": text.printable, "fields": vars}
     environment.globals |= {"figures": figures, "plots": plots, "text": text, "pieces": pieces}
     environment.globals |= {"PAGE": PAGE, "MOST_IN_FULL": MOST_IN_FULL, "MOST_SAMPLES": MOST_SAMPLES}
     return environment
@@ -107,9 +114,10 @@ def render(record: Record) -> str:
     found = [grid for cases in record.checks if (grid := grids.grid(cases, record.pattern_of(cases[0])))]
     found.sort(key=lambda grid: not grid.bad)
     on_top = min(sum(grid.bad > 0 for grid in found), GRIDS_ON_TOP)
-    template = _environment().get_template("report.html.j2")
+    template = templates().get_template("report.html.j2")
     return template.render(
         record=record,
+        MOST_CHANGES=MOST_CHANGES,
         rows=list(_rows(record)),
         failing_grids=found[:on_top],
         other_grids=found[on_top:],

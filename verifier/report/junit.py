@@ -38,7 +38,8 @@ def render(record: Record, locations: bool = False) -> str:
     for spec, group in itertools.groupby(record.cases, lambda case: case.spec):
         cases, name = list(group), text.printable(spec)
         skipped = str(sum(case.status == Status.SKIPPED for case in cases))
-        suite = ET.SubElement(root, "testsuite", _totals(cases), name=name, skipped=skipped, timestamp=record.started)
+        suite = ET.SubElement(root, "testsuite", _totals(cases), name=name, skipped=skipped)
+        suite.set("timestamp", record.started_to_the_second)
         # Jenkins splits a class name at its last dot, into a package and a class.
         classname = name.removesuffix(".yaml").replace(".", "_").strip("/").replace("/", ".")
         for case in cases:

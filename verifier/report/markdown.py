@@ -7,12 +7,14 @@ from verifier.model.findings import Level
 from verifier.model.result import Status
 from verifier.model.wording import clipped, counted
 from verifier.report import figures, text
+from verifier.report.changes import Difference
 from verifier.report.checks import BY_URGENCY, Check
 from verifier.report.record import Record
 
 MARKS = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "❌", Status.SKIPPED: "⚠️"}
 # Characters for each section. Together they fit a GitHub comment, which holds 65,536.
-ROOM_FOR_FAILURES, ROOM_FOR_CHECKS, ROOM_FOR_FINDINGS, ROOM_FOR_BENCHMARKS = 33_000, 14_000, 4_500, 5_000
+ROOM_FOR_FAILURES, ROOM_FOR_CHECKS, ROOM_FOR_FINDINGS, ROOM_FOR_BENCHMARKS = 27_000, 14_000, 4_500, 5_000
+ROOM_FOR_CHANGES, ROOM_FOR_CHANGES_ALONE = 6_000, 58_000
 MOST_FAILURES, LONGEST_BODY = 20, 2500
 
 
@@ -83,7 +85,7 @@ def _checks(record: Record) -> Iterator[str]:
 def _findings(record: Record, level: Level, noun: str) -> Iterator[str]:
     """Those of the cases that are not told in full."""
     rows = [
-        [code(case.name), finding.kind, code(finding.text, 400)]
+        [code(case.name), finding.kind, code(finding.text, 400) + (f"<br>{code(finding.why)}" if finding.why else "")]
         for case in record.cases
         if not case.is_bad
         for finding in case.findings
@@ -99,12 +101,34 @@ def _benchmarks(record: Record) -> Iterator[str]:
     return table(["Benchmark", *figures.BENCHMARK_COLUMNS], rows, ROOM_FOR_BENCHMARKS, "benchmark")
 
 
+def _changes(difference: Difference, room: int, show_all: bool = False) -> Iterator[str]:
+    sections = difference.listed(show_all)
+    for topic, changes in sections.items():
+        rows = [list(map(code, (one.name, one.spec, one.old, one.new))) for one in changes]
+        yield f"**{topic.heading}** ({len(changes):,})"
+        yield from table(["Case", "Spec", "Old", "New"], rows, room // len(sections), "change")
+    others = [difference.others] if difference.others and not show_all else []
+    yield "\n".join(f"- {line}" for line in (*others, *map(code, difference.context)))
+
+
+def _against(record: Record) -> Iterator[str]:
+    if record.against:
+        yield f"#### Against the earlier run: {record.against.headline}"
+        yield from _changes(record.against, ROOM_FOR_CHANGES)
+
+
+def render_difference(difference: Difference, show_all: bool) -> str:
+    title = f"### {MARKS[Status.FAILED if difference.is_regression else Status.PASSED]} verifier: {difference.headline}"
+    return "\n\n".join([title, *_changes(difference, ROOM_FOR_CHANGES_ALONE, show_all)])
+
+
 def render(record: Record) -> str:
     ending = {130: ", interrupted", 5: ", so nothing is verified"}.get(record.exit_code, "")
     title = f"### {MARKS[record.status]} verifier: {figures.counts(record.summary)}{ending}"
     compared = counted(sum(case.compared for case in record.cases), "value")
     versions = ", ".join(f"{name} {value}" for name, value in record.environment.items())
-    footer = f"{compared} compared in {record.seconds:.1f} s. {code(versions, 400)}"
+    commit = f", at {code(str(record.revision))}" if record.revision else ""
+    footer = f"{compared} compared in {record.seconds:.1f} s{commit}. {code(versions, 400)}"
     findings = (*_findings(record, Level.WARNING, "warning"), *_findings(record, Level.ACCEPTED, "accepted finding"))
-    sections = (*_failures(record), *_checks(record), *findings, *_benchmarks(record))
+    sections = (*_failures(record), *_against(record), *_checks(record), *findings, *_benchmarks(record))
     return "\n\n".join([title, *sections, footer]) + "\n"

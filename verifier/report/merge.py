@@ -50,10 +50,13 @@ def merge(named: list[tuple[str, Record]]) -> Record:
     if [case.position for case in cases] != list(range(_shard_of(*named[0]).cases)):
         raise UsageError("the shards together do not hold each case once. Run them again, with the same specs.")
     names = dict.fromkeys(name for part in parts for name in part.environment)
+    commits = {part.commit for part in parts}
     return replace(
         build(cases, parts[0].command, time.time(), parts[0].options),
         interrupted=any(part.interrupted for part in parts),
         started=min(part.started for part in parts),
+        commit=parts[0].commit if len(commits) == 1 else None,
+        dirty=any(part.dirty for part in parts),
         seconds=max(part.seconds for part in parts),
         environment={
             name: " / ".join(dict.fromkeys(part.environment.get(name, "none") for part in parts)) for name in names

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from verifier.model.plots import Curve, HeatMap, Histogram
 from verifier.model.result import Entry, Runs, Status
@@ -161,9 +161,6 @@ class Cells:
         cell_columns = plot.cell_columns or -(-plot.columns // len(plot.cells[0]))
         cell_rows, names = plot.per_cell // cell_columns, axes if len(axes) == len(plot.shape) else []
         return cls(plot.cells, plot.rows, plot.columns, cell_rows, cell_columns, is_vector, plot.shape, names)
-
-    def as_json(self) -> dict[str, Any]:
-        return vars(self)
 
 
 def _index_ticks(length: int, per_cell: int, cells: int, most: int) -> list[tuple[float, int]]:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 IDENTITY = frozenset({"spec", "name", "status", "position"})  # a case without these must not take the defaults
 
 
-def _plot(_: type, stored: dict[str, Any]) -> Plot:
+def _plot(_: type, stored: Any) -> Plot:
     return convert(stored, PLOTS[stored["kind"]])
 
 
@@ -42,3 +42,10 @@ def read(folder: Path) -> Record:
     if version > VERSION:
         raise UsageError(f"{path} was written by a newer verifier (format {version}). Upgrade this one.")
     raise UsageError(f"{damaged}.")
+
+
+def read_finished(folder: Path) -> Record:
+    record = read(folder)
+    if not record.complete or record.interrupted:
+        raise UsageError(f"{folder} holds a run that did not finish.", hint="Run it again.")
+    return record

@@ -1,6 +1,7 @@
 """The record of a whole run: what `results.json` holds, and all that a report may read."""
 
 import itertools
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from typing import Any
 from verifier.diagnose.matrix import shared_by_failures
 from verifier.model.plain import plain
 from verifier.model.result import CaseResult, Status
+from verifier.report.changes import Difference
 from verifier.report.placeholder import VERSION
 from verifier.system import environment
+from verifier.system.revision import Revision
 
 
 @dataclass
@@ -47,6 +50,17 @@ class Record:
     shard: Shard | None
     patterns: list[Pattern]
     cases: list[CaseResult]
+    commit: str | None = None  # none outside a repository, and in older results
+    dirty: bool = False
+    against: Difference | None = None  # what changed since the run that --against names
+
+    @property
+    def revision(self) -> Revision | None:
+        return Revision(self.commit, self.dirty) if self.commit else None
+
+    @property
+    def started_to_the_second(self) -> str:
+        return re.sub(r"\.[0-9]+", "", self.started)
 
     @cached_property
     def summary(self) -> dict[Status, int]:
@@ -102,8 +116,11 @@ class Record:
                     yield case, None
 
     def to_json(self) -> dict[str, Any]:
-        head = ("version", "command", "complete", "interrupted", "started", "seconds", "environment", "options")
-        written = {name: plain(getattr(self, name)) for name in (*head, "shard", "summary", "patterns")}
+        head = ("version", "command", "complete", "interrupted", "started", "seconds", "commit", "dirty")
+        rest = ("environment", "options", "shard", "summary", "patterns")
+        written = {name: plain(getattr(self, name)) for name in (*head, *rest)}
+        if self.against:
+            written["against"] = {"changes": plain(self.against.changes), "context": self.against.context}
         return written | {"cases": [case.to_json() for case in self.cases]}
 
 
@@ -127,6 +144,7 @@ def build(
     options: dict[str, str] | None = None,
     shard: Shard | None = None,
     interrupted: bool = False,
+    revision: Revision | None = None,
 ) -> Record:
     """The record of a run that ends now, on this machine."""
     return Record(
@@ -134,11 +152,13 @@ def build(
         command=command,
         complete=True,
         interrupted=interrupted,
-        started=datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        started=datetime.fromtimestamp(started, UTC).isoformat(timespec="milliseconds"),  # `history` orders by it
         seconds=round(time.time() - started, 3),
         environment=environment.describe(),
         options=options or {},
         shard=shard,
         patterns=list(_patterns(cases)),
         cases=cases,
+        commit=revision.commit if revision else None,
+        dirty=bool(revision and revision.dirty),
     )

@@ -9,6 +9,7 @@ from typing import Any
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import counted
 from verifier.report import figures, text
+from verifier.report.changes import Difference
 from verifier.report.checks import Check
 from verifier.report.record import Record
 from verifier.report.text import Role
@@ -29,6 +30,7 @@ STYLES: dict[str, str] = {
 }
 FAILURES_WITH_SAMPLES, FAILURES_IN_FULL = 5, 50
 MOST_REMARKS, MOST_RECORDED = 6, 50  # under one check
+MOST_CHANGES = 50  # of each topic
 FIRST_PROGRESS, LOG_PROGRESS_EVERY = 1.0, 20.0  # seconds
 
 
@@ -145,6 +147,20 @@ def _failures(record: Record, show_all: bool) -> Iterator[Spans]:
         yield [(Role.NOTE, f"{counted(len(rest), 'more failure')}: see the reports, or use --show-all-errors.")]
 
 
+def changes(difference: Difference, show_all: bool = False, how_to_see_all: str = "use --all") -> Iterator[Spans]:
+    for topic, found in difference.listed(show_all).items():
+        yield [(Status.FAILED if topic.is_regression else Role.TITLE, f"{topic.heading} ({len(found):,})")]
+        shown = found if show_all else found[:MOST_CHANGES]
+        for change in shown:
+            yield [(Role.NOTE, f"  {change.spec}  "), ("", f"{change.name}  {change.old} -> {change.new}")]
+        if len(shown) < len(found):
+            yield [(Role.NOTE, f"  {counted(len(found) - len(shown), 'more change')}: {how_to_see_all}.")]
+    if difference.others and not show_all:
+        yield [("", f"{difference.others}: {how_to_see_all}.")]
+    yield from ([(Role.NOTE, line)] for line in difference.context)
+    yield [(Status.FAILED if difference.is_regression else Status.PASSED, difference.headline)]
+
+
 def _last_line(record: Record, out: str | None) -> Spans:
     details = []
     if accepted := sum(len(case.accepted) for case in record.cases):
@@ -174,5 +190,9 @@ def report(record: Record, out: str | None, show_all: bool = False) -> Iterator[
         yield []
         yield [(Role.TITLE, "Verification errors")]
     yield from _failures(record, show_all)
+    if record.against:
+        yield []
+        yield [(Role.TITLE, "Against the earlier run")]
+        yield from changes(record.against, how_to_see_all="see report.html")
     yield []
     yield _last_line(record, out)

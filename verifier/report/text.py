@@ -53,7 +53,8 @@ def finding_line(finding: Finding) -> Line:
         label = finding.kind
     else:
         label = "Looks like"
-    return Line(Role(finding.level), f"{label}: {finding.text}")
+    why = f" Accepted because: {finding.why}" if finding.why else ""
+    return Line(Role(finding.level), f"{label}: {finding.text}{why}")
 
 
 def findings(case: CaseResult) -> Iterator[Line]:
