@@ -15,7 +15,7 @@ from project import COMMAND, Project
 
 import verifier
 from verifier.model.findings import Finding, Kind, Level
-from verifier.model.result import CaseResult, Excerpt, Sample, Status
+from verifier.model.result import CaseResult, Entry, Excerpt, Sample, Status
 from verifier.report import markdown, reading, record, terminal, text
 from verifier.report.folder import ReportFolder
 from verifier.spec.schema import schema_text
@@ -211,3 +211,16 @@ def test_no_line_is_a_command_to_a_ci_server(capsys, pieces):
     terminal.show([[("", piece) for piece in pieces]])
     lines = capsys.readouterr().out.splitlines()
     assert "x" in lines[-1] and not any(line.lstrip().startswith("::") or "##" in line for line in lines)
+
+
+def test_every_report_shows_a_layers_own_error_beside_its_total(tmp_path):
+    errors = {"embed": (0.0, 0.0), "norm": (4321.0, 4325.0), "act": (float("inf"), None), "head": (1.25, 9876.0)}
+    entries = [
+        Entry(key, Status.FAILED if own > 2 else Status.PASSED, own_error=own, total_error=total)
+        for key, (own, total) in errors.items()
+    ]
+    with ReportFolder(tmp_path) as folder:
+        folder.write(record.build([CaseResult("s.yaml", "port", Status.FAILED, entries=entries)], "run", time.time()))
+    for name in ("junit.xml", "summary.md", "report.html"):
+        assert all(word in (tmp_path / name).read_text() for word in ("own error", "4,321", "4,325", "1.25", "9,876"))
+    assert reading.read(tmp_path).cases[0].entries == entries

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verifier.arrays.rounding import widen
-from verifier.diagnose import plots, rounding_level, would_pass
+from verifier.diagnose import plots, rounding_level, texts, would_pass
 from verifier.diagnose.causes import find_causes
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.survey import survey
@@ -81,7 +81,9 @@ def explain(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool
         told.notes.insert(0, f"a norm judges no single value, so the mismatches are the {blamed}")
     else:
         told = _of_elements(verdict.pair, verdict.criteria, verdict.scan, axes, keep, fully)
-    if fully:
+    if fully and (printed := texts.printed_would_pass(verdict)):
+        told.would_pass, told.findings, told.notes = printed, [], [texts.LAST_DIGIT]
+    elif fully:
         told.would_pass = would_pass.suggestion(verdict)
     return told
 

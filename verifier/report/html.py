@@ -13,7 +13,7 @@ import jinja2
 
 from verifier.model.result import CaseResult, Entry, Excerpt, Status
 from verifier.model.wording import clipped, listing, number
-from verifier.report import figures, grids, plots, text
+from verifier.report import figures, grids, layers, plots, text
 from verifier.report.record import Record
 from verifier.report.template_cache import TemplateCache
 from verifier.system.compile_cache import lasting_folder
@@ -80,7 +80,7 @@ def templates() -> jinja2.Environment:
     environment.filters |= {"number": number, "times": figures.times, "duration": figures.duration}
     environment.filters |= {"commas": "{:,}".format, "anchor": anchor, "clipped": clipped, "listing": listing}
     environment.filters |= {"printable": text.printable, "fields": vars}
-    environment.globals |= {"figures": figures, "plots": plots, "text": text, "pieces": pieces}
+    environment.globals |= {"figures": figures, "layers": layers, "plots": plots, "text": text, "pieces": pieces}
     environment.globals |= {"PAGE": PAGE, "MOST_IN_FULL": MOST_IN_FULL, "MOST_SAMPLES": MOST_SAMPLES}
     return environment
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from verifier.model.plots import Curve, HeatMap, Histogram
 from verifier.model.result import Entry, Runs, Status
 from verifier.model.wording import clipped, number
-from verifier.report import figures
+from verifier.report import figures, layers
 from verifier.report.scales import Scale, Tick, around_the_bulk, finite
 
 MOST_BARS, MOST_DOTS = 300, 200
@@ -258,6 +258,26 @@ def by_entry(entries: list[Entry]) -> Drawing:
         else:
             style = "within" if bar.status == Status.PASSED else "wrong"
             drawing.paths[style] += _box((i + 0.1) * width, min(y.down(error), 99), (i + 0.9) * width, 100)
+    return drawing
+
+
+def by_layer(entries: list[Entry]) -> Drawing:
+    """Own and total errors, in the order that the layers ran."""
+    x = Scale.over([0, len(entries) - 1], 0.02)
+    y = Scale.over([1, *(error for one in entries for error in (one.own_error, one.total_error))], 0.06, True)
+    ends = [Tick(0, clipped(entries[0].key, 20)), Tick(100, clipped(entries[-1].key, 20))]
+    drawing = Drawing("layers, in order", ends, y.y_ticks(), is_logarithmic=True)
+    curves = {"line expected": [one.total_error for one in entries], "line actual": [one.own_error for one in entries]}
+    for style, errors in curves.items():
+        points = [f"{x.across(i)} {y.down(error or 0)}" for i, error in enumerate(errors) if finite([error])]
+        drawing.paths[style] = f"M{'L'.join(points)}h0" if points else ""
+    for i, entry in enumerate(entries):
+        own, total = map(layers.epsilons, (entry.own_error, entry.total_error))
+        drawing.stops.append(Stop(x.across(i), f"{entry.key}: {entry.status}, own error {own}, total error {total}"))
+        if not finite([entry.own_error]):
+            drawing.marks.append(Mark(Sign.NOT_FINITE, x.across(i), 0))
+        elif entry.status.is_bad:
+            drawing.marks.append(Mark(Sign.WRONG, x.across(i), y.down(entry.own_error or 0)))
     return drawing
 
 

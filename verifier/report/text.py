@@ -8,7 +8,7 @@ from typing import NamedTuple
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import CaseResult, Excerpt, Sample
 from verifier.model.wording import ESCAPES, number
-from verifier.report import figures
+from verifier.report import figures, layers
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # What a CI server obeys in a job's log: `::error::` at a line's start, and `##[error]` or `##vso[...]` anywhere.
@@ -68,6 +68,8 @@ def measurements(case: CaseResult) -> Iterator[str]:
     """What a case measured, pass or fail, each in a few words."""
     if case.value is not None and (case.passed or not case.worst or case.runs):  # or the worst element gives it
         yield f"value {number(case.value)}"
+    if case.passed:
+        yield from layers.summary(case)
     if case.measures:
         yield figures.measures_text(case.measures)
     if case.runs:
@@ -119,6 +121,7 @@ def story(case: CaseResult, pattern: str | None = None) -> Iterator[Line]:
     if case.counterexample:
         yield Line(Role.CAUSE, f"Smallest failing example: {figures.assignments(case.counterexample)}")
     yield from findings(case)
+    yield from (Line(Role.DETAIL, f"  {row}") for row in layers.table(case))
     if pattern:
         yield Line(Role.CAUSE, f"In this matrix: {pattern}.")
     if case.worst and not case.passed:
