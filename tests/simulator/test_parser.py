@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from simulator.rig import HEADER, ptx_kernel
 
 from verifier.simulator import CannotRun, Module, Parameter, Place, Run, SimulatorError
+from verifier.simulator.ptx.lines import Lines
 
 VARIED = ptx_kernel(
     """.shared .align 8 .b8 staged[256]; .local .align 4 .b8 depot[16];
@@ -129,3 +130,27 @@ FILES = '.file 1 "/my work/k\\303\\251rnel.cu"\n.file 2 "/usr/include/library.h"
 def test_a_finding_names_the_users_line(simulator, directives, line):
     (finding,) = simulator.run(ptx_kernel(f"{directives}\nld.u32 r2, [0];", before=FILES)).findings
     assert finding.sites[0].place == Place("/my work/kérnel.cu", line)
+
+
+@pytest.mark.parametrize(
+    "frames, blamed",
+    [
+        pytest.param(["/w/cutlass/include/cute/arch/copy.hpp", "/w/k.cu"], 1, id="CuTe"),
+        pytest.param(["/v/site-packages/torch/include/c10/util/Half.h", "/w/k.cu"], 1, id="torch"),
+        pytest.param(["/opt/cuda/bin/../targets/x86_64-linux/include/cuda_fp16.hpp", "/w/k.cu"], 1, id="toolkit"),
+        pytest.param(["/w/include/cuda/mine.cuh", "/w/k.cu"], 0, id="the user's own header"),
+        pytest.param(["/w/functor.h", "/w/include/thrust/for_each.h"], 0, id="the user's functor"),
+        pytest.param(
+            ["/w/include/cuda/std/__utility/move.h", "/w/include/cute/copy.hpp", "/w/include/cutlass/device_kernel.h"],
+            1,
+            id="a library's own kernel",
+        ),
+    ],
+)
+def test_which_frame_is_blamed(frames, blamed):
+    """Frames are listed from the innermost."""
+    lines, last = Lines(dict(enumerate(frames))), len(frames) - 1
+    lines.follow(f".loc {last} 7 1")
+    for number in reversed(range(last)):
+        lines.follow(f".loc {number} 7 1, function_name f, inlined_at {number + 1} 7 1")
+    assert lines.current == Place(frames[blamed], 7)

@@ -5,18 +5,20 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from verifier.simulator.ptx.syntax import Address, BadPtx, Bits, Group, Name, Operand, Scalar, Variable
+from verifier.simulator.ptx.syntax import Address, BadPtx, Bits, Group, Name, Operand, Register, Scalar, Variable
 
 NAME = r"[A-Za-z_$%][\w$]*"
 SPACES = ("global", "const", "shared", "local", "param", "reg")
 _INTEGER = r"(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,64}|0[0-7]{0,32}|[1-9][0-9]{0,31})U?"
-_NAMED = re.compile(rf"(!?)({NAME}(?:\.[xyz])?)(?:\+?([+-])({_INTEGER}))?", re.ASCII)
+_NAMED = re.compile(rf"(!?)({NAME}(?:\.[xyzwrgba])?)(?:\+?([+-])({_INTEGER}))?", re.ASCII)
 _WHOLE = re.compile(rf"([+-]?)({_INTEGER})")
 _BITS = re.compile(r"(-?)0(?:[fF]([0-9a-fA-F]{8})|[dD]([0-9a-fA-F]{16}))")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _OPERAND = re.compile(r"(\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]|[^,]+)(?:,|$)")
 _DECLARED = re.compile(rf"((?:\.\w+\s*(?:\([^()]*\)\s*|[0-9]{{1,9}}\s*)?)+)(?<![\w])({NAME}.*)", re.DOTALL | re.ASCII)
 _ARRAY = re.compile(rf"({NAME})((?:\[[0-9]{{0,12}}\])*)", re.ASCII)
+_REGISTER = re.compile(rf"({NAME})(?:<(\d{{1,9}})>)?", re.ASCII)
+_COORDINATES = re.compile(r"\[([^\][,]*),([^\][]*)\]")
 _TYPE = re.compile(r"(?:[busf]|bf)(8|16|32|64|128)(x2)?")
 
 
@@ -55,7 +57,8 @@ def _operand(text: str) -> Operand:
 
 
 def operands(text: str) -> tuple[Operand, ...]:
-    return tuple(map(_operand, _OPERAND.findall("".join(text.split()))))
+    """`[map, {x, y}]` gives two: the address, and then the coordinates."""
+    return tuple(map(_operand, _OPERAND.findall(_COORDINATES.sub(r"[\1],\2", "".join(text.split())))))
 
 
 def size_of(type_: str) -> int:
@@ -69,6 +72,17 @@ def declaration(text: str) -> tuple[list[str], str]:
     if not (found := _DECLARED.fullmatch(text.strip())):
         raise BadPtx(text)
     return re.findall(r"\w+", found[1]), found[2]
+
+
+def registers(text: str) -> Iterator[Register]:
+    words, names = declaration(text)
+    lengths = [int(word[1]) for word in words if word in ("v2", "v4")]
+    if len(words) != 2 + len(lengths[:1]):
+        raise BadPtx(text)
+    for name in "".join(names.split()).split(","):
+        if not (found := _REGISTER.fullmatch(name)):
+            raise BadPtx(text)
+        yield Register(found[1], words[-1], math.prod(lengths), int(found[2]) if found[2] else None)
 
 
 def variables(text: str) -> Iterator[Variable]:

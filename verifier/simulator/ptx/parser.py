@@ -1,59 +1,31 @@
-"""The structure of a PTX file, and of one function's body."""
+"""A PTX file as records, and one function's body as statements."""
 
 import math
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 
-from verifier.simulator.errors import CannotRun
-from verifier.simulator.ptx import operands
+from verifier.simulator.ptx import items, operands, passing, selectors
+from verifier.simulator.ptx.items import COMMENT, STRING, TEXT, uncommented
 from verifier.simulator.ptx.lines import Lines
 from verifier.simulator.ptx.operands import NAME
-from verifier.simulator.ptx.syntax import BadPtx, Function, Name, Scope, Source, Statement, Variable
+from verifier.simulator.ptx.syntax import BadPtx, Function, Name, Register, Scope, Source, Statement, Variable
+from verifier.simulator.ptx.vectors import Vectors
 from verifier.simulator.records import Dim3, Place
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENT = r"//[^\n]*|/\*[\s\S]*?\*/"
-_TEXT = rf'(?:[^;"/]++|{_STRING}|{_COMMENT}|/)*+'  # up to a semicolon that counts
-_IN_FILE = re.compile(
-    rf"""\s*+(?:
-        {_COMMENT} | \.(?:version|target|address_size)\b[^\n]* | \Z
-      | \.file\s+(?P<number>\d{{1,9}})\s+(?P<files>(?:{_STRING}[ \t]*)+)[^\n]*
-      | (?P<section>\.section\b[^{{]*)
-      | (?:\.(?:visible|extern|weak)\s+)*\.(?P<kind>entry|func)\b
-        (?P<header>(?:[^;{{/.]++|{_COMMENT}|\.pragma[^;]*;|\.)*+)
-      | (?P<declaration>\.{_TEXT}); | ;
-    )""",
-    re.VERBOSE | re.ASCII,
-)
 _IN_BODY = re.compile(
     rf"""\s*+(?:
-        //\ (?P<inline>begin|end)\ inline\ asm[^\n]* | {_COMMENT} | \Z
-      | (?P<loc>\.loc\b[^\n]*) | (?P<brace>[{{}}]) | (?P<label>{NAME})\s*:(?!:) | (?P<text>{_TEXT});
+        //\ (?P<inline>begin|end)\ inline\ asm[^\n]* | {COMMENT} | \Z
+      | (?P<loc>\.loc\b[^\n]*) | (?P<brace>[{{}}]) | (?P<label>{NAME})\s*:(?!:) | (?P<text>{TEXT});
     )""",
     re.VERBOSE | re.ASCII,
 )
-_BRACES = re.compile(rf"[{{}}]|{_STRING}|{_COMMENT}")
-_HEADER = re.compile(rf"\s*(?:\(([^()]*)\))?\s*({NAME})\s*(?:\(([^()]*)\))?(.*)", re.DOTALL | re.ASCII)
-_COORDINATES = re.compile(r"\[[^\][,]*,")  # `[handle, {x, y}]`, of a texture, a surface or a tensor map
 _INSTRUCTION = re.compile(rf"(?:@(!?)\s*({NAME})\s+)?([a-z][\w.:]*)(.*)", re.DOTALL | re.ASCII)
-_REGISTER = re.compile(rf"({NAME})(?:<(\d{{1,9}})>)?", re.ASCII)
-
-
-def _uncommented(text: str) -> str:
-    return re.sub(_COMMENT, " ", text).strip() if "/" in text else text.strip()
-
-
-def _end_of_braces(text: str, start: int) -> int:
-    depth = 0
-    for found in _BRACES.finditer(text, start):
-        depth += (found[0] == "{") - (found[0] == "}")
-        if not depth:
-            return found.end()
-    raise BadPtx(text[start : start + 200])
 
 
 def _path(quoted: str) -> str:
     """One string, or a folder and a name. Bytes outside ASCII are written in octal."""
-    parts = [string[1:-1].encode(errors="replace") for string in re.findall(_STRING, quoted)]
+    parts = [string[1:-1].encode(errors="replace") for string in re.findall(STRING, quoted)]
     unescaped = re.sub(rb"\\([0-3][0-7]{2})|\\(.)", lambda m: m[2] or bytes([int(m[1], 8)]), b"/".join(parts))
     return unescaped.decode(errors="replace").replace("\0", "")
 
@@ -63,64 +35,93 @@ def _dimensions(directive: str, text: str) -> Dim3 | None:
     return (int(found[1]), int(found[2] or 1), int(found[3] or 1)) if found else None
 
 
-def _parameters(text: str | None) -> tuple[Variable, ...]:
-    return tuple(variable for item in (text or "").split(",") if item.strip() for variable in operands.variables(item))
+def _number(directive: str, text: str) -> int | None:
+    return found[0] if (found := _dimensions(directive, text)) else None
 
 
-def _function(kind: str, header: str, body: str | None, line: int) -> Function:
-    if not (found := _HEADER.fullmatch(_uncommented(header))):
-        raise BadPtx(header)
-    results, name, parameters, directives = found.groups()
-    required, largest = _dimensions("reqntid", directives), _dimensions("maxntid", directives)
-    max_threads = math.prod(largest) if largest else None
+def _passed(text: str | None, registers: list[Register]) -> tuple[Variable, ...]:
+    """Results or parameters. Those that are registers are added to `registers`, and passed in a variable."""
+    variables = list[Variable]()
+    for item in filter(None, map(str.strip, (text or "").split(","))):
+        if item.startswith(".reg"):
+            registers += operands.registers(item)
+            variables.append(passing.carrier(registers[-1]))
+        else:
+            variables += operands.variables(item)
+    return tuple(variables)
+
+
+def _function(item: items.Routine) -> Function:
+    registers, largest = list[Register](), _dimensions("maxntid", item.directives)
     return Function(
-        name, kind == "entry", _parameters(results), _parameters(parameters), required, max_threads, body, line
+        item.name,
+        item.is_kernel,
+        results=_passed(item.results, registers),
+        parameters=_passed(item.parameters, registers),
+        required_block=_dimensions("reqntid", item.directives),
+        max_threads=math.prod(largest) if largest else None,
+        body=item.body,
+        line=item.line,
+        required_cluster=_dimensions("reqnctapercluster", item.directives),
+        is_explicit_cluster=".explicitcluster" in item.directives,
+        max_cluster_blocks=_number("maxclusterrank", item.directives),
+        max_registers=_number("maxnreg", item.directives),
+        min_blocks=_number("minnctapersm", item.directives),
+        registers=tuple(registers),
     )
 
 
 def parse(text: str) -> Source:
-    source, at, line, counted = Source({}, {}, {}), 0, 1, 0
-    while at < len(text):
-        if not (found := _IN_FILE.match(text, at)):
-            raise BadPtx(text[at : at + 200])
-        at = found.end()
-        if found["files"]:
-            source.files[int(found["number"])] = _path(found["files"])
-        elif found["section"]:
-            at = _end_of_braces(text, at)
-        elif found["kind"]:
-            end = _end_of_braces(text, at) if text.startswith("{", at) else at
-            line, counted = line + text.count("\n", counted, at), at
-            function = _function(found["kind"], found["header"], text[at:end] or None, line)
-            if function.body or function.name not in source.functions:
-                source.functions[function.name] = function
-            at = end
-        elif found["declaration"] and not re.search(r"\.(pragma|alias|texref|surfref|samplerref)\b", found[0]):
-            source.variables.update(
-                (each.name, each) for each in operands.variables(_uncommented(found["declaration"]))
-            )
-    return source
+    file = items.split(text)
+    functions: dict[str, Function] = {}
+    for item in file.routines:
+        if item.body or item.name not in functions:
+            functions[item.name] = _function(item)
+    for alias, name in file.aliases.items():
+        if name not in functions:
+            raise BadPtx(f".alias {alias}, {name}")
+        functions[alias] = replace(functions[name], name=alias)
+    variables: dict[str, Variable] = {}
+    for declaration in file.declarations:
+        for variable in operands.variables(declaration):
+            if not variable.is_extern or variable.name not in variables:
+                variables[variable.name] = variable
+    files = {number: _path(quoted) for number, quoted in file.files.items()}
+    return Source(functions, variables, files, file.target, file.version)
 
 
-def _declare(text: str, scope: Scope, label: str) -> None:
+def _declare(text: str, scope: Scope, label: str, vectors: Vectors) -> None:
     if text.startswith(".reg"):
-        words, names = operands.declaration(text)
-        for name in "".join(names.split()).split(","):
-            if not (found := _REGISTER.fullmatch(name)) or len(words) != 2:
-                raise BadPtx(text)
-            if found[2]:
-                scope.numbered[found[1]] = (words[1], int(found[2]))
-            else:
-                scope.registers[name] = words[1]
+        for register in operands.registers(text):
+            vectors.declare(register, scope)
     elif text.startswith(".branchtargets"):
         scope.jump_tables[label] = "".join(text.split()[1:]).split(",")
     elif not text.startswith((".pragma", ".callprototype", ".calltargets")):
         scope.variables.update((variable.name, variable) for variable in operands.variables(text))
 
 
+def _statement(text: str, scope: Scope, place: Place) -> Statement:
+    if not (parts := _INSTRUCTION.fullmatch(text)):
+        raise BadPtx(text)
+    opcode, rest = selectors.moved_to_opcode(parts[3], parts[4])
+    try:
+        given = operands.operands(rest)
+    except BadPtx:
+        raise BadPtx(text) from None
+    return Statement(opcode, given, Name(parts[2], negated=bool(parts[1])) if parts[2] else None, scope, place)
+
+
 def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
-    body, lines, statements = function.body or "", Lines(files), list[Statement]()
+    """Every register in the result is a scalar of at most 64 bits, and every call passes `.param` variables."""
+    body, lines, statements, vectors = function.body or "", Lines(files), list[Statement](), Vectors()
     scope = Scope(None, variables={variable.name: variable for variable in (*function.results, *function.parameters)})
+    for register in function.registers:
+        vectors.declare(register, scope)
+
+    def add(given: Iterable[Statement]) -> None:
+        statements.extend(lowered for statement in given for lowered in vectors.lowered(statement))
+
+    add(passing.prologue(function, scope))
     at, counted, line, label, in_assembly = 0, 0, function.line, "", False
     while at < len(body):
         if not (found := _IN_BODY.match(body, at)):
@@ -135,20 +136,11 @@ def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
         elif kind == "label":
             label = found[kind]
             scope.labels[label] = len(statements)
-        elif kind == "text" and (text := _uncommented(found[kind])):
+        elif kind == "text" and (text := uncommented(found[kind])):
             if text.startswith("."):
-                _declare(text, scope, label)
+                _declare(text, scope, label, vectors)
                 continue
-            if not (parts := _INSTRUCTION.fullmatch(text)):
-                raise BadPtx(text)
             line, counted = line + body.count("\n", counted, found.start(kind)), found.start(kind)
-            guard = Name(parts[2], negated=bool(parts[1])) if parts[2] else None
-            place = lines.current or Place("PTX", line)
-            if _COORDINATES.search(parts[4]):
-                raise CannotRun(f"The simulator cannot run the instruction `{parts[3]}` ({place}).")
-            try:
-                given = operands.operands(parts[4])
-            except BadPtx:
-                raise BadPtx(text) from None
-            statements.append(Statement(parts[3], given, guard, scope, place))
+            add(passing.lowered(_statement(text, scope, lines.current or Place("PTX", line)), function, vectors))
+    add(passing.epilogue(function, Statement("ret", (), None, scope, lines.current or Place("PTX", line))))
     return statements

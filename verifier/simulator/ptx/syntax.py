@@ -58,6 +58,16 @@ class Variable:
     initialiser: str = ""  # `initial_values` reads it
 
 
+@dataclass(frozen=True)
+class Register:
+    """A declaration. `%r<5>` has the name `%r` and a count of 5."""
+
+    name: str
+    type: str
+    length: int = 1  # of a vector
+    count: int | None = None
+
+
 @dataclass(eq=False)
 class Scope:
     """The names that one pair of braces declares."""
@@ -89,6 +99,18 @@ class Function:
     max_threads: int | None
     body: str | None  # `parse_body` reads it, since most functions of a large file are never run
     line: int  # of the PTX, where the body begins
+    required_cluster: Dim3 | None = None
+    is_explicit_cluster: bool = False  # it must be launched with a cluster's size
+    max_cluster_blocks: int | None = None
+    max_registers: int | None = None
+    min_blocks: int | None = None  # on one multiprocessor
+    registers: tuple[Register, ...] = ()  # the results and parameters that are declared `.reg`
+
+
+@dataclass(frozen=True)
+class Target:
+    sm: int = 0  # 90 for sm_90
+    is_specific: bool = False  # as sm_90a is, whose code runs on no later card
 
 
 @dataclass(frozen=True)
@@ -96,3 +118,5 @@ class Source:
     functions: dict[str, Function]
     variables: dict[str, Variable]
     files: dict[int, str]
+    target: Target = Target()
+    version: tuple[int, int] = (0, 0)
