@@ -138,3 +138,95 @@ def test_a_patch_to_a_shared_object_is_put_back(project, patch):
     actual, expected = (f"{{python: 'shared.py:{name}', as: numpy, args: [1]}}" for name in ("patches", "plain"))
     cases = project.run(f"actual: {actual}, expected: {expected}, matrix: {{n: [1, 2]}}")
     assert [(case.worst.actual, case.worst.expected) for case in cases] == [(9, 2), (9, 2)]
+
+
+STATES = {
+    "an item of a list": ("S = [2]", "S[0] = 3", "S[0]"),
+    "an appended item": ("S = [2]", "S.append(3)", "S[-1]"),
+    "a private global": ("_s = 2", "global _s; _s = 3", "_s"),
+    "a global that was None": ("s = None", "global s; s = 3", "s or 2"),
+    "a new global": ("", "global s; s = 3", "globals().get('s', 2)"),
+    "a shared memo": ("memo = {}", "memo[0] = 3", "memo.setdefault(0, 2)"),
+    "a deleted key": ("S = {'a': 2}", "S.pop('a', 0)", "S.get('a', 3)"),
+    "deep inside": ("S = {'a': ([{2}],)}", "S['a'][0][0].add(3)", "max(S['a'][0][0])"),
+    "an array": ("S = np.full(4, 2.0)[::2]", "S[:] = 3", "S[1]"),
+    "a tensor": ("S = torch.tensor(2.0)", "S.fill_(3)", "S.item()"),
+    "a module's weight": ("S = torch.nn.PReLU(init=2)", "S.weight.data = torch.tensor([3.0])", "S.weight.item()"),
+    "a class's list": ("class C: s = [2]", "C.s[0] = 3", "C.s[0]"),
+    "a slot": ("class C: __slots__ = 's',\nS = C(); S.s = 2", "S.s = 3", "S.s"),
+    "a default": ("def g(s=[2]): return s", "g()[0] = 3", "g()[0]"),
+    "a closure": ("g = (lambda s: lambda: s)([2])", "g()[0] = 3", "g()[0]"),
+    "a function's attribute": ("def g(): pass", "g.s = 3", "getattr(g, 's', 2)"),
+    "a function's code": ("g = lambda: 2", "g.__code__ = (lambda: 3).__code__", "g()"),
+    "a cached function": ("@functools.cache\ndef g(): return [2]", "g()[0] = 3", "g()[0]"),
+    "the environment": ("", "os.environ['FACTOR'] = '3'", "int(os.environ.get('FACTOR', 2))"),
+    "a library's code": (
+        "",
+        "colorsys.rgb_to_yiq.__code__ = (lambda *_: [3]).__code__",
+        "max(2, colorsys.rgb_to_yiq(0, 0, 0)[0])",
+    ),
+    "a library's table": ("", "token.tok_name[0] = 'abc'", "3 if token.tok_name[0] == 'abc' else 2"),
+    "a library's list": ("", "calendar.mdays[0] = 3", "calendar.mdays[0] or 2"),
+    "a global hook": (
+        "",
+        "torch.nn.modules.module.register_module_forward_hook(lambda *_: 3)",
+        "torch.nn.Identity()(2)",
+    ),
+    "a mode": (
+        "class M(torch.overrides.TorchFunctionMode):\n"
+        "    def __torch_function__(_, f, types, args=(), kwargs=None):\n"
+        "        return 3 if f is torch.numel else f(*args, **kwargs or {})",
+        "M().__enter__()",
+        "torch.numel(torch.ones(2))",
+    ),
+}
+
+
+def stateful(project, setup, change, reading):
+    project.write(
+        "ops.py",
+        f"import calendar, colorsys, functools, os, token\nimport numpy as np, torch\n{setup}\n"
+        f"def slow(): return {reading}\ndef fast():\n    {change}\n    return slow()\n",
+    )
+    cases = project.run("actual: {python: 'ops.py:fast'}, expected: {python: 'ops.py:slow'}, matrix: {n: [1, 2]}")
+    return [(case.worst.actual, case.worst.expected) if case.worst else case.message for case in cases]
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_state_that_actual_changes_never_reaches_expected(here, name):
+    assert stateful(here, *STATES[name]) == [(3, 2), (3, 2)]
+
+
+def test_a_kernel_registered_over_torchs_own_stays_with_actual(project):
+    change = (
+        "kept or (kept.append(torch.library.Library('aten', 'IMPL')), kept[0].impl('tanh', lambda x: x + 1, 'CPU'))"
+    )
+    assert stateful(project, "kept = []", change, "torch.tanh(torch.zeros(())).item() + 2") == [(3, 2), (3, 2)]
+
+
+def test_both_sides_may_fill_one_cache_and_draw_from_one_generator(here):
+    here.write(
+        "ops.py",
+        """
+        import numpy as np
+        table, noise, out = None, np.random.default_rng(0), np.zeros(3)
+        def slow():
+            global table
+            table = np.arange(3.0) if table is None else table
+            return table + noise.normal()
+        def fast():
+            out[:] = slow()
+            return out
+        """,
+    )
+    sides = "actual: {python: 'ops.py:fast', as: numpy}, expected: {python: 'ops.py:slow', as: numpy}"
+    assert statuses(here, f"{sides}, repeat: 1") == ["passed"] * 3
+
+
+@pytest.mark.parametrize("change, outcome", [("pass", ("passed",)), ("S[0] = 3", ("error", "put back"))])
+def test_an_array_too_large_to_copy_must_stay_as_it_is(here, monkeypatch, change, outcome):
+    monkeypatch.setattr("verifier.live.holders.MOST_COPIED", 8)
+    here.write(
+        "ops.py", f"import numpy as np\nS = np.ones(4)\nslow = lambda: S[0]\ndef fast():\n    {change}\n    return S[0]"
+    )
+    here.expect("actual: {python: 'ops.py:fast'}, expected: {python: 'ops.py:slow'}", *outcome)

@@ -12,12 +12,14 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from verifier.model.errors import VerifierError, describe_exception
 from verifier.model.wording import did_you_mean
+from verifier.system import bytecode
 
 NOT_THE_USERS = (str(Path(__file__).parent.parent) + os.sep, sysconfig.get_path("stdlib") + os.sep)
 
@@ -66,6 +68,17 @@ def _top(name: str) -> str:
     return name.partition(".")[0]
 
 
+_get_code = SourceFileLoader.get_code
+
+
+def _get_current_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+    """Never the bytecode of what the user's file held a moment ago."""
+    path = loader.get_filename(name)
+    if _is_installed(path) or bytecode.drop_if_outdated(importlib.util.cache_from_source(path), path):
+        return _get_code(loader, name)
+    return loader.source_to_code(loader.get_data(path), path)
+
+
 @dataclass(eq=False)
 class Home:
     """Where some of the user's code lives."""
@@ -85,6 +98,7 @@ class Homes:
     def of(self, *folders: str) -> Home:
         if not self.known:
             self.common_path, self.common_modules = list(sys.path), frozenset(sys.modules)
+            SourceFileLoader.get_code = _get_current_code  # type: ignore[assignment,method-assign]
         folders = tuple(dict.fromkeys(folders))
         return self.known.setdefault(folders, Home([*folders, *self.common_path]))
 
@@ -136,11 +150,13 @@ def _import_file(path: Path) -> ModuleType:
         found = importlib.util.spec_from_file_location(name, path)
         assert found and found.loader
         sys.modules[name] = importlib.util.module_from_spec(found)
+        found._initializing = True  # type: ignore[attr-defined]  # as `import` marks it
         try:
             found.loader.exec_module(sys.modules[name])
         except BaseException:
             del sys.modules[name]
             raise
+        found._initializing = False  # type: ignore[attr-defined]
     return sys.modules[name]
 
 

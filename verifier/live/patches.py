@@ -1,134 +1,128 @@
-"""Keeping what `actual` patches to `actual`.
+"""Keeping what `actual` changes to `actual`.
 
-Code under test often replaces a library's function or class with its own, which is the very thing that a reference
-would call. So the namespaces of modules and classes are compared before and after it runs. What it replaced is put
-back for everything else, and replaced again whenever it runs once more: it may have patched only when imported.
+Code under test often replaces a library's function with its own, or changes the state of a module, which may be the
+very thing that a reference then uses. So all that can hold state is compared before and after it runs. What it changed
+is put back for everything else, and changed again whenever it runs once more: it may have done so only when imported.
 """
 
 import builtins
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
-from types import FunctionType, ModuleType
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from types import FunctionType
 from typing import Any
 
+from verifier.live.holders import (
+    IMMUTABLE_TYPE,
+    UNWATCHED,
+    Functions,
+    Holder,
+    LibraryList,
+    LibraryNames,
+    OwnState,
+    Patch,
+)
 from verifier.live.imports import globals_of, is_users
+from verifier.live.operators import Override, noting_overrides
 from verifier.live.switches import Switch, host_switches, torch_switches
 
-IMMUTABLE_TYPE = 1 << 8
-INHERITED = object()  # in place of the original, where a class or an object had no attribute of its own
-# Their state follows the process, or is kept by the guard itself.
-UNWATCHED = ("sys", "importlib", "threading", "multiprocessing", "verifier", "triton")
+LARGEST_TABLE = 1000  # items. A library's larger dicts and lists are data or caches, and no registries of functions
 
 
-@dataclass
-class Patch:
-    assign: Callable[[Any], Any]
-    original: Any
-    replacement: Any
+def _is_loading(module: object) -> bool:
+    return getattr(globals_of(module).get("__spec__"), "_initializing", False)
 
 
-def _assign(owner: Any, name: str, value: Any) -> None:
-    if isinstance(owner, dict):
-        if value is INHERITED:
-            owner.pop(name, None)
-        else:
-            owner[name] = value
-        return
-    with contextlib.suppress(AttributeError, TypeError):  # a metaclass may forbid it
-        if value is INHERITED:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, value)
+class Libraries:
+    """Their modules' globals, their classes and functions, and their public tables."""
 
+    def __init__(self) -> None:
+        self.holders: dict[int, Holder] = {}  # by the identity of the owner, which each keeps alive
+        self._functions: dict[int, FunctionType] = {}
+        self._unwatched_functions: list[FunctionType] = []
 
-def _is_patch(name: object, original: Any, replacement: Any) -> bool:
-    """`np.tanh = mine` and `helpers.scale = 9` are. A library's `_ready = True` or `cache = None` filled in is not."""
-    if original is replacement or original is None:
-        return False
-    return callable(original) or hasattr(type(original), "__get__") or not str(name).startswith("_")
+    def _watch(self, owner: dict[Any, Any] | type, is_module: bool = False) -> None:
+        self.holders[id(owner)] = names = LibraryNames(owner)
+        for name, value in names.saved.items():
+            kind = type(value)
+            is_public = not str(name).startswith("_") or name in ("__call__", "__init__")
+            if kind is FunctionType:
+                if is_public and id(value) not in self._functions:
+                    self._functions[id(value)] = value
+                    self._unwatched_functions.append(value)
+            elif not is_module or id(value) in self.holders:
+                continue
+            elif issubclass(kind, type):
+                if not value.__flags__ & IMMUTABLE_TYPE and not is_users(sys.modules.get(str(value.__module__))):
+                    self._watch(value)
+            elif is_public and kind is list and len(value) <= LARGEST_TABLE:
+                self.holders[id(value)] = LibraryList(value)
+            elif is_public and issubclass(kind, dict) and value is not sys.modules and self._is_plain_table(value):
+                self.holders[id(value)] = LibraryNames(value)
 
+    @staticmethod
+    def _is_plain_table(table: dict[Any, Any]) -> bool:
+        """A lazy one would import all that it lists."""
+        return type(table).items in (dict.items, OrderedDict.items) and dict.__len__(table) <= LARGEST_TABLE
 
-class Namespace:
-    """A module's globals, a class or an object's attributes, and what it held when it was last looked at."""
+    def add(self, modules: Iterable[dict[str, Any]]) -> None:
+        for module_globals in modules:
+            self._watch(module_globals, is_module=True)
+        if self._unwatched_functions:
+            self.holders[id(self._unwatched_functions)] = Functions(self._unwatched_functions)
+            self._unwatched_functions = []
 
-    def __init__(self, owner: dict[str, Any] | type, bases: tuple[type, ...] = ()) -> None:
-        self.owner = owner
-        self.bases = owner.__mro__[1:] if isinstance(owner, type) else bases  # what a new name may hide
-        self.live: Mapping[str, Any] = owner if isinstance(owner, dict) else vars(owner)
-        self.saved = dict(self.live)
-
-    def is_unchanged(self) -> bool:
-        try:
-            return self.live == self.saved  # by identity first, so this is quick
-        except Exception:  # only a replaced value is asked whether it is equal, and an array cannot say
-            return False
-
-    def patches(self) -> Iterator[Patch]:
-        for name, value in list(self.live.items()):
-            assign = partial(_assign, self.owner, name)
-            if name in self.saved:
-                if _is_patch(name, self.saved[name], value):
-                    yield Patch(assign, self.saved[name], value)
-            else:
-                inherited = next((vars(base)[name] for base in self.bases if name in vars(base)), None)
-                if _is_patch(name, inherited, value) and not isinstance(inherited, cached_property):
-                    yield Patch(assign, INHERITED, value)
-
-
-def _attributes_of(item: object) -> dict[str, Any] | None:
-    """Those of a plain object, without waking a lazy one."""
-    kind = type(item)
-    if issubclass(kind, type | ModuleType | FunctionType) or kind.__module__.partition(".")[0] in UNWATCHED:
-        return None
-    try:
-        attributes = object.__getattribute__(item, "__dict__")
-    except AttributeError:
-        return None
-    return attributes if type(attributes) is dict else None
-
-
-def _is_loading_library(module: object) -> bool:
-    return getattr(globals_of(module).get("__spec__"), "_initializing", False) and not is_users(module)
+    def refresh(self) -> None:
+        """Take what others have changed since as the way that things are."""
+        for key, holder in list(self.holders.items()):
+            if holder.is_unchanged():
+                continue
+            if isinstance(holder, LibraryNames):
+                self._watch(holder.owner, is_module="__spec__" in holder.saved)
+            elif isinstance(holder, Functions):
+                self.holders[key] = Functions(holder.functions)
+            elif isinstance(holder, LibraryList):
+                holder.saved = holder.read()
+        self.add(())
 
 
 class Patches:
     def __init__(self) -> None:
         self.found: list[Patch] = []
-        self.namespaces: dict[int, Namespace] = {}  # by the identity of the owner, which each keeps alive
+        self.overrides: list[Override] = []
+        self.libraries, self.own = Libraries(), OwnState()
         self.switches: list[tuple[Switch, Any]] = []  # with their values
         self.seen: dict[str, object] = {}  # `sys.modules`, as last looked at
-
-    def _watch(self, owner: dict[str, Any] | type, bases: tuple[type, ...] = ()) -> None:
-        self.namespaces[id(owner)] = namespace = Namespace(owner, bases)
-        if not isinstance(owner, dict):
-            return
-        # The user's own tables and objects of settings are watched too. A library's are mostly caches.
-        with_tables = "__spec__" in owner and is_users(sys.modules.get(owner.get("__name__", "")))
-        for name, value in namespace.saved.items():
-            is_class = issubclass(type(value), type) and not value.__flags__ & IMMUTABLE_TYPE
-            is_own = with_tables and not name.startswith("_")
-            if is_class or (is_own and type(value) is dict):
-                if id(value) not in self.namespaces:
-                    self._watch(value)
-            elif is_own and (held := _attributes_of(value)) is not None and id(held) not in self.namespaces:
-                self._watch(held, type(value).__mro__)
+        self.shared: set[str] = set()  # the modules that anything but `actual` has imported
+        self.loaded: set[str] = set()  # all that were there when `actual` last ended
 
     def _watch_new_modules(self) -> None:
-        """A library may patch itself while it loads, so none is looked at until that is over."""
+        """A module is looked at once it has loaded. Libraries may also patch each other until they all have."""
         new = {name: module for name, module in sys.modules.copy().items() if self.seen.get(name) is not module}
-        if any(map(_is_loading_library, new.values())):
+        if any(_is_loading(module) and not is_users(module) for module in new.values()):
             return
+        new = {name: module for name, module in new.items() if not _is_loading(module)}
         self.seen |= new
+        libraries = []
         for name, module in new.items():
-            is_internal = "._" in f".{name}" and not is_users(module)
-            is_known = id(globals_of(module)) in self.namespaces
-            if not (is_internal or is_known or name.partition(".")[0] in UNWATCHED):
-                self._watch(globals_of(module))
+            if is_users(module):
+                self.own.add(globals_of(module), name in self.shared)
+            elif "._" not in f".{name}" and name.partition(".")[0] not in UNWATCHED:
+                libraries.append(globals_of(module))
+        self.libraries.add(space for space in libraries if id(space) not in self.libraries.holders)
         if "torch" in new:
             self._read_switches(torch_switches())
+
+    def _refresh(self) -> None:
+        self.shared |= sys.modules.keys() - self.loaded
+        self.libraries.refresh()
+        if not all(holder.is_unchanged() for holder in self.own.holders):
+            self.own = OwnState()
+            for name, module in self.seen.items():
+                if is_users(module):
+                    self.own.add(globals_of(module), name in self.shared)
+        self._watch_new_modules()
 
     def _read_switches(self, switches: Iterable[Switch]) -> None:
         self.switches += [(switch, switch.value()) for switch in switches]
@@ -147,17 +141,20 @@ class Patches:
 
         builtins.__import__ = import_and_watch
         try:
-            yield
+            with noting_overrides(self.overrides):
+                yield
         finally:
             builtins.__import__ = original
 
-    def _changes(self) -> Iterator[Patch]:
-        for namespace in self.namespaces.values():
-            if not namespace.is_unchanged():
-                yield from namespace.patches()
+    def _changes(self, runs_python: bool) -> Iterator[Patch]:
         for switch, original in self.switches:
             if original is not None and (now := switch.value()) not in (original, None):
                 yield Patch(switch.assign, original, now)
+        if runs_python:
+            yield from (override.patch for override in reversed(self.overrides))
+            for holder in (*self.libraries.holders.values(), *self.own.holders):
+                if not holder.is_unchanged():
+                    yield from holder.patches()
 
     def _apply(self) -> None:
         for patch in self.found:
@@ -166,16 +163,13 @@ class Patches:
     def keep(self) -> None:
         """Leave the process as `actual` would have left it."""
         self._apply()
-        self.found = []
+        self.found, self.overrides = [], []
 
     @contextlib.contextmanager
     def applied(self, runs_python: bool = True) -> Iterator[None]:
         """The block in which `actual`'s code is imported or called. Compiled code can only set switches."""
         if runs_python:
-            for namespace in list(self.namespaces.values()):
-                if not namespace.is_unchanged():
-                    self._watch(namespace.owner, namespace.bases)
-            self._watch_new_modules()
+            self._refresh()
         self.switches = []
         self._read_switches([*host_switches(), *torch_switches()])
         self._apply()
@@ -183,6 +177,9 @@ class Patches:
             with self._watching_imports() if runs_python else contextlib.nullcontext():
                 yield
         finally:
-            self.found = list(self._changes())
-            for patch in self.found:
-                patch.assign(patch.original)
+            self.found, self.loaded = [], set(sys.modules)
+            try:
+                self.found += self._changes(runs_python)
+            finally:
+                for patch in self.found:
+                    patch.assign(patch.original)

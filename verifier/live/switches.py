@@ -1,6 +1,7 @@
 """Settings of the whole process that change its numbers, and that no Python namespace holds."""
 
 import ctypes
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ TORCH_BACKEND_FLAGS = (
     "cuda.matmul.allow_bf16_reduced_precision_reduction",
     "cuda.matmul.allow_fp16_accumulation",
 )
+ATTENTION_BACKENDS = ("flash", "mem_efficient", "math", "cudnn")
 
 
 @dataclass
@@ -38,6 +40,37 @@ class Switch:
             return None
 
 
+def _refill(table: Any, items: dict[Any, Any]) -> None:
+    for name in table.keys() - items.keys():
+        del table[name]
+    table.update(items)
+
+
+def _table(table: Any) -> Switch:
+    return Switch(partial(dict, table), partial(_refill, table))
+
+
+def _stack(read: Callable[[], list[Any]], pop: Callable[[], Any], push: Callable[[Any], Any]) -> Switch:
+    def assign(modes: list[Any]) -> None:
+        for _ in read():
+            pop()
+        for mode in modes:
+            push(mode)
+
+    return Switch(read, assign)
+
+
+def _torch_hooks(torch: Any) -> Iterator[Switch]:
+    """Hooks on every module, and modes that were entered and never left, such as the default device."""
+    of_modules = vars(torch.nn.modules.module)
+    yield from (
+        _table(held) for name, held in of_modules.items() if name.startswith("_global_") and isinstance(held, dict)
+    )
+    functions, dispatch = torch.overrides, torch.utils._python_dispatch
+    yield _stack(functions._get_current_function_mode_stack, functions._pop_mode, functions._push_mode)
+    yield _stack(dispatch._get_current_dispatch_mode_stack, dispatch._pop_mode, dispatch._push_mode)
+
+
 def torch_switches() -> Iterator[Switch]:
     if (torch := sys.modules.get("torch")) is None:
         return
@@ -47,6 +80,11 @@ def torch_switches() -> Iterator[Switch]:
     yield Switch(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision)
     for device in ("cpu", "cuda"):
         yield Switch(partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device))
+        yield Switch(partial(torch.get_autocast_dtype, device), partial(torch.set_autocast_dtype, device))
+    for backend in ATTENTION_BACKENDS:
+        names = f"{backend}_sdp_enabled", f"enable_{backend}_sdp"
+        yield Switch(*(getattr(torch.backends.cuda, name) for name in names))
+    yield from _torch_hooks(torch)
     for flag in TORCH_BACKEND_FLAGS:
         owner, _, name = f"backends.{flag}".rpartition(".")
         yield Switch(partial(attrgetter(f"backends.{flag}"), torch), partial(setattr, attrgetter(owner)(torch), name))
@@ -65,5 +103,6 @@ def _floating_point_environment() -> bytes:
 
 
 def host_switches() -> Iterator[Switch]:
+    yield _table(os.environ)
     yield Switch(_floating_point_environment, lambda state: _c_library().fesetenv(state))
     yield Switch(np.geterr, lambda handling: np.seterr(**handling))

@@ -1,0 +1,393 @@
+"""The places in which Python code keeps state. Each remembers what it held, and can be set to that or back."""
+
+import contextlib
+import functools
+import operator
+import pickle
+import random
+import sys
+import zlib
+from abc import ABC, abstractmethod
+from argparse import Namespace
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from verifier.live.imports import is_users
+from verifier.model.errors import VerifierError
+
+ABSENT = object()  # in place of a value, where there is none
+# Their state follows the process, or is kept by the guard itself.
+UNWATCHED = ("sys", "importlib", "threading", "multiprocessing", "verifier", "triton")
+MOST_COPIED = 256 << 20  # bytes of arrays. A change to any more is seen, and cannot be undone
+IMMUTABLE_TYPE = 1 << 8
+PLAIN_DICTS = (dict, OrderedDict, defaultdict, Counter)
+FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
+_STATELESS = {int, float, complex, bool, str, bytes, type(None), ModuleType}
+_CACHED_FUNCTION = type(functools.cache(abs))
+
+
+@dataclass
+class Patch:
+    assign: Callable[[Any], Any]
+    original: Any
+    replacement: Any
+
+
+class Holder(ABC):
+    @abstractmethod
+    def is_unchanged(self) -> bool: ...
+
+    @abstractmethod
+    def patches(self) -> Iterator[Patch]:
+        """What has changed."""
+
+
+def _are_same(first: Iterable[object], second: Iterable[object]) -> bool:
+    return all(map(operator.is_, first, second))
+
+
+def _assign(owner: Any, name: Any, value: Any) -> None:
+    if not isinstance(owner, dict):
+        with contextlib.suppress(AttributeError, TypeError):  # a metaclass may forbid it
+            delattr(owner, name) if value is ABSENT else setattr(owner, name, value)
+    elif value is ABSENT:
+        owner.pop(name, None)
+    else:
+        owner[name] = value
+
+
+class LibraryNames(Holder):
+    """A library's globals, class, object or table. It fills caches of its own, so only a replacement counts."""
+
+    def __init__(self, owner: dict[Any, Any] | type, bases: tuple[type, ...] = ()) -> None:
+        self.owner = owner
+        self.bases = owner.__mro__[1:] if isinstance(owner, type) else bases  # what a new name may hide
+        self.live: Mapping[Any, Any] = owner if isinstance(owner, dict) else vars(owner)
+        self.saved = dict.copy(owner) if type(owner) is dict else dict(self.live.items())
+
+    def is_unchanged(self) -> bool:
+        try:
+            return self.saved == self.live  # by identity first, so this is quick
+        except Exception:  # only a replaced value is asked whether it is equal, and an array cannot say
+            return False
+
+    @staticmethod
+    def _is_patch(name: object, original: Any, replacement: Any) -> bool:
+        """`np.tanh = mine` is. A library's `_ready = True`, or a `cache = None` that it fills in, is not."""
+        if original is replacement or original is None:
+            return False
+        return callable(original) or hasattr(type(original), "__get__") or not str(name).startswith("_")
+
+    def patches(self) -> Iterator[Patch]:
+        for name, value in list(self.live.items()):
+            assign = partial(_assign, self.owner, name)
+            if name in self.saved:
+                if self._is_patch(name, self.saved[name], value):
+                    yield Patch(assign, self.saved[name], value)
+            else:
+                inherited = next((vars(base)[name] for base in self.bases if name in vars(base)), None)
+                if self._is_patch(name, inherited, value) and not isinstance(inherited, cached_property):
+                    yield Patch(assign, ABSENT, value)
+
+
+class OwnNames(LibraryNames):
+    """The user's globals, class, object or dict, in which every change counts."""
+
+    def is_unchanged(self) -> bool:
+        live, saved = self.live, self.saved
+        return len(live) == len(saved) and _are_same(live.values(), saved.values()) and _are_same(live, saved)
+
+    @staticmethod
+    def _is_installed_by_a_tool(name: object, value: object) -> bool:
+        """Python, torch.compile and Triton add globals, and count on finding them again."""
+        origin = (
+            getattr(value, "__module__", None) if isinstance(value, type | FunctionType) else type(value).__module__
+        )
+        return str(name).startswith("__") or isinstance(value, ModuleType) or str(origin).partition(".")[0] == "triton"
+
+    def patches(self) -> Iterator[Patch]:
+        is_module = "__spec__" in self.saved
+        for name in [*self.saved, *(name for name in self.live if name not in self.saved)]:
+            original, value = self.saved.get(name, ABSENT), self.live.get(name, ABSENT)
+            is_tools = is_module and original is ABSENT and self._is_installed_by_a_tool(name, value)
+            if value is not original and not is_tools:
+                yield Patch(partial(_assign, self.owner, name), original, value)
+
+
+class Whole(Holder):
+    """Anything that is read and written in one piece."""
+
+    def __init__(
+        self, read: Callable[[], Any], write: Callable[[Any], Any], same: Callable[[Any, Any], bool] = operator.is_
+    ) -> None:
+        self.read, self.write, self.same, self.saved = read, write, same, read()
+
+    def is_unchanged(self) -> bool:
+        return self.same(self.saved, self.read())
+
+    def patches(self) -> Iterator[Patch]:
+        yield Patch(self.write, self.saved, self.read())
+
+
+def _same_items(first: list[object], second: list[object]) -> bool:
+    return len(first) == len(second) and _are_same(first, second)
+
+
+def items_of(container: list[Any] | deque[Any] | set[Any]) -> Whole:
+    def write(items: list[object]) -> None:
+        container.clear()
+        container.update(items) if isinstance(container, set) else container.extend(items)
+
+    return Whole(partial(list, container), write, _same_items)
+
+
+class LibraryList(Whole):
+    """As with a library's names, what it adds is its own business."""
+
+    def __init__(self, items: list[object]) -> None:
+        super().__init__(items.copy, partial(items.__setitem__, slice(None)), _same_items)
+
+    def patches(self) -> Iterator[Patch]:
+        if len(self.saved) == len(self.read()):
+            yield from super().patches()
+
+
+class Functions(Holder):
+    """The code and the defaults of many functions at once, since a library has tens of thousands."""
+
+    def __init__(self, functions: list[FunctionType]) -> None:
+        self.functions = functions
+        self.saved = {part: list(self._read(part)) for part in FUNCTION_PARTS}
+
+    def _read(self, part: str) -> Iterator[object]:
+        return map(operator.attrgetter(part), self.functions)
+
+    def is_unchanged(self) -> bool:
+        return all(_are_same(saved, self._read(part)) for part, saved in self.saved.items())
+
+    def patches(self) -> Iterator[Patch]:
+        for part, saved in self.saved.items():
+            for function, original, now in zip(self.functions, saved, self._read(part), strict=True):
+                if now is not original:
+                    yield Patch(partial(setattr, function, part), original, now)
+
+
+class TooLarge(Whole):
+    """An array of which only a fingerprint is kept."""
+
+    def __init__(self, fingerprint: Callable[[], object], shape: Iterable[int]) -> None:
+        super().__init__(fingerprint, lambda _: None, operator.eq)
+        self.shape = list(shape)
+
+    def patches(self) -> Iterator[Patch]:
+        raise VerifierError(
+            f"it changed an array of shape {self.shape} that a module holds, and `expected` could see that. "
+            f"No more than {MOST_COPIED >> 20} MiB of such arrays can be put back.",
+            hint="Pass the array as an input, or have the code make its own with `init`.",
+        )
+
+
+def _array_holders(array: np.ndarray, fits: bool) -> list[Holder]:
+    if not fits:
+        return [TooLarge(lambda: zlib.crc32(array.ravel("K").view(np.uint8).data), array.shape)]
+
+    def write(data: bytes) -> None:
+        array[...] = np.frombuffer(data, array.dtype).reshape(array.shape)
+
+    return [Whole(array.tobytes, write, operator.eq)]
+
+
+def _tensor_holders(tensor: Any, fits: bool) -> Iterator[Holder]:
+    torch, memory = sys.modules["torch"], tensor.data
+
+    def write(data: Any) -> None:
+        with torch.inference_mode(memory.is_inference()):
+            memory.copy_(data)
+
+    def same_bits(*both: Any) -> bool:
+        return torch.equal(*(one.reshape(-1).view(torch.uint8) for one in both))
+
+    def same_memory(*both: Any) -> bool:
+        return len({(one.data_ptr(), one.shape, one.stride(), one.dtype) for one in both}) == 1
+
+    yield Whole(lambda: tensor.data, partial(setattr, tensor, "data"), same_memory)
+    if fits and 0 not in memory.stride():
+        yield Whole(partial(memory.clone, memory_format=torch.contiguous_format), write, same_bits)
+    elif not tensor.is_inference():
+        yield TooLarge(lambda: tensor._version, tensor.shape)
+
+
+def _same_state(first: object, second: object) -> bool:
+    return pickle.dumps(first) == pickle.dumps(second)
+
+
+def _generator_holder(item: Any) -> Holder | None:
+    torch, numpys = sys.modules.get("torch"), sys.modules.get("numpy.random")
+    if type(item) is random.Random:
+        return Whole(item.getstate, item.setstate, operator.eq)
+    if numpys and type(item) is numpys.Generator:
+        bits = item.bit_generator
+        return Whole(lambda: bits.state, partial(setattr, bits, "state"), _same_state)
+    if numpys and type(item) is numpys.RandomState:
+        return Whole(item.get_state, item.set_state, _same_state)
+    return Whole(item.get_state, item.set_state, torch.equal) if torch and type(item) is torch.Generator else None
+
+
+def _cell_holder(cell: CellType) -> Whole:
+    def read() -> object:
+        try:
+            return cell.cell_contents
+        except ValueError:
+            return ABSENT
+
+    return Whole(read, partial(_assign, cell, "cell_contents"))
+
+
+def _slot_holder(item: object, slot: MemberDescriptorType) -> Whole:
+    def read() -> object:
+        try:
+            return slot.__get__(item)
+        except AttributeError:
+            return ABSENT
+
+    return Whole(read, lambda value: slot.__delete__(item) if value is ABSENT else slot.__set__(item, value))
+
+
+class CachedFunction(Holder):
+    """A cache of functools' cannot be set back. Once `actual` has used it, everything else gets a new one."""
+
+    def __init__(self, owner: dict[Any, Any] | type, name: object, function: Any) -> None:
+        self.assign, self.function, self.saved = partial(_assign, owner, name), function, function.cache_info()
+
+    def is_unchanged(self) -> bool:
+        return self.function.cache_info().misses == self.saved.misses
+
+    def patches(self) -> Iterator[Patch]:
+        anew = functools.lru_cache(**self.function.cache_parameters())(self.function.__wrapped__)
+        yield Patch(self.assign, anew, self.function)
+
+
+def _is_users(definition: object) -> bool:
+    return is_users(sys.modules.get(str(getattr(definition, "__module__", ""))))
+
+
+def _attributes_of(item: object) -> dict[str, Any] | None:
+    """Without waking a lazy object."""
+    try:
+        attributes = object.__getattribute__(item, "__dict__")
+    except AttributeError:
+        return None
+    return attributes if type(attributes) is dict else None
+
+
+class OwnState:
+    """All that the user's modules hold, at any depth, short of the insides of libraries' objects."""
+
+    def __init__(self) -> None:
+        self.holders: list[Holder] = []
+        self._seen: dict[int, object] = {}  # it keeps each alive, so that no other takes its id
+        self._copied = 0
+        self._is_shared = True
+
+    def add(self, module_globals: dict[str, Any], is_shared: bool) -> None:
+        """A module that only `actual` has imported is not shared, and may change arrays of any size."""
+        self._is_shared = is_shared
+        waiting: deque[object] = deque([module_globals])
+        functions = []
+        while waiting:
+            if id(item := waiting.popleft()) in self._seen:
+                continue
+            self._seen[id(item)] = item
+            if type(item) is FunctionType and _is_users(item):
+                functions.append(item)
+            waiting += [inner for inner in self._visit(item) if type(inner) not in _STATELESS]
+        self.holders.append(Functions(functions))
+
+    def _names(self, owner: dict[Any, Any] | type) -> Iterable[object]:
+        self.holders.append(names := OwnNames(owner))
+        held = {name: value for name, value in names.saved.items() if name not in ("__builtins__", "__annotations__")}
+        for name, value in held.items():
+            if type(value) is _CACHED_FUNCTION and _is_users(value.__wrapped__):
+                self.holders.append(CachedFunction(owner, name, value))
+        return held.values()
+
+    def _array(self, holders: Callable[[Any, bool], Iterable[Holder]], array: Any) -> None:
+        fits = self._copied + array.nbytes <= MOST_COPIED
+        self._copied += array.nbytes if fits else 0
+        if fits or self._is_shared:
+            self.holders += holders(array, fits)
+
+    def _visit(self, item: Any) -> Iterable[object]:
+        """Watch one object, and return those that it holds."""
+        kind, torch = type(item), sys.modules.get("torch")
+        if kind in PLAIN_DICTS:
+            is_a_librarys = "__spec__" in item and not is_users(sys.modules.get(item.get("__name__", "")))
+            return () if is_a_librarys or item is sys.modules else self._names(item)
+        if kind in (list, deque, set):
+            self.holders.append(items := items_of(item))
+            return () if item is sys.path else items.saved
+        if issubclass(kind, tuple | frozenset):
+            return item
+        if kind is bytearray:
+            self.holders.append(Whole(partial(bytes, item), partial(item.__setitem__, slice(None)), operator.eq))
+        elif kind is np.ndarray:
+            if item.flags.writeable and item.size and not item.dtype.hasobject:
+                self._array(_array_holders, item)
+        elif torch and kind in (torch.Tensor, torch.nn.Parameter):
+            is_dense = item.layout is torch.strided and not (item.is_meta or item.is_nested or item.is_quantized)
+            if is_dense and item.numel():
+                self._array(_tensor_holders, item)
+        elif kind is CellType:
+            self.holders.append(cell := _cell_holder(item))
+            return [cell.saved]
+        elif generator := _generator_holder(item):
+            self.holders.append(generator)
+        else:
+            return self._visit_code_or_object(item)
+        return ()
+
+    def _visit_code_or_object(self, item: Any) -> Iterable[object]:
+        kind = type(item)
+        if kind is FunctionType:
+            # A decorator's wrapper carries the name of the user's module, and the closure of a library's.
+            if not is_users(sys.modules.get(item.__globals__.get("__name__", ""))):
+                return [vars(item).get("__wrapped__")]
+            return [vars(item), item.__defaults__, item.__kwdefaults__, item.__closure__]
+        if kind in (staticmethod, classmethod, _CACHED_FUNCTION):
+            return [item.__wrapped__]
+        if kind is MethodType:
+            return [item.__self__, item.__func__]
+        if kind is partial:
+            return [item.func, item.args, item.keywords]
+        if kind is property:
+            return [item.fget]
+        if issubclass(kind, type):
+            return self._names(item) if _is_users(item) and not item.__flags__ & IMMUTABLE_TYPE else ()
+        if issubclass(kind, ModuleType) or str(kind.__module__).partition(".")[0] in UNWATCHED:
+            return ()
+        return self._visit_object(item)
+
+    def _visit_object(self, item: Any) -> Iterator[object]:
+        kind, attributes, torch = type(item), _attributes_of(item), sys.modules.get("torch")
+        is_torch_module = torch and issubclass(kind, torch.nn.Module) and kind.__name__ != "OptimizedModule"
+        if not (_is_users(kind) or is_torch_module or kind in (SimpleNamespace, Namespace)):
+            if attributes:
+                self.holders.append(LibraryNames(attributes, kind.__mro__))
+            return
+        yield from (attributes, kind)
+        if issubclass(kind, dict):
+            yield from self._names(item)
+        elif issubclass(kind, list | set | deque):
+            self.holders.append(items := items_of(item))
+            yield from items.saved
+        for base in filter(_is_users, kind.__mro__):
+            for slot in vars(base).values():
+                if type(slot) is MemberDescriptorType:
+                    self.holders.append(held := _slot_holder(item, slot))
+                    yield held.saved
