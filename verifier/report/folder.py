@@ -44,6 +44,12 @@ class ReportFolder:
         self._has_begun = False
 
     def __enter__(self) -> Self:
+        if foreign := placeholder.foreign_files(self.path):
+            raise UsageError(
+                f"the reports would replace {', '.join(str(self.path / name) for name in foreign)}, "
+                "which verifier did not write.",
+                hint="Give --out a folder of its own, or move that away.",
+            )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             while self._journal is None:

@@ -5,6 +5,8 @@ This imports only the standard library, so that a green report is gone within mo
 
 import contextlib
 import json
+import os
+import re
 import time
 from pathlib import Path
 
@@ -28,6 +30,34 @@ PAGE = f"""<!doctype html>
 <body style="color-scheme: light dark; margin: 24px; font: 14px system-ui"><h1>1 error</h1><p>{MESSAGE}</p></body>
 </html>
 """
+# How each file that we write begins, in every release.
+BEGINNINGS = {
+    "results.json": rb'\s*\{\s*"version": ?\d+,\s*"command"',
+    "junit.xml": rb'(?s).*?<testsuites [^>]*name="verifier"',
+    "report.html": rb"(?s).*?<title>[^<]*verifier",
+    "summary.md": rb"### \S+ verifier: ",
+    "journal.jsonl": rb'\{"spec": ',
+}
+
+
+def _is_ours(path: Path) -> bool:
+    """An empty or missing file has nothing to lose."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(2048)
+            if not start or re.match(BEGINNINGS[path.name], start):
+                return True
+            # A tool such as jq may have laid it out anew.
+            return path.name == "results.json" and "verifier" in json.loads(start + file.read())["environment"]
+    except OSError as error:  # trouble with the folder is reported when it is written to
+        return not (isinstance(error, PermissionError) and os.path.exists(path))
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def foreign_files(folder: Path) -> list[str]:
+    """Those that a report would replace, and that verifier did not write."""
+    return [name for name in BEGINNINGS if not _is_ours(folder / name)]
 
 
 def reports(command: str, options: dict[str, str]) -> dict[str, str]:
@@ -67,5 +97,5 @@ def withdraw_if_green(folder: Path, command: str) -> None:
     """A red report stays, for --last-failed. Trouble with the folder is reported when the run itself writes to it."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         summary = json.loads((folder / "results.json").read_bytes())["summary"]
-        if not summary["failed"] and not summary["error"]:
-            write_reports(folder, reports(command, {}))
+        if not summary["failed"] and not summary["error"] and "results.json" not in (kept := foreign_files(folder)):
+            write_reports(folder, {name: text for name, text in reports(command, {}).items() if name not in kept})

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,25 @@ from verifier.spec.check import Check, Overrides
 from verifier.spec.expand import Expansion
 from verifier.spec.fields import fields_in
 from verifier.spec.problems import Problems
+from verifier.system import secrets
+from verifier.system.secrets import MASK, Secrets
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(("_", "."))
+
+
+def _specs_below(top: Path, seen: set[Path]) -> Iterator[Path]:
+    """A linked folder is followed once. It goes by its real name, so that a `..` in its specs means one thing."""
+    seen.add(top.resolve())
+    for folder, subfolders, files in os.walk(top, onerror=_refuse_unreadable):
+        subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
+        specs = [name for name in files if name.lower().endswith((".yaml", ".yml"))]
+        yield from (Path(folder, name) for name in specs if not is_hidden(name))
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in subfolders)):
+            # Nor up to a folder that holds this one, whose other YAML files are no specs of ours.
+            if (real := link.resolve()) not in seen and not Path(folder).resolve().is_relative_to(real):
+                yield from _specs_below(Path(shown(real)), seen)
 
 
 def discover(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
@@ -28,12 +43,8 @@ def discover(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
         if not path.exists():
             hint = suggestion(path.name, os.listdir(path.parent) if path.parent.is_dir() else [])
             raise UsageError(f"{path}: no such file or folder.{hint}")
-        files = [] if path.is_dir() else [path]
-        for folder, subfolders, files_here in os.walk(path, onerror=_refuse_unreadable) if path.is_dir() else ():
-            subfolders[:] = [name for name in subfolders if not is_hidden(name)]
-            specs = [name for name in files_here if name.lower().endswith((".yaml", ".yml"))]
-            files += [Path(folder, name) for name in specs if not is_hidden(name)]
-        for file in sorted(files):
+        files = _specs_below(path, set()) if path.is_dir() else [path]
+        for file in sorted(files, key=lambda file: (not file.is_relative_to(path), file)):
             found.setdefault(file.resolve(), file)
     return list(found.values())
 
@@ -63,6 +74,34 @@ def _variables(loaded: document.Document, overrides: Overrides, problems: Proble
     return scope
 
 
+def secrets_of(cases: list[Case]) -> set[str]:
+    """Those in their variables, their matrices and their commands' `env`."""
+    found = _secrets_of_matrices(cases)
+    for case in cases:
+        found.update(secrets.values_in(item for item in case.scope.items() if item[0] not in case.params))
+        found.update(secrets.values_in(pair for one in case.sources() if one.command for pair in one.command.env))
+    return found
+
+
+def _secrets_of_matrices(cases: list[Case]) -> set[str]:
+    swept = (item for case in cases for item in case.params.items() if not secrets.may_name_an_entry(item[0]))
+    return set(secrets.values_in(swept))
+
+
+def _mask_names(cases: list[Case], scope: Mapping[str, object], given: Mapping[str, object]) -> None:
+    """Now, so that `list`, `-k`, shards and reports all know a case by one name.
+
+    A variable that the spec spells out is left: `key: train_loss` must not rename the check `train_loss`.
+    """
+    from_environment = set(secrets.values_in(scope.items())) & set(os.environ.values())
+    known = Secrets(given, from_environment | _secrets_of_matrices(cases))
+    taken: Counter[str] = Counter()
+    for case in cases:
+        if (name := known.masked_in(case.name)) != case.name:
+            taken[name] += 1
+            case.name, case.check = name if taken[name] == 1 else f"{name}#{taken[name]}", known.masked(case.check)
+
+
 def load_file(path: Path, overrides: Overrides) -> list[Case]:
     problems, cases, loaded = Problems(), [], None
     with problems.at(Position(shown(path), 1, 1)):
@@ -83,13 +122,13 @@ def load_file(path: Path, overrides: Overrides) -> list[Case]:
         for case in cases:
             case.spec_digest = loaded.digest
     if not problems:
+        _mask_names(cases, scope, overrides.variables)
         return cases
     lines = problems.lines()
+    message = Secrets(overrides.variables, secrets.values_in(scope.items())).masked("\n".join(lines))
     first = problems.found[lines[0]]
     name = shown(path)
-    return [
-        Case(name, first.line if first.file == name else 1, name, name, decided=Decision("error", "\n".join(lines)))
-    ]
+    return [Case(name, first.line if first.file == name else 1, name, name, decided=Decision("error", message))]
 
 
 def include_problems(path: Path) -> list[str] | None:
@@ -115,13 +154,17 @@ def load(
     keys: GivenKeys | None = None,
 ) -> list[Case]:
     variables, cases, used = variables or {}, [], set()
+    for name, value in variables.items():
+        if isinstance(value, str) and value == MASK:
+            raise UsageError(f"reports hide the value of `{name}`, which is a secret. Give it again: --set {name}=...")
     for path in discover(paths):
         overrides = Overrides(variables, seed, keys or GivenKeys())
         try:
             own = load_file(path, overrides)
         except Exception as error:  # the other specs must still run
             name = shown(path)
-            own = [Case(name, 1, name, name, decided=Decision("error", f"while reading {name}: {describe_bug(error)}"))]
+            message = Secrets(variables).masked(f"while reading {name}: {describe_bug(error)}")
+            own = [Case(name, 1, name, name, decided=Decision("error", message))]
         for case in own:
             case.overridden = frozenset(variables.keys() & overrides.used)
         cases += own
