@@ -125,6 +125,7 @@ NARROWINGS = [
     ("f32", "u64"),
     ("f64", "s64"),
     ("f16", "s64"),
+    ("f16", "s32"),
 ]
 CASES = [
     *(case for t in ("f32", "f64", "f16", "f16x2", "bf16", "bf16x2") for case in arithmetic(t)),
@@ -149,10 +150,13 @@ CASES = [
         lambda a, b: (abs(b) > 1e-30) & (abs(b) < 1e30),
         {"rtol": 3e-7, "atol": 1e-37},
     ),
-    approximate("ex2", np.exp2, -120, 120, rtol=5e-7),
-    approximate("lg2", np.log2, 1e-30, 1e30, rtol=5e-7, atol=5e-7),
-    approximate("sin", np.sin, -3.14, 3.14, atol=2e-6),
-    approximate("cos", np.cos, -3.14, 3.14, atol=2e-6),
+    Case("ex2.approx.f32", F32, lambda a: np.exp2(wide(a)), close={"rtol": 2**-22, "atol": 2**-148}),
+    Case("ex2.approx.f16x2", "f16x2 f16x2", lambda a: np.exp2(wide(a)), close={"rtol": 2**-9.9, "atol": 2**-24}),
+    Case("lg2.approx.f32", F32, lambda a: np.log2(wide(a)), close={"rtol": 2**-22, "atol": 2**-22}),
+    approximate("sin", np.sin, -6.28, 6.28, atol=2**-20.5),
+    approximate("cos", np.cos, -314, 314, atol=2**-14.7),
+    Case("rcp.approx.ftz.f64", "f64 f64", lambda a: flushed(1 / flushed(a)), close={"rtol": 2**-18, "atol": 3e-308}),
+    Case("rsqrt.approx.ftz.f64", "f64 f64", lambda a: 1 / np.sqrt(flushed(a)), close={"rtol": 2**-18}),
     approximate("tanh", np.tanh, -np.inf, np.inf, rtol=1e-3),
     approximate("rsqrt", lambda a: a**-0.5, 1e-30, 1e30, rtol=5e-7),
     # Comparisons
@@ -240,6 +244,39 @@ def test_every_float16_goes_to_float8_and_back(simulator, name, dtype):
     body = f"mad.wide.u32 x, t, 4, x; ld.b32 r2, [x]; cvt.rn.satfinite.{name}x2.f16x2 h0, r2; cvt.rn.f16x2.{name}x2 r2, h0; st.b32 [x], r2;"
     simulator.launch(ptx_kernel(body, "x"), grid=128, block=256, x=values)
     np.testing.assert_array_equal(values, expected)
+
+
+def each_gives(device, instruction, values):
+    """For an instruction from r2 to r2."""
+    x = np.array(values)
+    device.launch(
+        ptx_kernel(f"mad.wide.u32 x, t, 4, x; ld.b32 r2, [x]; {instruction}; st.b32 [x], r2;", "x"), block=len(x), x=x
+    )
+    return x
+
+
+@pytest.mark.parametrize(
+    "instruction, keeps_payload",
+    [
+        ("add.f32 r2, r2, r2", False),
+        ("fma.rn.f32 r2, r2, r2, r2", False),
+        ("max.f32 r2, r2, r2", False),
+        ("sqrt.rn.f32 r2, r2", False),
+        ("sin.approx.f32 r2, r2", False),
+        ("add.f16x2 r2, r2, r2", False),
+        ("mov.f32 r2, r2", True),
+        ("copysign.f32 r2, r2, r2", True),
+    ],
+)
+def test_arithmetic_gives_the_cards_own_nan(device, instruction, keeps_payload):
+    nans = np.array([0x7FC07E01, 0xFFC1FE00, 0x7F817C01], np.uint32)
+    expected = nans if keeps_payload else 0x7FFF7FFF if "f16" in instruction else 0x7FFFFFFF
+    np.testing.assert_array_equal(each_gives(device, instruction, nans), expected)
+
+
+def test_the_quick_sine_loses_accuracy_as_the_angle_grows(device):
+    angles = np.linspace(9_000, 10_000, 256, dtype=np.float32)
+    assert 1e-4 < abs(each_gives(device, "sin.approx.f32 r2, r2", angles) - np.sin(wide(angles))).max() < 1e-2
 
 
 def test_the_callers_flushing_of_subnormals_does_not_reach_the_kernel(simulator):

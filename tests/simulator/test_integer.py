@@ -94,6 +94,7 @@ CASES = [
     Case("sub.sat.s32", "s32 s32 s32", lambda a, b: clamped(a - b)),
     Case("mul24.lo.s32", "s32 s32 s32", lambda a, b: signed(a, 24) * signed(b, 24)),
     Case("mad24.hi.u32", THREE, lambda a, b, c: (a % 2**24 * (b % 2**24) >> 16) + c),
+    Case("mad24.hi.sat.s32", "s32 " * 4, lambda a, b, c: clamped((signed(a, 24) * signed(b, 24) >> 16) + c)),
     Case("sad.s32", "s32 s32 s32 s32", lambda a, b, c: abs(a - b) + c),
     Case("abs.s32", "s32 s32", abs),
     Case("neg.s64", "s64 s64", lambda a: -a),
@@ -148,3 +149,10 @@ def test_a_carry_chain_does_64_bit_arithmetic(device, chain, reference):
     body = f"mad.wide.u32 x, t, 16, x; ld.v4.u32 {{r4, r5, r6, r7}}, [x]; {chain} st.v2.u32 [x], {{r2, r3}};"
     device.launch(ptx_kernel(body, "x"), block=64, x=values)
     np.testing.assert_array_equal(values[:, 0], expected)
+
+
+def test_a_subtraction_sets_the_carry_where_nothing_was_borrowed(device):
+    x = np.array([[5, 3], [3, 5], [4, 4], [0, 0]], np.uint32)
+    body = "mad.wide.u32 x, t, 8, x; ld.v2.u32 {r2, r3}, [x]; sub.cc.u32 r2, r2, r3; addc.u32 r2, 0, 0; st.u32 [x], r2;"
+    device.launch(ptx_kernel(body, "x"), block=4, x=x)
+    assert list(x[:, 0]) == [1, 0, 1, 1]

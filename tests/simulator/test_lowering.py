@@ -46,6 +46,10 @@ def test_vector_registers(device, body, expected):
     assert after(device, body) == expected
 
 
+def test_a_register_plus_a_constant(device):
+    assert after(device, "ld.b32 r2, [x+4]; st.b32 [x], r2 + 5;") == [7, 2, 3, 4]
+
+
 def test_a_function_takes_and_gives_registers(device):
     function = """.func (.reg .v2 .u32 both, .reg .pred is_small) split(.reg .u32 n) {
         setp.lt.u32 is_small, n, 2; mov.u32 both.x, n; mov.u32 both.y, 50; @is_small ret; mul.lo.u32 both.y, n, 10; }"""

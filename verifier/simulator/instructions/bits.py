@@ -24,6 +24,10 @@ ROWS = (
     Row("not", ("pred",), "!a", "T = T"),
     Row("cnot", UNTYPED, "!a", "T = T"),
     Row("lop3", B32, "looked_up(a, b, c, e)", "T = T T T T"),
+    *(
+        Row(f"lop3.{name}", B32, "looked_up(a, b, c, e)", "T pred = T T T T pred", then=f"d1 = (d != 0) {operator} f;")
+        for name, operator in (("and", "&"), ("or", "|"))
+    ),
     Row("shl", UNTYPED, "(a << (b & ({BITS} - 1))) & -({U})(b < {BITS})", "T = T u32"),
     Row("shr", (*UNTYPED, *UNSIGNED), "(a >> (b & ({BITS} - 1))) & -({U})(b < {BITS})", "T = T u32"),
     Row("shr", SIGNED, "a >> MIN(b, {BITS} - 1)", "T = T u32"),

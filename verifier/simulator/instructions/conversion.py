@@ -22,6 +22,7 @@ HALVES = ("f16", "bf16")
 FLOAT8_PAIRS = ("e4m3x2", "e5m2x2")
 TYPES = (*WHOLE, *FLOATS, *HALVES, "f16x2", "bf16x2", "tf32", *FLOAT8_PAIRS)
 TO_WHOLE = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+TF32_BIASES = {"rna": "0x1000", "rn": "0xfff + (f32_bits(a) >> 13 & 1)", "rz": "0"}
 WINDOWS = {"shared": "SHARED_WINDOW", "shared::cta": "SHARED_WINDOW", "local": "LOCAL_WINDOW"}
 HOST_SPACES = ("global", "const", "param")
 
@@ -48,7 +49,9 @@ def _limits(type_: str) -> tuple[int, int]:
 
 def _whole_from_whole(instruction: Instruction, to: str, source: str) -> Lanewise:
     low, high = _limits(to)
-    value = f"CLAMP((s128)a, -(s128){-low}ull, (s128){high - 1}ull)" if instruction.has("sat") else "a"
+    least, beyond = _limits(source)
+    bounds = f"({source}){max(low, least) % 2**64}ull, ({source}){min(high, beyond) - 1}ull"
+    value = f"CLAMP(a, {bounds})" if instruction.has("sat") else "a"
     return Lanewise(results(to) + inputs(source), f"d = {value};")
 
 
@@ -69,14 +72,17 @@ def _limited(instruction: Instruction, to: str) -> str:
 
 
 def _to_float(instruction: Instruction, to: str, source: str) -> Lanewise:
-    slots = results(to) + inputs(source)
+    slots, limits = results(to) + inputs(source), _limited(instruction, to)
+    if to == "f32" and source in ("f16", "f32"):  # a bfloat16 is only shifted, and a double's payload is kept
+        limits += " d = canonical(d);"
     if to == source and (whole := instruction.take(TO_WHOLE)):
-        return Lanewise(slots, f"d = {TO_WHOLE[whole]}(a);{_limited(instruction, to)}")
+        return Lanewise(slots, f"d = {TO_WHOLE[whole]}{'' if to == 'f64' else 'f'}(a);{limits}")
     rounding = instruction.take(ROUNDING) or "rn"
-    if to in FLOATS or (rounding == "rn" and source in ("f32", *HALVES)):
-        return Lanewise(slots, f"d = a;{_limited(instruction, to)}", rounding=rounding)
+    fits_a_float = source == "f32" or bits_of(source) <= 16 or (to == "f16" and source in WHOLE)  # or overflows anyway
+    if to in FLOATS or (rounding == "rn" and fits_a_float):
+        return Lanewise(slots, f"d = a;{limits}", rounding=rounding)
     exact = f"odd_from_{source}(a)" if source in ("s64", "u64") else "a"
-    return Lanewise(slots, f"d = {to}_rounded({exact}, {ROUNDING[rounding]});{_limited(instruction, to)}", is_slow=True)
+    return Lanewise(slots, f"d = {to}_rounded({exact}, {ROUNDING[rounding]});{limits}", is_slow=True)
 
 
 def _to_pair(instruction: Instruction, to: str) -> Lanewise:
@@ -86,13 +92,13 @@ def _to_pair(instruction: Instruction, to: str) -> Lanewise:
 
 
 def _to_tf32(instruction: Instruction) -> Lanewise:
-    rounding = instruction.need(("rna", "rn", "rz"))
-    value = "f32_bits(a) & ~0x1fffu" if rounding == "rz" else f"tf32_bits(a, {int(rounding == 'rna')})"
-    return Lanewise(results("b32") + inputs("f32"), f"d = {value};")
+    bias, value = TF32_BIASES[instruction.need(TF32_BIASES)], "RECTIFIED(a)" if instruction.has("relu") else "a"
+    return Lanewise(
+        results("b32") + inputs("f32"), f"d = tf32_bits({value}, {bias}, {int(instruction.has('satfinite'))});"
+    )
 
 
 def _float8(instruction: Instruction, to: str, source: str) -> Lanewise:
-    """sm_89's conversions, which Triton needs for e4m3."""
     instruction.need(("rn",))
     limit = "RECTIFIED" if instruction.has("relu") else ""
     if to == "f16x2":
@@ -104,7 +110,7 @@ def _float8(instruction: Instruction, to: str, source: str) -> Lanewise:
         (inputs("f32", "f32"), "a", "b") if source == "f32" else (inputs("b32"), "f16_value(a >> 16)", "f16_value(a)")
     )
     code = f"d = {to[:4]}_bits({limit}({high})) << 8 | {to[:4]}_bits({limit}({low}));"
-    return Lanewise(results("b16") + given, code, is_slow=True)
+    return Lanewise(results("b16") + given, code)
 
 
 def _pack_saturated(instruction: Instruction) -> Lanewise:

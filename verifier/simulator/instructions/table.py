@@ -18,7 +18,10 @@ from verifier.simulator.instructions.forms import (
 
 @dataclass(frozen=True)
 class Row:
-    """In `signature` and `value`, T is the instruction's type, W twice as wide, and U unsigned; BITS is its width."""
+    """In `signature` and `value`, T is the instruction's type and BITS its width.
+
+    W is twice as wide, U is unsigned, and TWICE is both.
+    """
 
     name: str  # the opcode, and the modifiers that it must have
     types: tuple[str, ...]
@@ -27,6 +30,7 @@ class Row:
     options: str = ""  # of `round`, `ftz`, `sat` and `relu`
     then: str = ""  # a further statement
     is_slow: bool = False
+    keeps_payload: bool = False  # of a NaN
 
 
 def _slots(role: Role, types: str, meanings: dict[str, str]) -> list[Slot]:
@@ -40,13 +44,15 @@ def _operation(row: Row, instruction: Instruction) -> Lanewise:
         instruction.need((modifier,))
     type_, options = instruction.need(row.types), row.options.split()
     bits, letter = bits_of(type_), "s" if type_.startswith("s") else "u"
-    meanings = {"T": type_, "W": f"{letter}{2 * bits}", "U": f"u{bits}"}
+    meanings = {"T": type_, "W": f"{letter}{2 * bits}", "U": f"u{bits}", "TWICE": f"u{2 * bits}"}
     written, read = row.signature.split("=")
     code = f"d = {row.value}; {row.then}".format(**meanings, BITS=bits, SIGNED=int(letter == "s"))
     if "sat" in options and instruction.has("sat"):
         code += " d = SATURATED(d);"
     if "relu" in options and instruction.has("relu"):
         code += " d = RECTIFIED(d);"
+    if meanings.get(written.strip()) == "f32" and not row.keeps_payload:
+        code += " d = canonical(d);"
     return Lanewise(
         (*_slots(Role.RESULT, written, meanings), *_slots(Role.INPUT, read, meanings)),
         code,

@@ -63,7 +63,19 @@ class Vectors:
             return Group(elements) if len(elements) > 1 else elements[0]
         return operand
 
+    def _sums_apart(self, statement: Statement) -> Iterator[Statement]:
+        """An operand such as `r + 1` gets an addition of its own."""
+        for index, operand in enumerate(statement.operands):
+            if isinstance(operand, Name) and operand.offset and (found := self.find(operand.text, statement.scope)):
+                total, type_ = Name(f"%sum.{index}"), f"u{found[0].type[1:]}"
+                operands = (*statement.operands[:index], total, *statement.operands[index + 1 :])
+                statement = replace(statement, operands=operands, scope=Scope(statement.scope, {total.text: type_}))
+                yield replace(statement, opcode=f"add.{type_}", operands=(total, Name(operand.text), operand.offset))
+        yield statement
+
     def lowered(self, statement: Statement) -> Iterator[Statement]:
+        *sums, statement = self._sums_apart(statement)
+        yield from sums
         opcode = statement.opcode
         if self._has_vectors:
             operands = tuple(self._scalars(operand, statement.scope) for operand in statement.operands)

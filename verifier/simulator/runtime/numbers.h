@@ -37,7 +37,13 @@ INLINE u64 f64_bits(f64 value) {
         .bits;
 }
 
+/* Arithmetic on floats and halves gives one NaN, whatever went in. Doubles keep their payloads, as on the host. */
 #define HALF_NAN 0x7fffu
+#define F32_NAN 0x7fffffffu
+INLINE f32 canonical(f32 value) { return value != value ? f32_value(F32_NAN) : value; }
+
+/* What a tensor copy puts in each 16 bits outside the tensor, where it is asked for NaNs. */
+#define FILL_NAN 0x7ff7u
 
 INLINE f32 bf16_value(u32 bits) { return f32_value(bits << 16); }
 
@@ -99,9 +105,10 @@ INLINE f32 odd_fma(f32 a, f32 b, f32 c) {
     return f32_value((bits - (inexact & too_far)) | inexact);
 }
 
-INLINE u32 tf32_bits(f32 value, bool ties_away) {
-    u32 bits = f32_bits(value), half = ties_away ? 0x1000 : 0xfff + (bits >> 13 & 1);
-    return value != value ? 0x7fffe000 : (bits + half) & ~0x1fffu;
+/* `bias` is what is added before the low 13 bits are dropped. */
+INLINE u32 tf32_bits(f32 value, u32 bias, bool saturates) {
+    u32 bits = f32_bits(value), size = ((bits & 0x7fffffff) + bias) & ~0x1fffu;
+    return value != value ? F32_NAN & ~0x1fffu : (bits & 0x80000000) | (saturates ? MIN(size, 0x7f7fe000) : size);
 }
 
 /* float8, which saturates. Scaled so that the exponents agree, each is the top of an f16. */
@@ -110,14 +117,17 @@ INLINE f32 e4m3_value(u32 bits) {
     return (bits & 0x7f) == 0x7f ? NAN : f16_value((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256;
 }
 
-INLINE u32 e5m2_bits(f32 value) {
-    return value != value ? 0x7f : f16_bits(rounded_to(CLAMP(value, -57344, 57344), 3, -16, 57344, FE_TONEAREST)) >> 8;
+INLINE u32 float8_bits(f32 value, int fraction_bits, int bias, f32 largest) {
+    int dropped = 23 - fraction_bits;
+    u32 size = MIN(f32_bits(value) & 0x7fffffff, f32_bits(largest));
+    u32 normal = (size - ((127u - bias) << 23) + (1u << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
+    u32 anchor = (128u - bias + dropped) << 23; /* its last place is the smallest step */
+    u32 subnormal = f32_bits(f32_value(size) + f32_value(anchor)) - anchor;
+    return value != value ? 0x7f : (f32_bits(value) >> 24 & 0x80) | (size < (128u - bias) << 23 ? subnormal : normal);
 }
 
-INLINE u32 e4m3_bits(f32 value) {
-    u32 bits = f16_bits(rounded_to(CLAMP(value, -448, 448), 4, -9, 448, FE_TONEAREST) / 256);
-    return value != value ? 0x7f : (bits >> 8 & 0x80) | (bits >> 7 & 0x7f);
-}
+INLINE u32 e5m2_bits(f32 value) { return float8_bits(value, 2, 15, 57344); }
+INLINE u32 e4m3_bits(f32 value) { return float8_bits(value, 3, 7, 448); }
 
 /* ---- Floating-point operations ---- */
 
@@ -130,6 +140,59 @@ INLINE u32 e4m3_bits(f32 value) {
 
 /* The hardware multiplies by a reciprocal that is flushed to zero. */
 INLINE f32 quick_quotient(f32 a, f32 b) { return fabsf(b) > 0x1p126f ? a * copysignf(0, b) : a / b; }
+
+/* ---- The approximate functions. Series in doubles vectorise, and give the same bits on every host. ---- */
+
+#define LN_2 0.6931471805599453
+
+INLINE f64 power_of_two(f64 x) {
+    x = x < -200 ? -200 : x > 200 ? 200 : x;
+    f64 shifted = x + 0x1.8p52; /* its last bits are the nearest whole number */
+    f64 r = (x - (shifted - 0x1.8p52)) * LN_2, square = r * r;
+    f64 even = 1 + square * (1. / 2 + square * (1. / 24 + square * (1. / 720 + square * (1. / 40320))));
+    f64 odd = 1 + square * (1. / 6 + square * (1. / 120 + square * (1. / 5040 + square * (1. / 362880))));
+    return (even + r * odd) * f64_value((f64_bits(shifted) + 1023) << 52);
+}
+
+INLINE f32 binary_logarithm(f32 a) {
+    bool is_subnormal = a < 0x1p-126f;
+    u32 bits = f32_bits(is_subnormal ? a * 0x1p24f : a);
+    s32 exponent = (s32)(bits - f32_bits(0.70710678f)) >> 23;
+    f64 m = f32_value(bits - ((u32)exponent << 23)), s = (m - 1) / (m + 1), q = s * s;
+    f64 series = 1 + q * (1. / 3 + q * (1. / 5 + q * (1. / 7 + q * (1. / 9 + q * (1. / 11)))));
+    f32 result = (exponent - (is_subnormal ? 24 : 0)) + s * series * (2 / LN_2);
+    return a == 0 ? -INFINITY : a == INFINITY ? a : a > 0 ? result : NAN;
+}
+
+INLINE f32 hyperbolic_tangent(f32 a) {
+    f64 x = fabsf(a), grown = power_of_two(x * (2 / LN_2)), square = x * x;
+    f32 near_zero = x * (1 - square * (1. / 3 - square * (2. / 15))), elsewhere = (grown - 1) / (grown + 1);
+    return copysignf(fabsf(a) < 0x1p-5f ? near_zero : elsewhere, a);
+}
+
+/* The hardware takes an angle in turns, from a float product that is truncated. Hence the error of `__sinf`, which
+ * grows with the angle: this gives the bounds that PTX documents for 2 pi and for 100 pi. */
+INLINE f64 part_of_a_turn(f32 angle) {
+    f64 turns = f64_value(f64_bits((f64)fabsf(angle) * 0.15915494f) & ~low_bits(29));
+    return turns - rint(turns);
+}
+
+/* For up to a quarter of a turn. */
+INLINE f32 sine_of_turns(f64 turns) {
+    f64 x = turns * (2 * M_PI), q = x * x;
+    f64 tail = 1. / 5040 - q * (1. / 362880 - q * (1. / 39916800 - q * (1. / 6227020800)));
+    return x * (1 - q * (1. / 6 - q * (1. / 120 - q * tail)));
+}
+
+INLINE f32 quick_sine(f32 angle) {
+    f64 turns = part_of_a_turn(angle);
+    return copysignf(1, angle) * sine_of_turns(copysign(MIN(fabs(turns), 0.5 - fabs(turns)), turns));
+}
+
+INLINE f32 quick_cosine(f32 angle) { return sine_of_turns(0.25 - fabs(part_of_a_turn(angle))); }
+
+/* The quick reciprocals of a double see and give only its upper word. */
+INLINE f64 upper_word(f64 x) { return f64_value(x != x ? 0x7fffffffull << 32 : f64_bits(x) & ~low_bits(32)); }
 
 /* ---- Integers ---- */
 
