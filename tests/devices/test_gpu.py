@@ -19,7 +19,7 @@ from verifier.live import group, randomness
 from verifier.model.errors import VerifierError
 from verifier.model.settings import Settings
 from verifier.numerics.engines import gpu
-from verifier.sources.context import Context
+from verifier.sources.request import Assignment
 from verifier.spec.load import load
 from verifier.system import machine
 from verifier.worker.case import examine
@@ -92,7 +92,7 @@ def examined(project, actual, more="expected: {torch: 2 * x}"):
     (case,) = load(
         [project.spec(f"device: cuda, inputs: {{x: {{random: normal, shape: 3}}}}, actual: {{{actual}}}, {more}")]
     )
-    return examine(Context(case), Settings())
+    return examine(Assignment(case), Settings())
 
 
 STREAMS = """

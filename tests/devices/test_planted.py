@@ -4,6 +4,7 @@ import pytest
 from project import ROOT, by_name, kinds
 
 import verifier
+from verifier.model.given import GivenKeys
 from verifier.model.settings import Settings
 from verifier.runner.execution import RunRequest, carry_out
 from verifier.runner.plan import Selection
@@ -31,7 +32,9 @@ def assert_caught(case, tags):
 @pytest.fixture(scope="module")
 def simulated():
     pytest.importorskip("triton")
-    return by_name(carry_out(RunRequest([SPEC], Selection(names=list(SIMULATED), device="simulator"), Settings())))
+    return by_name(
+        carry_out(RunRequest([SPEC], Selection(names=list(SIMULATED), keys=GivenKeys("simulator")), Settings()))
+    )
 
 
 @needs_nvcc

@@ -9,7 +9,7 @@ import verifier
 from verifier.devices import simulator
 from verifier.model.errors import Unavailable
 from verifier.model.settings import Settings
-from verifier.sources.context import Context
+from verifier.sources.request import Assignment
 from verifier.spec.load import load
 from verifier.worker.case import examine
 
@@ -36,7 +36,7 @@ def python(name, *more, args="x", **options):
 
 def in_this_process(project, check):
     (case,) = load([project.spec(check)])
-    return examine(Context(case), Settings())
+    return examine(Assignment(case), Settings())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ from verifier.formats import logs
 from verifier.formats.logs.query import queries_of
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
+from verifier.model.sources import FileSource
 from verifier.sources import shaping
-from verifier.sources.file import request_for
+from verifier.sources.stored import request_for
 
 
 class Files:
@@ -53,8 +53,8 @@ class Files:
 
     def source(self, content, name="a.csv", **keys):
         """What a `file` source with these keys gives."""
-        value = formats.read(request_for(self.write(name, content), keys, self.notes))
-        return shaping.apply(value, keys, SimpleNamespace(notes=self.notes, number_scope={}))
+        source = FileSource.read({"file": str(self.write(name, content))} | keys)
+        return shaping.apply(formats.read(request_for(source, self.notes)), source, {}, self.notes)
 
     def verdict(self, actual, expected, name="a.csv", tolerance=None, **keys):
         """`passed`, `unchecked`, `failed` or `error`, and what is said. A number for `expected` is a bound on size."""

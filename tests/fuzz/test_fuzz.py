@@ -140,7 +140,7 @@ def test_any_list_item_can_be_rerun(project, item):
 
 def test_a_fuzzed_case_can_be_sent_to_another_machine(project, fuzzed):
     case = pickle.loads(pickle.dumps(load([project.spec(fuzzed("good"))])[0]))
-    assert case.search.maker.make({"rows": 2, "cols": 3}, 0).inputs["x"].options["shape"] == [2, 3]
+    assert case.search.maker.make({"rows": 2, "cols": 3}, 0).inputs["x"].shape == [2, 3]
 
 
 def test_set_changes_a_range(project):

@@ -6,7 +6,7 @@ from verifier.judging.status import Demands, conclude
 from verifier.live.imports import HOMES
 from verifier.live.patches import Patches
 from verifier.model.settings import Settings
-from verifier.sources.context import Context
+from verifier.sources.request import Assignment
 from verifier.spec.load import load
 from verifier.worker.case import run_case
 
@@ -19,7 +19,7 @@ def here(project, monkeypatch):
     def run(*checks, top=""):
         cases = load([project.spec(*checks, top=top)])
         assert [case.decided for case in cases if case.decided] == []
-        return [conclude(run_case(Context(c, patches=patches), settings), Demands.of(c, settings)) for c in cases]
+        return [conclude(run_case(Assignment(c, patches=patches), settings), Demands.of(c, settings)) for c in cases]
 
     monkeypatch.setattr(project, "run", run)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -69,8 +69,8 @@ def test_a_reduction_does_not_hide_unwritten_memory(here):
     here.expect(check, "failed", "unwritten")
 
 
-def test_code_that_narrows_its_result_is_warned(here):
-    here.expect(python("half"), "passed", "narrow: actual is bfloat16, narrower than its inputs' float32")
+def test_code_that_narrows_its_result_fails(here):
+    here.expect(python("half"), "failed", "narrow: actual is bfloat16, narrower than its inputs' float32")
 
 
 @pytest.mark.parametrize(

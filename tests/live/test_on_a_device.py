@@ -10,7 +10,7 @@ from verifier.devices.cpu import Host
 from verifier.expr import Code
 from verifier.live.call import Call, Launcher
 from verifier.live.guard import Guard
-from verifier.model.case import SourceSpec
+from verifier.model.sources import PythonSource
 
 SIZE = 100_000
 
@@ -40,7 +40,7 @@ class Remote(Host):
 def guarded(kernel, dtype="float32"):
     options = {"outputs": {"y": {"like": "x"}}, "args": [Code("x", None)]}
     inputs = {"x": InMemory(np.arange(SIZE).astype(dtype))}
-    call = Call(SourceSpec("python", options, "", ""), options, inputs, device=Remote())
+    call = Call(PythonSource.read(options | {"python": kernel}), inputs, device=Remote())
     guard = Guard(call, Launcher(lambda scope: lambda: kernel(scope["y"], scope["x"]), takes_torch=True))
     return guard, guard.run(2, in_group=False)
 

@@ -11,7 +11,7 @@ from verifier.arrays.values import InMemory
 from verifier.judging.judge import judge
 from verifier.numerics import keys, modifiers
 from verifier.numerics.comparison import Comparison
-from verifier.trust.audit import audit
+from verifier.worker.modes.audit.planting import audit
 
 NAN = np.nan
 EXPECTED = np.random.default_rng(0).standard_normal((30, 20)).astype(np.float32)

@@ -12,12 +12,12 @@ from project import ROOT
 from verifier.model.errors import DEBUG_VARIABLE, UsageError
 from verifier.model.findings import Acceptance, Kind
 from verifier.model.given import GivenKeys
-from verifier.sources import kinds
+from verifier.model.sources import KINDS
 from verifier.spec import matrix
 from verifier.spec.load import load
 from verifier.spec.schema import schema_text, source_kinds, spec_schema
 from verifier.system import shell
-from verifier.trust.audit import DESCRIPTIONS
+from verifier.worker.modes.audit.planting import DESCRIPTIONS
 
 OK = "actual: [1], expected: [1]"
 
@@ -209,9 +209,17 @@ def test_a_schema_is_valid(name):
     jsonschema.Draft7Validator.check_schema(json.loads(schema_text(name)))
 
 
-def test_each_kind_of_source_has_a_descriptor():
-    described = {module.name for module in pkgutil.iter_modules(kinds.__path__) if not module.name.startswith("_")}
-    assert described == set(source_kinds())
+def test_each_kind_of_source_has_a_record():
+    assert list(KINDS) == source_kinds()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_record_holds_every_key_of_its_kind_and_names_real_code(kind):
+    keys = spec_schema()["definitions"]["source"]["dependencies"][kind]["propertyNames"]["enum"]
+    source = KINDS[kind].read({key: {} for key in keys})
+    assert list(source.written()) == [key for key in keys if key not in ("run", "env")]
+    names = filter(None, (getattr(source, name, None) for name in ("loader", "launcher", "compiler")))
+    assert all(callable(pkgutil.resolve_name(name)) for name in names)
 
 
 def test_the_schema_lists_the_faults_that_audit_plants():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from verifier.model.errors import UsageError, VerifierError
+from verifier.model.given import GivenKeys
 from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.runner.execution import PathLike, Results, RunRequest, carry_out
@@ -36,7 +37,7 @@ def run(
     results = carry_out(
         RunRequest(
             [paths] if isinstance(paths, str | os.PathLike) else list(paths),
-            Selection([keyword] if keyword else [], tags, variables or {}, seed, device=device),
+            Selection([keyword] if keyword else [], tags, variables or {}, seed, keys=GivenKeys(device)),
             Settings(show_all_errors=show_all_errors, fail_fast=fail_fast, strict=strict, require=tuple(require)),
             jobs=jobs,
             out=None if out is None else Path(out),

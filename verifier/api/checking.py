@@ -21,14 +21,15 @@ from verifier.live.layouts import own_layout
 from verifier.live.modules import Model
 from verifier.live.patches import Patches
 from verifier.live.watch import Watch
-from verifier.model.case import Case, SourceSpec, Upstream
+from verifier.model.case import Case, Upstream
 from verifier.model.errors import Unavailable, UsageError, VerifierError
 from verifier.model.findings import Finding, Level
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
+from verifier.model.sources import PythonSource
 from verifier.model.wording import as_list, did_you_mean
 from verifier.numerics.keys import read as read_tolerance
-from verifier.sources.context import Context
+from verifier.sources.request import Assignment, Inputs
 from verifier.worker.case import examine
 
 Name = int | str  # an argument, by position or by keyword
@@ -115,14 +116,14 @@ class Arguments:
 
         return Built(frozenset(self.arrays), build)
 
-    def source(self, function: Callable[..., Any], is_actual: bool, **stated: Any) -> SourceSpec:
+    def source(self, function: Callable[..., Any], is_actual: bool, **stated: Any) -> PythonSource:
         options = {
             "python": function,
             "args": [self._built(name, item, is_actual) for name, item in self.positional.items()],
             "kwargs": {name: self._built(name, item, is_actual) for name, item in self.keywords.items()},
             "as": "torch" if self.takes_torch else "numpy",
         }
-        return SourceSpec("python", options | {key: item for key, item in stated.items() if item}, "", "", is_live=True)
+        return PythonSource.read(options | {key: item for key, item in stated.items() if item})
 
     def changes_to_unguarded(self, clobbers: Sequence[str]) -> list[Finding]:
         """Sparse matrices, and NumPy's arrays beside tensors, are only compared with what they were."""
@@ -251,11 +252,12 @@ def check(
             upcast=_dtype_name("upcast", upcast, ("float32", "float64")),
         ),
     }
-    context = Context(case, inputs=arguments.inputs(), patches=_PATCHES)
-    context.layouts = {name: own_layout(value) for name, value in context.inputs.items() if isinstance(value, Dense)}
+    inputs = arguments.inputs()
+    layouts = {name: own_layout(value) for name, value in inputs.items() if isinstance(value, Dense)}
+    assignment = Assignment(case, patches=_PATCHES, given=Inputs(inputs, layouts))
     try:
         with _leaving_no_trace(arguments, bool(case.gradients)):
-            judgement = examine(context, Settings())
+            judgement = examine(assignment, Settings())
     except Unavailable as missing:
         raise VerifierError(f"this machine cannot run the call: {missing}") from None
     judgement.findings[:0] = arguments.changes_to_unguarded(scratch)

@@ -14,7 +14,7 @@ from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
 from verifier.numerics import keys
 from verifier.report import figures, terminal
-from verifier.sources.context import Context
+from verifier.sources.request import Assignment
 from verifier.worker.case import run_case
 
 NEED_A_SPEC = ("per_key", "baseline_factor", "confidence")
@@ -55,7 +55,7 @@ def _compared(arguments: argparse.Namespace) -> CaseResult:
     sides = {side: file_options.source_for(getattr(arguments, side), arguments) for side in ("actual", "expected")}
     case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance)
     settings = Settings(show_all_errors=arguments.show_all_errors, strict=arguments.strict)
-    return conclude(run_case(Context(case), settings), Demands.of(case, settings)).about(case)
+    return conclude(run_case(Assignment(case), settings), Demands.of(case, settings)).about(case)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -2,10 +2,9 @@
 
 import argparse
 import os
-from typing import Any
 
 from verifier.arrays import dtypes
-from verifier.model.case import SourceSpec
+from verifier.model.sources import FileSource, LogSource, Source
 
 LOG_KEYS = ("metric", "step", "unit")
 FILE_KEYS = ("format", "dtype", "shape", "key", "byte_order", "separator", "header", "step", "labels", "blanks", "unit")
@@ -38,8 +37,7 @@ def add(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--metric", help="read a log, and take the number after this name")
 
 
-def source_for(path: str, arguments: argparse.Namespace) -> SourceSpec:
-    kind = "log" if arguments.metric else "file"
-    names = LOG_KEYS if arguments.metric else FILE_KEYS
-    options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    return SourceSpec(kind, {kind: path} | options, os.getcwd(), "")
+def source_for(path: str, arguments: argparse.Namespace) -> Source:
+    record, names = (LogSource, LOG_KEYS) if arguments.metric else (FileSource, FILE_KEYS)
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    return record.read({record.kind: path} | given, os.getcwd())

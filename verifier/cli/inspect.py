@@ -15,9 +15,10 @@ from verifier.cli import file_options
 from verifier.cli.log_survey import Surveyed, readings
 from verifier.formats import detect
 from verifier.model.errors import VerifierError
+from verifier.model.sources import FileSource
 from verifier.model.wording import counted, did_you_mean, flow_yaml
 from verifier.report.text import printable
-from verifier.sources.file import request_for
+from verifier.sources.stored import request_for
 from verifier.system.files import is_binary
 
 Row = tuple[dict[str, Any], str]  # a source, and what it gives
@@ -65,7 +66,7 @@ def _log_rows(name: str, found: list[Surveyed]) -> Iterator[Row]:
 
 def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
     path = Path(source["file"])
-    value = formats.read(request_for(path, source, []))
+    value = formats.read(request_for(FileSource.read(source), []))
     if not isinstance(value, Bundle):
         yield source, describe(value)
         return
@@ -85,7 +86,7 @@ def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
 
 def _rows(arguments: argparse.Namespace) -> list[Row]:
     name, path = arguments.file, Path(arguments.file)
-    source = file_options.source_for(name, arguments).options
+    source = file_options.source_for(name, arguments).written()
     if arguments.metric:
         return list(_log_rows(name, readings(path, arguments.metric)))
     # Logs come under any name. Where the name could be a table's too, a metric with steps settles it.

@@ -13,7 +13,7 @@ from verifier.formats.logs.names import names_in
 from verifier.formats.logs.query import Query, queries_of
 from verifier.formats.logs.selection import NoMatch
 from verifier.model.errors import VerifierError
-from verifier.sources.steps import merge_duplicates
+from verifier.sources.shaping import merge_duplicates
 
 MOST_METRICS = 40
 MOST_FIELDS = 16

@@ -157,7 +157,6 @@ def selection_of(arguments: argparse.Namespace) -> Selection:
         tags=arguments.tag,
         variables=dict(arguments.set),
         seed=arguments.seed,
-        device=arguments.device,
         keys=GivenKeys(arguments.device, arguments.gpu, arguments.autotune, tuple(arguments.accept)),
         shard=getattr(arguments, "shard", None),
     )

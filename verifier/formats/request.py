@@ -1,9 +1,9 @@
 """A file to read, and what the spec says about it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from verifier.arrays import dtypes
 from verifier.arrays.rounding import store
 from verifier.arrays.values import Dense, Entry, InMemory, Shape, stored_values
 from verifier.model.errors import VerifierError
+from verifier.model.sources import RawArray
 from verifier.model.wording import listing
 
 DROP_IT = "To leave it out, drop it with `keys`."  # for an entry that holds numbers and cannot be read
@@ -23,7 +24,7 @@ class ReadRequest:
     dtype: str | None = None
     shape: Shape | None = None
     offset: int | None = None
-    fields: dict[str, dict[str, Any]] | None = None
+    fields: Mapping[str, RawArray] | None = None
     byte_order: str | None = None  # `little` or `big`
     step: str | int | None = None
     blanks: str | None = None  # `skip` or `nan`

@@ -84,16 +84,20 @@ def evaluated(item: Any, scope: expr.Scope) -> Any:
 
 
 def codes_in(tree: Any) -> Iterator[expr.Code | Built]:
-    if isinstance(tree, expr.Code | Built):
+    return (item for item in _expressions_in(tree) if isinstance(item, expr.Code | Built))
+
+
+def names_in(tree: Any) -> set[str]:
+    """The names in every expression of some keys."""
+    return {name for item in _expressions_in(tree) for name in item.names}
+
+
+def _expressions_in(tree: Any) -> Iterator[expr.Field | Built]:
+    if isinstance(tree, expr.Field | Built):
         yield tree
     elif isinstance(tree, list | dict):
         for item in tree.values() if isinstance(tree, dict) else tree:
-            yield from codes_in(item)
-
-
-def names_used(options: dict[str, Any]) -> set[str]:
-    codes = codes_in([options.get(key) for key in ("args", "kwargs", "grid", "block", "shared_memory")])
-    return {name for code in codes for name in code.names}
+            yield from _expressions_in(item)
 
 
 def address_of(value: Any) -> int | None:

@@ -1,9 +1,9 @@
 """One live call, as the guard and the launchers see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from verifier import expr
 from verifier.arrays.values import Value
@@ -13,20 +13,23 @@ from verifier.live.gradients import Backward
 from verifier.live.imports import Home
 from verifier.live.layouts import Layout
 from verifier.live.modules import Model
-from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
+from verifier.model.sources import LiveSource
 from verifier.model.wording import shown
+
+# Each launcher takes the calls of its own kind. `Call` alone is any kind's.
+LiveT = TypeVar("LiveT", bound=LiveSource, covariant=True)
 
 
 @dataclass
-class Call:
-    source: SourceSpec
-    options: dict[str, Any]  # the source's keys, computed. Each launcher reads its own, and `GuardOptions` the rest
-    inputs: dict[str, Value] = field(default_factory=dict)
-    layouts: dict[str, Layout] = field(default_factory=dict)  # of the inputs that are not to be contiguous
-    scope: dict[str, Any] = field(default_factory=dict)
+class Call(Generic[LiveT]):
+    source: LiveT  # with its keys computed
+    inputs: Mapping[str, Value] = field(default_factory=dict)
+    layouts: Mapping[str, Layout] = field(default_factory=dict)  # of the inputs that are not to be contiguous
+    scope: expr.Scope = field(default_factory=dict)
     device: Device = field(default_factory=Host)
     is_reference: bool = False
+    isolates: bool = False  # the check has `isolate`
     seed: int = 0
     init_seed: int = 0  # the same for every side and rank, so that like modules get like weights
     backward: Backward | None = None  # with `gradients`
@@ -49,3 +52,8 @@ class Launcher:
     takes_torch: bool
     follows_stream: bool = True  # whether the code can know which stream it should use
     model: Model | None = None  # where what is called is a torch module
+
+
+class Prepared(NamedTuple):
+    launcher: Launcher
+    call: Call  # the one that it was made for, which knows where the user's code lives

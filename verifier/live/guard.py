@@ -14,19 +14,19 @@ from verifier.arrays.values import Bundle, Dense, Series, Shape, Value, stored_v
 from verifier.devices.device import Visit
 from verifier.live import bits, gradients, group, randomness, results
 from verifier.live.allocations import poisoned_allocations
-from verifier.live.arguments import array_of, is_number, own_copy, upcast_dtype
+from verifier.live.arguments import array_of, codes_in, is_number, names_in, own_copy, upcast_dtype
 from verifier.live.buffer import Buffer
 from verifier.live.call import Call, Launcher
 from verifier.live.cuda import streams
 from verifier.live.imports import HOMES
 from verifier.live.layouts import Layout
 from verifier.live.modules import Layers
-from verifier.live.options import GuardOptions, Output
 from verifier.live.promotion import promoting
 from verifier.live.unwritten import Visible
 from verifier.live.watch import Watch
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.findings import Finding, Kind, Level
+from verifier.model.sources import LiveSource, Output
 
 WRITES_A_LEAF = "leaf Variable that requires grad"  # in torch's refusal
 
@@ -71,20 +71,24 @@ def _users_errors() -> Iterator[None]:
 
 
 class Guard:
-    def __init__(self, call: Call, launcher: Launcher) -> None:
+    def __init__(self, call: Call[LiveSource], launcher: Launcher) -> None:
         self.launcher = launcher
         self.unreadable: dict[str, str] = {}  # the last result's items that are not numbers, each with a sentence
         self.buffers: dict[str, Buffer] = {}
         self.start(call)
 
-    def start(self, call: Call) -> None:
+    def start(self, call: Call[LiveSource]) -> None:
         """Begin, or begin again on other inputs."""
-        self.call, self.options = call, GuardOptions.read(call.options)
-        self.watch = Watch(self.options.keep_strides)
+        self.call, self.source = call, call.source
+        # An argument that is more than a name may read values, as `x.max().item()` does.
+        self.computes_arguments = any(
+            code.text and not code.text.isidentifier() for code in codes_in(call.source.arguments)
+        )
+        self.watch = Watch(keep_strides=call.source.layout == "keep")
         self.calls = 0
-        self.results = self.options.result_buffers
+        self.results = self.source.result_buffers
         self._add_inputs()
-        for name, output in self.options.outputs.items():
+        for name, output in self.source.outputs.items():
             self._add_output(name, output)
 
     def _add(self, name: str, layout: Layout, dtype: str, initial: np.ndarray | None, writable: bool) -> None:
@@ -96,35 +100,35 @@ class Guard:
             self.buffers[name] = Buffer(name, layout, dtype, self.call.device, initial, writable, number)
 
     def _add_inputs(self) -> None:
-        call, options = self.call, self.options
-        writable = {*options.inplace, *options.clobbers}
-        used = options.named | writable | set(call.backward.inputs if call.backward else ())
+        call, source = self.call, self.source
+        writable = {*source.inplace, *source.clobbers}
+        used = names_in(source.arguments) | writable | set(call.backward.inputs if call.backward else ())
         for name, value in call.inputs.items():
             if name in used and isinstance(value, Dense | Series) and not is_number(value):
-                array = array_of(stored_values(value), options.upcast)
+                array = array_of(stored_values(value), source.upcast)
                 layout = call.layouts.get(name) or Layout.contiguous(array.shape)
                 self._add(name, layout, dtypes.from_numpy(array.dtype), array, name in writable)
-        for name in options.inplace:
+        for name in source.inplace:
             if name not in self.buffers:
                 raise VerifierError(f"`inplace` lists `{name}`, which is not a dense array.")
 
     def _add_output(self, name: str, output: Output) -> None:
         shape, dtype = self._shape_and_dtype_of(output.like) if output.like else ((), "float32")
-        shape, dtype = shape if output.shape is None else output.shape, output.dtype or dtype
+        shape, dtype = shape if output.shape is None else tuple(output.shape), output.dtype or dtype
         fill = None if output.fill is None else store(np.array(output.fill), dtype)
         self._add(name, Layout.contiguous(shape), dtype, fill, writable=True)
 
     def _shape_and_dtype_of(self, name: str) -> tuple[Shape, str]:
         if name not in self.call.inputs:
-            return self.buffers[name].shape, upcast_dtype(self.buffers[name].dtype, self.options.upcast)
+            return self.buffers[name].shape, upcast_dtype(self.buffers[name].dtype, self.source.upcast)
         model = self.call.inputs[name]
         if isinstance(model, Bundle):
             raise VerifierError(f"`like` names `{name}`, which is a bundle. Give `shape` and `dtype`.")
         shape = model.values.shape if isinstance(model, Series) else model.shape
-        return shape, upcast_dtype(stored_values(model).dtype, self.options.upcast)
+        return shape, upcast_dtype(stored_values(model).dtype, self.source.upcast)
 
     def _copy(self, value: Value) -> Any:
-        return own_copy(value, self.options.upcast, self.call.device, self.launcher.takes_torch)
+        return own_copy(value, self.source.upcast, self.call.device, self.launcher.takes_torch)
 
     def _fill(self) -> None:
         for buffer in self.buffers.values():
@@ -151,7 +155,7 @@ class Guard:
             return {}
         leaves = {}
         for name in backward.inputs:
-            track = gradients.tracked_through if name in self.options.clobbers else gradients.tracked
+            track = gradients.tracked_through if name in self.source.clobbers else gradients.tracked
             leaves[name] = track(name, arrays.get(name))
         if backward.of_parameters:
             parameters = self.launcher.model.parameters() if self.launcher.model else {}
@@ -161,28 +165,25 @@ class Guard:
                 leaves[f"{gradients.PARAMETERS}.{name}" if name in leaves else name] = parameter
         return leaves
 
-    def _forward(self, bound: Bound, number: int, timed: list[float] | None) -> tuple[Any, Layers]:
+    @contextlib.contextmanager
+    def _forward_pass(self, number: int, is_timed: bool) -> Iterator[Layers]:
         with contextlib.ExitStack() as stack:
             layers, model = Layers(), self.launcher.model
-            if model and self.options.layers:
-                layers = stack.enter_context(model.capturing(self.options.layers))
+            if model and self.source.layers:
+                layers = stack.enter_context(model.capturing(self.source.layers))
             if self.call.is_reference and self.launcher.takes_torch:
-                stack.enter_context(promoting(self.options.upcast))
-            if timed is None:
+                stack.enter_context(promoting(self.source.upcast))
+            if not is_timed:
                 stack.enter_context(poisoned_allocations(number, self.call.namespaces))
-                return bound.invoke(), layers
-            seconds, returned = self.call.device.seconds(bound.invoke)
-            timed.append(seconds)
-            return returned, layers
+            yield layers
 
-    def _both_passes(self, bound: Bound, number: int, timed: list[float] | None) -> tuple[Any, Layers]:
+    def _with_passes(self, returned: Any, layers: Layers, bound: Bound, number: int) -> Any:
         """What the call returned, with its layers and gradients."""
-        returned, layers = self._forward(bound, number, timed)
-        returned = None if self.results else results.named(returned, self.options.returns)
-        if self.call.backward or layers.outputs:
-            with poisoned_allocations(number, self.call.namespaces):
-                returned = results.with_passes(returned, layers.outputs, self.call.backward, bound.leaves)
-        return returned, layers
+        returned = None if self.results else results.named(returned, self.source.returns)
+        if not (self.call.backward or layers.outputs):
+            return returned
+        with poisoned_allocations(number, self.call.namespaces):
+            return layers.finished(results.with_passes(returned, layers.outputs, self.call.backward, bound.leaves))
 
     def _inspect(self, bound: Bound) -> dict[str, Any]:
         """Look at all that the call was given, and return the buffers that are its result."""
@@ -199,7 +200,7 @@ class Guard:
                 self.watch.changed_input(name, "the shape or storage of ")
         for name, given in bound.others.items():
             pristine = self._copy(self.call.inputs[name])
-            if name not in self.options.clobbers and bits.difference(*map(convert.to_value, (pristine, given))):
+            if name not in self.source.clobbers and bits.difference(*map(convert.to_value, (pristine, given))):
                 self.watch.changed_input(name)
         return {name: written[name] for name in self.results}
 
@@ -207,51 +208,56 @@ class Guard:
         """One call on fresh buffers, with the patterns of that number. The next may overwrite what it gives."""
         for buffer in self.buffers.values():
             buffer.prepare(number)
-        if self.options.computes_arguments:
-            self._fill()  # for one such as `x.max().item()`. The device fills them for the call itself
+        if self.computes_arguments:
+            self._fill()  # the device fills them for the call itself
         randomness.reset(self.call.seed)
         bound = self.bind()
         extents = [buffer.extent for buffer in self.buffers.values()]
         visit = Visit(number, extents, self._fill, self.launcher.follows_stream, delayed)
         with _users_errors(), self.call.device.calling(visit):
-            returned, layers = self._both_passes(bound, number, timed)
+            with self._forward_pass(number, is_timed=timed is not None) as layers:
+                if timed is None:
+                    returned = bound.invoke()
+                else:
+                    seconds, returned = self.call.device.seconds(bound.invoke)
+                    timed.append(seconds)
+            returned = self._with_passes(returned, layers, bound, number)
         written = self._inspect(bound)
         returned, self.unreadable = results.without_unreadable(returned)
         result = {**(returned or {}), **written} if written else returned
         return results.to_value(result, layers.silent | self.unreadable)
 
-    def _make_call(self, timed: list[float] | None = None) -> Value | None:
-        number = self.calls
-        self.calls += 1
-        value = self._visit(number, timed)
+    def _counted(self, value: Value | None) -> Value | None:
+        """The result of call number `self.calls`, once it has been searched for poison."""
         poisoned = [name for name in self.results if self.buffers[name].initial is None] if self.results else None
-        self.watch.sightings.add(value, number, poisoned)
+        self.watch.sightings.add(value, self.calls, poisoned)
+        self.calls += 1
         return value
 
     def _unwrapped(self, value: Value) -> Value:
         """A lone buffer, or the one item that `returns` keeps, is the result itself."""
-        if isinstance(value, Bundle) and len(value.loaders) == 1 and (self.results or self.options.returns):
+        if isinstance(value, Bundle) and len(value.loaders) == 1 and (self.results or self.source.returns):
             return value[next(iter(value.loaders))]
         return value
 
     def once(self, timed: list[float] | None = None) -> Value | None:
         """One more call. Its duration is appended to `timed`, if that is given."""
-        value = self._make_call(timed)
+        value = self._counted(self._visit(self.calls, timed))
         return None if value is None else self._unwrapped(bits.snapshot(value))
 
     def run(self, repeat: int, in_group: bool) -> list[Value | None]:
         """The first call's result, and that of each later call whose bits differ from it."""
         agreed: Callable[[bool], bool] = group.on_any_rank if in_group else bool
-        self.watch.keep(self._make_call())
+        self.watch.keep(self._counted(self._visit(self.calls)))
         if (backward := self.call.backward) and backward.leads and agreed(backward.should_use_all):
             # A whole new call, since a backward pass may overwrite what the forward pass saved for it.
             backward.uses_all, self.calls = True, 0
             self.watch.forget_results()
-            self.watch.keep(self._make_call())
+            self.watch.keep(self._counted(self._visit(self.calls)))
         for _ in range(repeat - 1):
-            self.watch.keep(self._make_call())
+            self.watch.keep(self._counted(self._visit(self.calls)))
         while agreed(self.watch.sightings.needs_another_call):
-            self._make_call()
+            self._counted(self._visit(self.calls))
         return [None if value is None else self._unwrapped(value) for value in self.watch.results]
 
     def check_streams(self, in_group: bool) -> None:

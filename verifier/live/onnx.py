@@ -13,7 +13,8 @@ from verifier.live import onnx_layers
 from verifier.live.arguments import evaluated
 from verifier.live.call import Call, Launcher
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.wording import as_list, clipped, did_you_mean, listing, shown
+from verifier.model.sources import OnnxSource
+from verifier.model.wording import clipped, did_you_mean, listing, shown
 
 PURPOSE = "An `onnx` source"
 ERRORS_ONLY = 3  # ONNX Runtime's log level
@@ -86,10 +87,10 @@ def _feed(declared: Any, value: Any) -> Any:
     return np.asarray(value)
 
 
-def prepare(call: Call) -> Launcher:
-    path, kwargs = call.file(call.options["onnx"]), call.options.get("kwargs", {})
+def prepare(call: Call[OnnxSource]) -> Launcher:
+    path, kwargs = call.file(call.source.target), call.source.kwargs
     status = path.stat()
-    layers = tuple(as_list(call.options.get("layers")))
+    layers = tuple(call.source.layers)
     session, values = _loaded(path, layers, False, (status.st_mtime_ns, status.st_size))
     declared = {item.name: item for item in (*session.get_inputs(), *session.get_overridable_initializers())}
     for name in kwargs:

@@ -13,6 +13,7 @@ from verifier.live.arguments import evaluated, own_copy
 from verifier.live.call import Call, Launcher
 from verifier.live.modules import Model
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
+from verifier.model.sources import PythonSource
 
 
 def _note_namespaces(call: Call, *known: dict[str, Any]) -> None:
@@ -31,10 +32,10 @@ def load_object(call: Call, target: str) -> Any:
     return imports.attribute_of(module, module_name, attributes)
 
 
-def _made_by(factory: Callable[..., Any], call: Call, takes_torch: bool) -> Any:
-    copy = partial(own_copy, upcast=call.options.get("upcast"), device=call.device, as_torch=takes_torch)
+def _made_by(factory: Callable[..., Any], call: Call[PythonSource], takes_torch: bool) -> Any:
+    copy = partial(own_copy, upcast=call.source.upcast, device=call.device, as_torch=takes_torch)
     library = {"np": np, "torch": tensors.import_torch()} if takes_torch else {"np": np}
-    scope, init = expr.layered(expr.LazyScope(call.inputs, copy), call.scope, library), call.options["init"]
+    scope, init = expr.layered(expr.LazyScope(call.inputs, copy), call.scope, library), call.source.init or []
     randomness.reset(call.init_seed)
     args = evaluated(init, scope) if isinstance(init, list) else []
     kwargs = {} if isinstance(init, list) else {key: evaluated(item, scope) for key, item in init.items()}
@@ -46,15 +47,15 @@ def _made_by(factory: Callable[..., Any], call: Call, takes_torch: bool) -> Any:
         raise VerifierError(f"calling it with `init` raised {describe_exception(error)}") from error
 
 
-def _function_of(call: Call, takes_torch: bool) -> Callable[..., Any]:
-    target = call.options["python"]
+def _function_of(call: Call[PythonSource], takes_torch: bool) -> Callable[..., Any]:
+    target = call.source.target
     if not isinstance(target, str):  # from `verifier.check`
         _note_namespaces(call)
         return target
     function = load_object(call, target)
     if not callable(function):
         raise VerifierError(f"{target} is a {type(function).__name__}, not a function.")
-    if "init" not in call.options:
+    if call.source.init is None:
         if isinstance(function, type) and hasattr(function, "named_parameters"):
             raise VerifierError(f"{target} is a module's class.", hint="Add `init`, with the arguments that make one.")
         return function
@@ -67,16 +68,16 @@ def _function_of(call: Call, takes_torch: bool) -> Callable[..., Any]:
     return made
 
 
-def prepare(call: Call) -> Launcher:
-    options, takes_torch = call.options, call.options.get("as", "torch") == "torch"
+def prepare(call: Call[PythonSource]) -> Launcher:
+    source, takes_torch = call.source, call.source.needs_torch
     function = _function_of(call, takes_torch)
     model = Model.behind(function)
     for key in ("weights", "layers"):
-        if key in options and not model:
+        if key in source.stated and not model:
             raise VerifierError(f"`{key}` needs a torch module, and `init` made a {type(function).__name__}.")
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
-        kwargs = {key: evaluated(item, scope) for key, item in options.get("kwargs", {}).items()}
-        return partial(function, *evaluated(options.get("args", []), scope), **kwargs)
+        kwargs = {key: evaluated(item, scope) for key, item in source.kwargs.items()}
+        return partial(function, *evaluated(list(source.args), scope), **kwargs)
 
     return Launcher(bind, takes_torch, model=model)

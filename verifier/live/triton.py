@@ -9,7 +9,7 @@ from verifier.live.arguments import dimensions, evaluated
 from verifier.live.call import Call, Launcher
 from verifier.live.python import load_object
 from verifier.model.errors import VerifierError, import_extra
-from verifier.model.wording import as_list
+from verifier.model.sources import TritonSource
 
 
 class Meta(dict[str, Any]):
@@ -41,34 +41,34 @@ def _restoring(run: Callable[..., Any], written: list[Any]) -> Callable[[], Any]
     return tune_then_run
 
 
-def load_kernel(call: Call) -> Any:
+def load_kernel(call: Call[TritonSource]) -> Any:
     import_extra("triton", "A `triton` source")
-    target = call.options["triton"]
+    target = call.source.target
     kernel = load_object(call, target)
     if not hasattr(kernel, "run"):
         raise VerifierError(f"{target} is not a @triton.jit kernel. Call a wrapper with a `python` source.")
     return kernel
 
 
-def arguments(options: dict[str, Any], scope: expr.Scope) -> tuple[list[Any], dict[str, Any]]:
-    kwargs = {key: evaluated(item, scope) for key, item in options.get("kwargs", {}).items()}
-    return evaluated(options.get("args", []), scope), kwargs
+def arguments(source: TritonSource, scope: expr.Scope) -> tuple[list[Any], dict[str, Any]]:
+    kwargs = {key: evaluated(item, scope) for key, item in source.kwargs.items()}
+    return evaluated(list(source.args), scope), kwargs
 
 
-def prepare(call: Call) -> Launcher:
-    options, kernel = call.options, load_kernel(call)
+def prepare(call: Call[TritonSource]) -> Launcher:
+    source, kernel = call.source, load_kernel(call)
     untuned = _tuners(kernel) if call.device.is_gpu else []  # only a GPU times the configurations
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
         def grid(meta: dict[str, Any]) -> tuple[int, ...]:
-            return dimensions(options["grid"], expr.layered({"meta": Meta(meta)}, scope), "grid")
+            return dimensions(source.grid, expr.layered({"meta": Meta(meta)}, scope), "grid")
 
-        args, kwargs = arguments(options, scope)
+        args, kwargs = arguments(source, scope)
         run = partial(kernel[grid], *args, **kwargs)
         if not untuned:
             return run
         untuned.clear()
-        written = [*options.get("outputs", {}), *as_list(options.get("inplace")), *as_list(options.get("clobbers"))]
+        written = [*source.result_buffers, *source.clobbers]
         return _restoring(run, [scope[name] for name in written])
 
     return Launcher(bind, takes_torch=True)

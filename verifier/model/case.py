@@ -1,68 +1,13 @@
 """One case of a spec, ready to be sent to a worker."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from verifier.model.findings import Acceptance, Kind
+from verifier.model.sources import Source
 from verifier.model.space import Params, Point, Space
 from verifier.model.tolerance import Tolerance
-
-FINDERS = ("metric", "pattern", "field", "chars")  # the keys that find a log's values
-# `${{ tmp }}` while planning. It looks absolute, and its space makes a shell command quote it.
-SCRATCH = "/<scratch folder>"
-
-
-@dataclass(frozen=True)
-class Command:
-    """A `run` command. Equal commands run once."""
-
-    argv: tuple[str, ...]
-    env: tuple[tuple[str, str], ...]
-    folder: str
-    run: int = 0  # with `runs`, the same text really runs again
-
-    def __str__(self) -> str:
-        return (self.argv[-1] if self.argv[:2] == ("bash", "-eo") else " ".join(self.argv)).strip()
-
-
-@dataclass(frozen=True)
-class Typed:
-    """Numbers as they were typed in `values`. The wrapper keeps tree walks out of a long list."""
-
-    data: Any
-
-
-@dataclass
-class SourceSpec:
-    kind: str
-    options: dict[str, Any]  # holds the kind's own key too; values may be expressions still to evaluate
-    folder: str
-    where: str  # file:line
-    command: Command | None = None
-    is_live: bool = False
-    # With `runs`, the source as each seed makes it. Empty for a glob, whose files are the runs.
-    runs: tuple["SourceSpec", ...] = ()
-
-    @property
-    def is_stored(self) -> bool:
-        return self.kind in ("file", "log")
-
-    @property
-    def reads_output(self) -> bool:
-        return self.kind == "log" and self.command is not None and self.options["log"] == "output"
-
-    @property
-    def path(self) -> str | None:
-        """The data file, where it is known before the case runs."""
-        name = self.options[self.kind]
-        if not self.is_stored or not isinstance(name, str) or self.reads_output:
-            return None
-        return os.path.normpath(os.path.join(self.folder, os.path.expanduser(name)))
-
-    def changed(self, change: Callable[["SourceSpec"], "SourceSpec"]) -> "SourceSpec":
-        return replace(self, runs=tuple(map(change, self.runs))) if self.runs else change(self)
 
 
 @dataclass
@@ -71,6 +16,13 @@ class Upstream:
 
     outputs: list[str] | None = None  # those that get an upstream gradient; None leaves the choice to the call
     layout: str | list[int] = "contiguous"
+
+
+class Bounds(TypedDict, total=False):
+    """Each is a number, or an expression that may need the inputs."""
+
+    min: Any
+    max: Any
 
 
 class Decision(NamedTuple):
@@ -104,11 +56,11 @@ class Case:
     folder: str = ""
     spec_digest: str = ""  # of the text of its spec and includes
     overridden: frozenset[str] = frozenset()  # the names from --set that its spec knows
-    params: dict[str, Any] = field(default_factory=dict)
+    params: Params = field(default_factory=dict)
     scope: dict[str, Any] = field(default_factory=dict)
-    sides: dict[str, SourceSpec] = field(default_factory=dict)  # actual, expected, baseline
-    inputs: dict[str, SourceSpec] = field(default_factory=dict)
-    bounds: dict[str, Any] | None = None
+    sides: dict[str, Source] = field(default_factory=dict)  # actual, expected, baseline
+    inputs: dict[str, Source] = field(default_factory=dict)
+    bounds: Bounds | None = None
     tolerance: Tolerance = field(default_factory=Tolerance)
     search: Search | None = None  # with `fuzz`. The sources above are then those of its first example
     decided: Decision | None = None
@@ -128,19 +80,21 @@ class Case:
     timeout: float = 600
     seed: int = 0
     device: str | None = None  # as the spec or --device names it; `devices.placement` decides where it runs
+    must_launch: bool = False  # the spec says `device: simulator`, so a fallback to the host must not pass
     gpu: str | None = None  # the card to simulate
     autotune: str = "all"
     isolate: bool = False
-    repeat: int = 2
+    repeat: int = 2  # calls of a live actual
+    evaluations: int = 1  # of an expression or a command as actual, which is repeated only where the check asks
     deterministic: bool = False
     ranks: int | None = None
     benchmark: bool = False
 
-    def sources(self) -> Iterator[SourceSpec]:
+    def sources(self) -> Iterator[Source]:
         for source in (*self.inputs.values(), *self.sides.values()):
-            yield from source.runs or [source]
+            yield from source.every_reading()
 
-    def with_sources(self, change: Callable[[SourceSpec], SourceSpec]) -> "Case":
+    def with_sources(self, change: Callable[[Source], Source]) -> "Case":
         return replace(
             self,
             inputs={name: source.changed(change) for name, source in self.inputs.items()},
@@ -157,7 +111,7 @@ class Case:
 
     @property
     def is_noisy(self) -> bool:
-        return any("runs" in source.options for source in self.sides.values())
+        return any(source.run_count is not None for source in self.sides.values())
 
     @property
     def is_invalid_spec(self) -> bool:

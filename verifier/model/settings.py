@@ -1,7 +1,9 @@
 """What every case of a run shares."""
 
 from dataclasses import dataclass, field
-from typing import Any
+
+from verifier.model.sources import Query
+from verifier.model.tolerance import Tolerance
 
 
 @dataclass
@@ -14,5 +16,5 @@ class Settings:
     update: bool = False  # record: rewrite failing goldens too
     shared_paths: frozenset[str] = frozenset()  # record: files that several sources name
     own_entries: frozenset[tuple[str, str]] = frozenset()  # record: each file and `key` that only one source reads
-    suggestions: dict[tuple[str, str], Any] = field(default_factory=dict)  # calibrate: tolerances by spec and check
-    log_queries: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    suggestions: dict[tuple[str, str], Tolerance] = field(default_factory=dict)  # calibrate: by spec and check
+    log_queries: dict[str, list[Query]] = field(default_factory=dict)  # all that the run asks of each log

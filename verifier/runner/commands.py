@@ -6,12 +6,14 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from verifier.model.case import SCRATCH, Case, Command, SourceSpec
+from verifier.model.case import Case
+from verifier.model.command import SCRATCH, Command
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, unchecked
+from verifier.model.sources import Source
 from verifier.model.wording import clipped, listing, shown
 from verifier.runner.processes import GRACE_SECONDS, Forkserver, Lost, describe_exit, next_reply
 from verifier.runner.staleness import Changes, Earlier, could_overwrite, files_of
@@ -58,7 +60,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        return f"the command `{clipped(str(self.command).replace(SCRATCH, '$TMP'))}`"
+        return f"the command `{clipped(str(self.command))}`"
 
     def refusal(self, what: str) -> VerifierError:
         output = tail_of(self.home / "output") if (self.home / "output").exists() else ""
@@ -130,7 +132,7 @@ class Commands:
         """A path that several commands write is read from this command's copy."""
         return self.writers[output.path] > 1 or (job.keeps_copies and not output.path.is_relative_to(job.home))
 
-    def location(self, source: SourceSpec) -> str | None:
+    def location(self, source: Source) -> str | None:
         """Where the source's file will be read."""
         if source.command is None:
             return source.path
@@ -203,7 +205,7 @@ class Commands:
         for output in outputs:
             output.signatures = output.signatures_now()
 
-    def _ready(self, source: SourceSpec) -> SourceSpec:
+    def _ready(self, source: Source) -> Source:
         if source.command is None:
             return source
         job = self.jobs[source.command]
@@ -226,7 +228,7 @@ class Commands:
                 changed = f"wrote {job.shown(output.path)}, but something has changed it since"
                 raise job.refusal(f"{changed}. Give each command its own file")
             location = output.location
-        return replace(source, options=source.options | {source.kind: str(location)})
+        return source.at(str(location))
 
     def _jobs_of(self, case: Case) -> list[Job]:
         commands = dict.fromkeys(source.command for source in case.sources() if source.command)

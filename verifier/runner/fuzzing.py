@@ -12,7 +12,7 @@ from verifier.judging.judgement import Judgement
 from verifier.judging.status import decide
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.findings import Finding, Kind, Level, unchecked
+from verifier.model.findings import Finding, Kind, Level, unchecked, with_accepted
 from verifier.model.result import Status
 from verifier.model.space import Params, Point, params_at
 from verifier.model.wording import counted, flow_yaml
@@ -105,12 +105,13 @@ class Fuzzer:
         return judgement
 
     def _warnings(self, passed: list[Example]) -> list[Finding]:
-        """One of each kind, from the first example that has it."""
-        found: dict[Kind, Finding] = {}
+        """Of those that let their example pass, one of each kind, from the first example that has it."""
+        found: dict[tuple[Kind, Level], Finding] = {}
         for example in passed:
-            for finding in example.judgement.findings:
-                if finding.level is Level.WARNING and finding.kind not in found:
-                    found[finding.kind] = replace(finding, text=f"at {example}, {finding.text}")
+            for finding in with_accepted(example.judgement.findings, self.case.accept):
+                if finding.level in (Level.WARNING, Level.ACCEPTED):
+                    told = replace(finding, text=f"at {example}, {finding.text}")
+                    found.setdefault((finding.kind, finding.level), told)
         return list(found.values())
 
     def _pass(self) -> Judgement:
@@ -118,7 +119,8 @@ class Fuzzer:
         if not passed:
             return skipped[0].judgement
         whole = self.mode.across_examples([example.judgement for example in passed])
-        whole.findings = whole.failures + self._warnings(passed)
+        judged = with_accepted(whole.findings, self.case.accept)
+        whole.findings = [finding for finding in judged if finding.level is Level.FAILURE] + self._warnings(passed)
         if skipped and (obstacle := skipped[0].judgement.obstacle):
             count = f"{len(skipped):,} of {counted(len(self.tried), 'example')}"
             whole.findings.append(unchecked(f"{count} could not run, the first at {skipped[0]}: {obstacle.reason}"))

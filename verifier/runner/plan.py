@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from verifier.model.case import Case
@@ -22,7 +22,6 @@ class Selection:
     shard: tuple[int, int] | None = None
     previous: list[dict[str, Any]] | None = None  # --last-failed: the cases to run again
     keys: GivenKeys = field(default_factory=GivenKeys)
-    device: str | None = None
     names: Sequence[str] = ()  # --case: whole names
 
 
@@ -69,8 +68,7 @@ def _refuse_idle_filters(everything: list[Case], selection: Selection) -> None:
 def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> Plan:
     from verifier.spec.load import load
 
-    keys = replace(selection.keys, device=selection.keys.device or selection.device)
-    everything = load(paths, selection.variables, selection.seed, keys)
+    everything = load(paths, selection.variables, selection.seed, selection.keys)
     plan = Plan(list(_chosen(everything, selection)), everything)
     if plan.cases:
         _refuse_idle_filters(everything, selection)

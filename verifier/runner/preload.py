@@ -4,22 +4,18 @@ import os
 
 from verifier.arrays import dtypes
 from verifier.devices.placement import place
-from verifier.model.case import Case, SourceSpec
-from verifier.sources import kinds
-
-
-def _needs_torch(source: SourceSpec) -> bool:
-    is_checkpoint = (source.path or "").endswith((".pt", ".pth", ".ckpt"))
-    return is_checkpoint or kinds.named(source.kind).needs_torch(source.options)
+from verifier.model.case import Case
 
 
 def modules_for(cases: list[Case]) -> list[str]:
     sources = [source for case in cases for source in case.sources()]
     devices = {place(case).device for case in cases}
-    has_triton = any(source.kind == "triton" for source in sources)
+    has_triton = any(source.uses_triton for source in sources)
     wanted = {
-        "torch": any(map(_needs_torch, sources)) or any(case.ranks for case in cases) or "cuda" in devices,
-        "ml_dtypes": any(source.options.get("dtype") in dtypes.NOT_IN_NUMPY for source in sources),
+        "torch": any(source.needs_torch for source in sources)
+        or any(case.ranks for case in cases)
+        or "cuda" in devices,
+        "ml_dtypes": any(source.dtype in dtypes.NOT_IN_NUMPY for source in sources),
         "verifier.devices.triton_on_host.hooks": has_triton and "cuda" not in devices,
         "verifier.devices.simulator": any(case.is_live for case in cases),
         "verifier.sources.call": any(case.is_live for case in cases),

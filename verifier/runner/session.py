@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from verifier.expr import Field
 from verifier.judging.judgement import Judgement, Obstacle
 from verifier.judging.status import Demands, conclude
-from verifier.model.case import FINDERS, Case
+from verifier.model.case import Case
 from verifier.model.errors import VerifierError, describe_bug
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
@@ -21,10 +20,10 @@ from verifier.runner.commands import Commands
 from verifier.runner.processes import GRACE_SECONDS, Forkserver
 from verifier.runner.slot import Slot
 from verifier.runner.units import units_of
+from verifier.sources.paths import log_queries
 from verifier.system import machine
 from verifier.worker import modes, requirements
 
-QUERY_KEYS = (*FINDERS, "from", "until", "lines", "step", "unit")
 TICK_SECONDS = 0.5
 MOST_SENT_AHEAD = 64
 
@@ -41,7 +40,7 @@ class Session:
             jobs = leases.automatic_jobs(any(map(requirements.gpus_needed, cases)) and bool(machine.gpus()))
         self.jobs = max(1, min(int(jobs), len(cases)))
         self.commands, self.leases = Commands(cases, server), leases.Leases()
-        self.settings = replace(settings, log_queries=self._log_queries())
+        self.settings = replace(settings, log_queries=log_queries(cases, self.commands.location))
         self.mode = modes.of(self.settings)
         self.slots = [Slot(number, server, self.settings) for number in range(self.jobs)]
         self.stopped_sweeps: dict[tuple[str, str], str] = {}
@@ -51,16 +50,6 @@ class Session:
             case for case in cases if self.mode.executes and not requirements.missing_for(case, self.settings.require)
         ]
         server.preload, server.preload_env = preload.modules_for(runnable), preload.environment_for(runnable, self.jobs)
-
-    def _log_queries(self) -> dict[str, list[dict[str, object]]]:
-        """Everything that the plan asks of each log, so that one pass can answer it all."""
-        queries: dict[str, dict[str, dict[str, object]]] = {}
-        for source in (source for case in self.cases for source in case.sources() if source.kind == "log"):
-            query = {key: source.options[key] for key in QUERY_KEYS if key in source.options}
-            items = (item for value in query.values() for item in (value if isinstance(value, list) else [value]))
-            if (path := self.commands.location(source)) and not any(isinstance(item, Field) for item in items):
-                queries.setdefault(path, {})[repr(query)] = query
-        return {path: list(distinct.values()) for path, distinct in queries.items()}
 
     def _obtain(self, case: Case, slot: Slot) -> Judgement:
         if not self.mode.executes:

@@ -4,7 +4,8 @@ import heapq
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-from verifier.model.case import SCRATCH, Case
+from verifier.model.case import Case
+from verifier.model.command import SCRATCH
 
 
 @dataclass

@@ -4,177 +4,158 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
-from verifier import expr
 from verifier.arrays.values import Value
 from verifier.live import timing
-from verifier.live.arguments import codes_in
-from verifier.live.call import Call, Launcher
+from verifier.live.arguments import names_in
+from verifier.live.call import Call, Launcher, Prepared
 from verifier.live.guard import Guard
 from verifier.live.modules import Conversion
-from verifier.model.case import SourceSpec
 from verifier.model.errors import Unavailable, VerifierError
 from verifier.model.result import Benchmark
-from verifier.sources import computed, kinds, review, shaping
-from verifier.sources.context import INPUT_ROLE, Context
+from verifier.model.sources import LiveSource
+from verifier.sources import loading, review
+from verifier.sources.request import Loaded, Request
 
 REFERENCES = ("expected", "baseline")
 
 
-class Prepared(NamedTuple):
-    launcher: Launcher
-    call: Call  # the one that it was made for, which knows where the user's code lives
-
-
-def _call_for(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> Call:
-    device = context.open_device(source, role, kinds.named(source.kind).stays_on_host(options))
+def _call_for(source: LiveSource, request: Request) -> Call[LiveSource]:
+    device = request.open_device(source)
     return Call(
-        source=source,
-        options=options,
-        inputs=context.inputs,
+        source,
+        inputs=request.inputs.values,
         # A reference gets plain arrays: one that also ignored strides would agree with the bug.
-        layouts=context.layouts if role == "actual" else {},
-        scope=context.scope,
+        layouts=request.inputs.layouts if request.is_actual else {},
+        scope=request.scope,
         device=device,
-        is_reference=role in REFERENCES,
-        seed=context.call_seed(role),
-        init_seed=context.case.seed,
-        backward=computed.backward_for(context, role, device),
-        notes=context.notes,
+        is_reference=request.role in REFERENCES,
+        isolates=request.case.isolate,
+        seed=request.call_seed,
+        init_seed=request.case.seed,
+        backward=request.backward(source, device),
+        notes=request.notes,
     )
 
 
-def _launcher_for(call: Call, context: Context, role: str) -> Launcher:
+def _launcher_for(call: Call[LiveSource], request: Request) -> Launcher:
     """A Python reference is made once for a case, however often it is evaluated, unless it is made of inputs."""
-    if prepared := context.prepared.get(role):
+    source, references = call.source, request.between_sides.references
+    if prepared := references.get(request.role):
         call.home, call.namespaces = prepared.call.home, prepared.call.namespaces
         return prepared.launcher
-    context.announce(f"preparing {role} ({call.source.where})")
-    prepare = kinds.named(call.source.kind).launcher
-    assert prepare
+    request.assignment.announce(f"preparing {request.role} ({source.where})")
     with call.device.preparing():
-        launcher = prepare(call)
-    is_made_of_inputs = any(code.names & context.inputs.keys() for code in codes_in(call.options.get("init")))
-    if call.source.kind == "python" and role in REFERENCES and not is_made_of_inputs:
-        context.prepared[role] = Prepared(launcher, call)
+        launcher = loading.imported(source.launcher)(call)
+    if source.is_reusable and call.is_reference and names_in(source.init).isdisjoint(request.inputs.values):
+        references[request.role] = Prepared(launcher, call)
     return launcher
 
 
-def _launcher_of_side(context: Context, role: str) -> Launcher:
-    source = context.case.sides[role]
+def _launcher_of_reference(source: LiveSource, request: Request) -> Launcher:
     try:
-        call = _call_for(source, expr.resolve(source.options, context.number_scope), context, role)
-        return _launcher_for(call, context, role)
+        return _launcher_for(_call_for(request.computed(source), request), request)
     except VerifierError as error:
-        error.within(f"{role} ({source.where})")
+        error.within(f"{request.role} ({source.where})")
         raise
 
 
-def _prepare_references(context: Context) -> None:
+def _prepare_references(request: Request) -> None:
     """So that a reference's `from numpy import tanh` is done before `actual` can patch it."""
     for role in REFERENCES:
-        if role in context.case.sides and context.case.sides[role].kind == "python":
+        if isinstance(source := request.case.sides.get(role), LiveSource) and source.is_reusable:
             with contextlib.suppress(VerifierError, Unavailable):  # it is raised again when its turn comes
-                _launcher_of_side(context, role)
+                _launcher_of_reference(source, request.for_role(role))
 
 
-def _expected_weights(context: Context) -> dict[str, Any]:
-    if model := _launcher_of_side(context, "expected").model:
+def _expected_weights(request: Request) -> dict[str, object]:
+    source = request.case.sides["expected"]
+    if isinstance(source, LiveSource) and (model := _launcher_of_reference(source, request.for_role("expected")).model):
         return {name: tensor.detach() for name, tensor in model.weights().items()}
     raise VerifierError("`weights: expected` needs a torch module as `expected`, and its `init` made something else.")
 
 
-class LiveSource:
-    """A source's guarded calls, with what must hold around them."""
+def _patched(source: LiveSource, request: Request) -> contextlib.AbstractContextManager[None]:
+    """What actual's code patches in other modules holds only while actual runs."""
+    if not request.is_actual:
+        return contextlib.nullcontext()
+    return request.assignment.patches.applied(source.runs_users_python)
 
-    def __init__(self, source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> None:
-        self.source, self.options, self.context, self.role = source, options, context, role
-        self.in_group = context.case.ranks is not None
-        self.runs_users_python = role == "actual" and source.kind in ("python", "triton")
-        if self.runs_users_python:
-            _prepare_references(context)
-        self.weights = _expected_weights(context) if "weights" in options else None
 
-    def _patches(self) -> contextlib.AbstractContextManager[None]:
-        if self.role != "actual":
-            return contextlib.nullcontext()
-        return self.context.patches.applied(self.runs_users_python)
+class GuardedSide:
+    """A source's guard, with what must hold around its calls."""
+
+    def __init__(self, guard: Guard, request: Request, weights: dict[str, object] | None) -> None:
+        self.guard, self.request, self.weights = guard, request, weights
+
+    @property
+    def source(self) -> LiveSource:
+        return self.guard.call.source
 
     def _module(self) -> contextlib.AbstractContextManager[None]:
         if not (model := self.guard.launcher.model):
             return contextlib.nullcontext()
         device = self.guard.call.device.torch_device
-        is_lent = self.role == "actual" and callable(self.options["python"])
-        conversion = Conversion(self.options.get("upcast"), device, self.weights, self.context.perturb, is_lent)
-        return model.converted(conversion)
+        is_lent = self.request.is_actual and callable(self.source.target)
+        return model.converted(Conversion(self.source.upcast, device, self.weights, self.request.perturb, is_lent))
 
     @contextlib.contextmanager
-    def _doing(self, verb: str) -> Iterator[None]:
-        options = self.options
-        target = options.get("kernel") or options.get("function") or options[self.source.kind]
-        self.context.announce(f"{verb} {self.role}, {target} ({self.source.where})")
+    def doing(self, verb: str) -> Iterator[None]:
+        request = self.request
+        request.assignment.announce(f"{verb} {request.role}, {self.source.title} ({self.source.where})")
         try:
             with self._module():
                 yield
         finally:
-            self.context.notes += self.guard.call.device.notes
-        self.context.announce("")
+            request.notes.extend(self.guard.call.device.notes)
+        request.assignment.announce("")
 
-    def first_calls(self) -> list[Value | None]:
-        case, call = self.context.case, _call_for(self.source, self.options, self.context, self.role)
-        repeat = max(case.repeat, 2 if case.deterministic else 1) if self.role == "actual" else 1
-        with self._patches():
-            self.guard = Guard(call, _launcher_for(call, self.context, self.role))
-            with self._doing("calling"):
-                values = self.guard.run(repeat, self.in_group)
-                if self.role == "actual":
-                    self.guard.check_streams(self.in_group)
-        self._report(values)
-        return values
-
-    def _report(self, values: list[Value | None]) -> None:
-        context, guard, role = self.context, self.guard, self.role
-        computed.refuse_unless_dropped(guard.unreadable.values(), values[0], self.options, context)
-        computed.report(context, role, self.options, values)
-        own_dtypes = frozenset() if guard.results else computed.dtypes_in(values[0])
-        findings = partial(guard.findings, role == "actual" and context.case.deterministic)
-        side = computed.Computed(self.options, guard.options.named, own_dtypes, findings)
-        if role != "actual":
-            review.refuse_as_reference(side, context, None, unwritten=role.startswith(INPUT_ROLE))
-        if not role.startswith(INPUT_ROLE):
-            context.computed[role] = side
-        if role == "actual":
-            review.update(context)
-
-    def _shaped(self, value: Value | None) -> Value | None:
-        return None if value is None else shaping.apply(value, self.options, self.context)
+    def loaded(self, values: list[Value | None]) -> Loaded:
+        request, guard = self.request, self.guard
+        review.refuse_unless_dropped(guard.unreadable.values(), values[0], self.source)
+        loaded = Loaded(
+            self.source,
+            values,
+            review.of_results(values, self.source, request),
+            guarded=partial(guard.findings, request.is_actual and request.case.deterministic),
+            own_dtypes=frozenset() if guard.results else review.dtypes_in(values[0]),
+        )
+        if not request.is_actual:
+            review.refuse_as_reference(loaded, request, None, unwritten=request.is_input)
+        return loaded
 
     def timed(self) -> tuple[Benchmark, Value | None]:
-        """The timings, and the result of the last timed call."""
-        with self._patches(), self._doing("timing"):
-            timings, last = timing.measure(self.guard, self.context.case.ranks)
-        return timings, self._shaped(last)
+        with _patched(self.source, self.request), self.doing("timing"):
+            timings, last = timing.measure(self.guard, self.request.case.ranks)
+        return timings, loading.shaped(Loaded(self.source, [last]), self.request).value
 
-    def on_new_inputs(self) -> Value | None:
-        """One more call, now that the context's inputs have changed."""
-        self.options = expr.resolve(self.source.options, self.context.number_scope)
-        self.context.reviewed = []  # what the earlier calls showed still stands
-        self.guard.start(replace(self.guard.call, options=self.options))
-        with self._patches(), self._doing("calling"):
-            values = self.guard.run(1, self.in_group)
-        self._report(values)
-        return self._shaped(values[0])
+    def once_more(self, request: Request) -> Loaded:
+        source, inputs = request.computed(request.case.sides["actual"]), request.inputs
+        assert isinstance(source, LiveSource)
+        self.request = request
+        self.guard.start(replace(self.guard.call, source=source, inputs=inputs.values, layouts=inputs.layouts))
+        with _patched(self.source, request), self.doing("calling"):
+            values = self.guard.run(1, request.case.ranks is not None)
+        return loading.shaped(self.loaded(values), request)
 
 
-def load(source: SourceSpec, options: dict[str, Any], context: Context, role: str) -> list[Value | None]:
-    live = LiveSource(source, options, context, role)
-    values = live.first_calls()
-    device = live.guard.call.device
-    if role != "actual" or not context.case.benchmark:
-        live.guard.buffers.clear()  # their memory is better spent on the other side
-    elif device.is_timed:
-        context.live_actual = live
-    else:
-        context.notes.append(f"not timed: it ran in the {device.ran_on}")
-    return values
+def load(source: LiveSource, request: Request) -> Loaded:
+    case, in_group = request.case, request.case.ranks is not None
+    if request.is_actual and source.runs_users_python:
+        _prepare_references(request)
+    weights = _expected_weights(request) if source.weights else None
+    call = _call_for(source, request)
+    repeat = max(case.repeat, 2 if case.deterministic else 1) if request.is_actual else 1
+    with _patched(source, request):
+        side = GuardedSide(Guard(call, _launcher_for(call, request)), request, weights)
+        with side.doing("calling"):
+            values = side.guard.run(repeat, in_group)
+            if request.is_actual:
+                side.guard.check_streams(in_group)
+    loaded = side.loaded(values)
+    if request.is_actual and case.benchmark:
+        if call.device.is_timed:
+            return replace(loaded, timeable=side)
+        request.notes.append(f"not timed: it ran in the {call.device.ran_on}")
+    side.guard.buffers.clear()  # their memory is better spent on the other side
+    return loaded

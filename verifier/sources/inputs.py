@@ -1,92 +1,77 @@
 """A case's `inputs`: loading them, and drawing them afresh."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from verifier import expr
 from verifier.arrays.values import Dense, Series, Value, stored_values
-from verifier.live.arguments import Built, is_number
-from verifier.live.layouts import layout_for, own_layout
-from verifier.model.case import SourceSpec
+from verifier.live.arguments import is_number, names_in
+from verifier.live.layouts import Layout, layout_for, own_layout
+from verifier.model.case import Case
 from verifier.model.errors import VerifierError
+from verifier.model.sources import LiveSource, Source
 from verifier.sources import loading
-from verifier.sources.context import INPUT_ROLE, Context
+from verifier.sources.request import INPUT_ROLE, Assignment, Inputs, Request
 
 
-def is_computed(source: SourceSpec) -> bool:
-    return source.is_live or source.kind in ("numpy", "torch")
-
-
-def names_in(tree: Any) -> set[str]:
-    """The names in every expression of a source's keys."""
-    if isinstance(tree, expr.Field | Built):
-        return set(tree.names)
-    if isinstance(tree, dict | list):
-        return set().union(*map(names_in, tree.values() if isinstance(tree, dict) else tree))
-    return set()
-
-
-def _note_layout(context: Context, name: str, source: SourceSpec, value: Value) -> None:
-    stated = expr.resolve(source.options.get("layout", "contiguous"), context.number_scope)
-    if stated == "contiguous" or is_number(value):
-        return
+def _layouts(name: str, source: Source, value: Value) -> dict[str, Layout]:
+    if source.layout == "contiguous" or is_number(value):
+        return {}
     try:
         if not isinstance(value, Dense | Series):
             raise VerifierError("`layout` needs a dense array.")
-        context.layouts[name] = layout_for(stated, own_layout(stored_values(value)))
+        return {name: layout_for(source.layout, own_layout(stored_values(value)))}
     except VerifierError as error:
         error.within(f"{INPUT_ROLE}{name} ({source.where})")
         raise
 
 
-def _load(context: Context, name: str) -> None:
-    source = context.case.inputs[name]
-    if (value := loading.load(source, context, INPUT_ROLE + name)) is None:
+def _with_input(request: Request, name: str, is_redrawn: bool = False) -> Request:
+    source, known = request.case.inputs[name], request.inputs
+    loaded = loading.load(source, replace(request, role=INPUT_ROLE + name, is_redrawn=is_redrawn))
+    if (value := loaded.value) is None:
         raise VerifierError(f"the input `{name}` ({source.where}) is None.")
-    context.inputs[name] = value
-    _note_layout(context, name, source, value)
+    layouts = {**known.layouts, **_layouts(name, loaded.source, value)}
+    return replace(request, inputs=Inputs({**known.values, name: value}, layouts, [*known.findings, *loaded.findings]))
 
 
-def load_inputs(context: Context) -> None:
-    for name in context.case.inputs:
-        _load(context, name)
+def load_inputs(assignment: Assignment) -> Request:
+    """The request that the sides are loaded with."""
+    request = Request(assignment, assignment.given)
+    for name in assignment.case.inputs:
+        request = _with_input(request, name)
+    return request
 
 
-def with_ancestors(names: Iterable[str], context: Context) -> set[str]:
-    found = {name for name in names if name in context.case.inputs}
-    for name, source in reversed(context.case.inputs.items()):
+def with_ancestors(names: Iterable[str], case: Case) -> set[str]:
+    found = {name for name in names if name in case.inputs}
+    for name, source in reversed(case.inputs.items()):
         if name in found:
-            found |= names_in(source.options) & context.case.inputs.keys()
+            found |= names_in(source.expressions) & case.inputs.keys()
     return found
 
 
-def _may_draw(source: SourceSpec) -> bool:
-    return source.kind in ("random", "python") or (is_computed(source) and "rand" in str(source.options[source.kind]))
+def drawn_among(names: Iterable[str], case: Case) -> set[str]:
+    return {name for name in names if case.inputs[name].may_draw}
 
 
-def drawn_among(names: Iterable[str], context: Context) -> set[str]:
-    return {name for name in names if _may_draw(context.case.inputs[name])}
-
-
-def load_again(context: Context, names: set[str]) -> None:
-    """These inputs, and those that are computed from them."""
+def load_again(request: Request, names: Collection[str], redrawn: bool = False) -> Request:
+    """With these inputs loaded again, and those that are computed from them."""
     stale = set(names)
-    for name, source in context.case.inputs.items():
-        if name in stale or names_in(source.options) & stale:
+    for name, source in request.case.inputs.items():
+        if name in stale or names_in(source.expressions) & stale:
             stale.add(name)
-            _load(context, name)
+            request = _with_input(request, name, redrawn and name in names)
+    return request
 
 
-def redraw(context: Context) -> bool:
-    """Give new values to the random inputs that `expected` is computed from, if there are any."""
-    case = context.case
+def redraw(request: Request) -> Request | None:
+    """With new values for the random inputs that `expected` is computed from. None where there are none."""
+    case = request.case
     references = [source for role, source in case.sides.items() if role != "actual"]
-    if not references or not all(map(is_computed, references)):
-        return False
-    used = with_ancestors(names_in(case.sides["expected"].options), context)
+    if not references or not all(source.is_computed for source in references):
+        return None
+    used = with_ancestors(names_in(case.sides["expected"].expressions), case)
     # A module that was made from an input would still hold the old one.
-    built_in = with_ancestors(names_in([source.options.get("init") for source in case.sides.values()]), context)
-    stale = drawn_among(used - built_in, context)
-    context.redrawn = frozenset(INPUT_ROLE + name for name in stale)
-    load_again(context, stale)
-    return bool(stale)
+    inits = [source.init for source in case.sides.values() if isinstance(source, LiveSource)]
+    stale = drawn_among(used - with_ancestors(names_in(inits), case), case)
+    return load_again(request, stale, redrawn=True) if stale else None

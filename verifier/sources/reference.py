@@ -7,15 +7,12 @@ import numpy as np
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
-from verifier.live.arguments import is_number
+from verifier.live.arguments import is_number, names_in
 from verifier.live.gradients import Perturb
-from verifier.model.case import SourceSpec
 from verifier.model.errors import VerifierError
+from verifier.model.sources import ComputedSource, LiveSource
 from verifier.sources import loading
-from verifier.sources.context import Context
-from verifier.sources.inputs import is_computed, names_in
-
-FOLLOW_THEIR_INPUTS = ("python", "numpy", "torch")  # compiled code has its types built in
+from verifier.sources.request import Journal, Request
 
 
 def _is_floating(entry: Entry) -> bool:
@@ -35,45 +32,52 @@ def _changed_entry(entry: Entry, change: Perturb) -> Entry:
     return values if isinstance(entry, Dense) else replace(entry, values=values)
 
 
-def widened(context: Context) -> SourceSpec:
+def widened(request: Request) -> ComputedSource:
     """`expected`, with `upcast: float64`."""
-    source = context.case.sides.get("expected")
-    if source is None or not is_computed(source):
+    source = request.case.sides.get("expected")
+    if not isinstance(source, ComputedSource):
         raise VerifierError(
             "`rounding` evaluates `expected` again, so that must be computed from the inputs.",
             hint="Use a call or an expression, or another tolerance.",
         )
-    if source.kind not in FOLLOW_THEIR_INPUTS and source.options.get("upcast") != "float64":
+    if not source.follows_upcast and source.upcast != "float64":
         raise VerifierError(
             f"`rounding` evaluates `expected` in float64, which a `{source.kind}` source cannot be made to use.",
             hint="Use a `python`, `torch` or `numpy` one, or compiled code for doubles with `upcast: float64`.",
         )
-    used = names_in(source.options) & context.inputs.keys()
-    prepared = context.prepared.get("expected")
-    has_weights = "init" in source.options or bool(prepared and prepared.launcher.model)
-    if not has_weights and not any(_is_floating(entry) for n in used for _, entry in entries_of(context.inputs[n])):
+    inputs, prepared = request.inputs.values, request.between_sides.references.get("expected")
+    used = names_in(source.expressions) & inputs.keys()
+    has_weights = (isinstance(source, LiveSource) and source.init is not None) or bool(
+        prepared and prepared.launcher.model
+    )
+    if not has_weights and not any(_is_floating(entry) for n in used for _, entry in entries_of(inputs[n])):
         raise VerifierError(
             "`rounding` needs an `expected` that is computed from floating inputs, and this one uses none.",
             hint="Put its arrays in `inputs`, or use another tolerance.",
         )
-    options = {key: item for key, item in source.options.items() if key != "dtype"}
-    return replace(source, options=options | {"upcast": "float64"})
+    return replace(source, dtype=None, upcast="float64")
 
 
-def in_float64(context: Context, change: Perturb | None = None) -> Value:
+def in_float64(request: Request, change: Perturb | None = None) -> Value:
     """`expected` with its gradients, shaped as usual. Call it after the sides have been loaded.
 
     `change` is given each floating input, parameter and upstream gradient in float64 or complex128, always in the
     same order, and returns what to use in its place.
     """
-    source, inputs = widened(context), dict(context.inputs)
+    source, inputs = widened(request), dict(request.inputs.values)
     if change:
-        used = names_in(source.options)
+        used = names_in(source.expressions)
         inputs |= {name: _changed(value, change) for name, value in inputs.items() if name in used}
     # What this evaluation finds and notes, the first one has said already.
-    aside = replace(context, inputs=inputs, perturb=change, notes=[], findings=[], reviewed=[], computed={}, devices=[])
+    aside = replace(
+        request,
+        assignment=replace(request.assignment, journal=Journal()),
+        inputs=replace(request.inputs, values=inputs),
+        role="expected",
+        perturb=change,
+    )
     try:
-        value = loading.load(source, aside, "expected")
+        value = loading.load(source, aside).value
     except VerifierError as error:
         error.within("evaluating in float64 for `rounding`")
         raise

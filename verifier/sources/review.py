@@ -1,6 +1,6 @@
-"""The findings on computed sides that depend on what is compared with what. They are made again as more is known."""
+"""What can be said of a computed result: by itself, and once it is known what it is compared with."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,17 +10,107 @@ from verifier.arrays import dtypes
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
 from verifier.live import gradients
+from verifier.live.arguments import names_in
 from verifier.model.errors import VerifierError
-from verifier.model.findings import Finding, Kind, Level, unchecked
+from verifier.model.findings import Finding, Kind, Level, unchecked, with_accepted
+from verifier.model.sources import ComputedSource, Source
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import listing
 from verifier.numerics.align import Unaligned
 from verifier.numerics.comparison import Comparison
 from verifier.sources import shaping
-from verifier.sources.computed import Computed
-from verifier.sources.context import Context
+from verifier.sources.request import Loaded, Request
 
 BY_DTYPE = ("auto", "rounding")  # the presets whose limits follow actual's dtype
+
+
+def of_results(values: Sequence[Value | None], source: Source, request: Request) -> list[Finding]:
+    """What these results lack or get wrong, whatever they are compared with. They are not shaped yet."""
+    found = [item for value in values if value is not None for item in _against_dtype(value, source, request)]
+    if request.is_actual and (names := request.between_sides.choice.left_out):
+        text = f"autograd tracks the output {listing(names, 5)}, but it got no upstream gradient."
+        advice = "List it in `gradients: {inputs, outputs}`, or call it `_` in `returns`."
+        found.append(unchecked(f"{text} Its part of the backward pass was not compared. {advice}"))
+    if request.is_actual and request.case.gradients and _drops_every_gradient(values[0], source):
+        advice = f"Keep them, as with `keys: [NAME, '*{gradients.SUFFIX}']`, or remove `gradients`."
+        found.append(unchecked(f"`key` or `keys` drops every gradient, so no backward pass was compared. {advice}"))
+    return found
+
+
+def of_actual(actual: Loaded, request: Request, comparison: Comparison | None) -> list[Finding]:
+    """The findings that depend on what is compared with what."""
+    found = _guarded(actual, request, comparison)
+    if comparison and comparison.bounds is None and isinstance(actual.source, ComputedSource):
+        found += _narrow(actual.source, actual.own_dtypes, request, comparison)
+        if request.case.gradients:
+            found += _zero_gradients(actual.source, comparison)
+    return found
+
+
+def refuse_as_reference(side: Loaded, request: Request, comparison: Comparison | None, unwritten: bool) -> None:
+    """`unwritten` is false while a `where` that is not yet known may excuse that."""
+    harmless = (Kind.UNCHECKED,) if unwritten else (Kind.UNCHECKED, Kind.UNWRITTEN)
+    for finding in with_accepted(_guarded(side, request, comparison), request.case.accept):
+        if finding.level is Level.FAILURE and finding.kind not in harmless:
+            raise VerifierError(f"this call cannot serve as a reference: {finding.text}")
+
+
+def refuse_unwritten(reference: Loaded, request: Request, comparison: Comparison) -> None:
+    try:
+        refuse_as_reference(reference, request, comparison, unwritten=True)
+    except VerifierError as error:
+        raise error.within(request.role) from None
+
+
+def refuse_unless_dropped(reasons: Collection[str], value: Value | None, source: Source) -> None:
+    """Items that cannot be read are an error, unless `key` or `keys` drops them."""
+    if reasons and value is not None and isinstance(selected := shaping.selected(value, source), Bundle):
+        for reason in selected.remainder.left_out.values():
+            if reason in reasons:
+                raise VerifierError(reason)
+
+
+def dtypes_in(value: Value | None) -> frozenset[str]:
+    return frozenset(stored_values(entry).dtype for _, entry in entries_of(value))
+
+
+def _other_dtypes(value: Value, stated: str) -> dict[str, str]:
+    """In a bundle, `dtype: float16` says nothing of indices beside the values, nor of gradients."""
+    found = {name: stored_values(entry).dtype for name, entry in entries_of(value)}
+    results = {name: dtype for name, dtype in found.items() if not name.endswith(gradients.SUFFIX)} or found
+    alike = {name: dtype for name, dtype in results.items() if dtypes.is_whole(dtype) == dtypes.is_whole(stated)}
+    return {name: dtype for name, dtype in (alike or results).items() if dtype != stated}
+
+
+def _against_dtype(value: Value, source: Source, request: Request) -> list[Finding]:
+    if not source.dtype or not (others := _other_dtypes(shaping.selected(value, source), source.dtype)):
+        return []
+    given = listing((f"{dtype} for `{name}`" if name else dtype for name, dtype in others.items()), 5)
+    text = f"`dtype` says {source.dtype}, and the code gave {given}."
+    if not request.is_actual:
+        raise VerifierError(text, hint="`dtype` checks a computed value, and does not convert it.")
+    return [Finding(Kind.NARROW, text, Level.FAILURE)]
+
+
+def _drops_every_gradient(value: Value | None, source: Source) -> bool:
+    if not isinstance(value, Bundle) or (source.key is None and source.keys is None):
+        return False
+    # Each entry is replaced by whether it is a gradient, which then follows it through `rename`.
+    marks = Bundle.of({name: InMemory(np.array(name.endswith(gradients.SUFFIX))) for name in value.loaders})
+    kept = shaping.selected(replace(value, loaders=marks.loaders), source)
+    return not any(stored_values(mark).whole() for _, mark in entries_of(kept))
+
+
+def _guarded(side: Loaded, request: Request, comparison: Comparison | None) -> list[Finding]:
+    return side.guarded(partial(_visible, side.source, request, comparison)) if side.guarded else []
+
+
+def _visible(source: Source, request: Request, comparison: Comparison | None, result: Value) -> Value:
+    shaped = shaping.apply(result, source, request.number_scope, request.notes)
+    if comparison is None:
+        return shaped
+    entries = {name: _inside_where(entry, name, comparison) for name, entry in entries_of(shaped)}
+    return Bundle.of(entries) if isinstance(shaped, Bundle) else entries[""]
 
 
 def _inside_where(entry: Entry, name: str, comparison: Comparison) -> Entry:
@@ -40,35 +130,23 @@ def _inside_where(entry: Entry, name: str, comparison: Comparison) -> Entry:
     return InMemory(np.where(mask.whole(), array, np.zeros((), array.dtype)))
 
 
-def _visible(side: Computed, context: Context, comparison: Comparison | None, result: Value) -> Value:
-    shaped = shaping.apply(result, side.options, context)
-    if comparison is None:
-        return shaped
-    entries = {name: _inside_where(entry, name, comparison) for name, entry in entries_of(shaped)}
-    return Bundle.of(entries) if isinstance(shaped, Bundle) else entries[""]
-
-
-def refuse_as_reference(side: Computed, context: Context, comparison: Comparison | None, unwritten: bool) -> None:
-    """`unwritten` is false while a `where` that is not yet known may excuse that."""
-    for finding in side.findings(partial(_visible, side, context, comparison)):
-        if finding.level is Level.FAILURE and (unwritten or finding.kind is not Kind.UNWRITTEN):
-            raise VerifierError(f"this call cannot serve as a reference: {finding.text}")
-
-
 def _precision(dtype: str) -> int | None:
     form = dtypes.FLOATS.get(dtypes.real_part(dtype))
     return form.bits if form else None
 
 
-def _narrow(actual: Computed, context: Context, comparison: Comparison) -> Iterator[Finding]:
-    used = (value for name, value in context.inputs.items() if name in actual.uses)
+def _narrow(
+    source: ComputedSource, own_dtypes: frozenset[str], request: Request, comparison: Comparison
+) -> Iterator[Finding]:
+    names = names_in(source.arguments)
+    used = (value for name, value in request.inputs.values.items() if name in names)
     inputs = [stored_values(entry) for value in used for _, entry in entries_of(value)]
     floating = {
         bits: values.dtype for values in inputs if not values.traits.text and (bits := _precision(values.dtype))
     }
-    if not floating or "dtype" in actual.options or comparison.bounds is not None:
+    if not floating or source.dtype:
         return
-    suspects = {dtype for dtype in actual.own_dtypes if (_precision(dtype) or min(floating)) < min(floating)}
+    suspects = {dtype for dtype in own_dtypes if (_precision(dtype) or min(floating)) < min(floating)}
     for key in comparison.keys()[0] if suspects else ():
         tolerance, dtype = comparison.tolerance_for(key), stored_values(comparison.entries(key)[0]).dtype
         if dtype in suspects and tolerance.preset in BY_DTYPE and tolerance.eps is None:
@@ -76,7 +154,7 @@ def _narrow(actual: Computed, context: Context, comparison: Comparison) -> Itera
                 f"{f'`{key}`' if key else 'actual'} is {dtype}, narrower than its inputs' {floating[min(floating)]}, "
                 f"so the code chose its own tolerance. If that is meant, say `dtype: {dtype}` on actual."
             )
-            yield Finding(Kind.NARROW, text, Level.WARNING)
+            yield Finding(Kind.NARROW, text, Level.FAILURE)
             return
 
 
@@ -87,30 +165,11 @@ def _is_zero(entry: Entry) -> bool:
     return values.size > 0 and not any((block != 0).any() for block in values.blocks())
 
 
-def _zero_gradients(actual: Computed, context: Context, comparison: Comparison) -> Iterator[Finding]:
-    if not context.case.gradients or comparison.bounds is not None:
-        return
-    names = {key: key or actual.options.get("key", "") for key in comparison.keys()[0]}
+def _zero_gradients(source: Source, comparison: Comparison) -> Iterator[Finding]:
+    names = {key: key or source.key or "" for key in comparison.keys()[0]}
     graded = (key for key, name in names.items() if name.endswith(gradients.SUFFIX))
     if zeros := [names[key] for key in graded if all(map(_is_zero, comparison.entries(key)))]:
         yield unchecked(
             f"{listing(zeros, 5)} is zero on both sides, which says nothing of the backward pass. "
             "Choose inputs that the result depends on, or leave it out of `gradients`."
         )
-
-
-def update(context: Context, comparison: Comparison | None = None) -> None:
-    found: list[Finding] = []
-    for role, side in context.computed.items():
-        if role == "actual":
-            found += side.findings(partial(_visible, side, context, comparison))
-            if comparison:
-                found += [*_narrow(side, context, comparison), *_zero_gradients(side, context, comparison)]
-        elif comparison:
-            try:
-                refuse_as_reference(side, context, comparison, unwritten=True)
-            except VerifierError as error:
-                raise error.within(role) from None
-    others = [finding for finding in context.findings if finding not in context.reviewed]
-    context.reviewed = [finding for finding in found if finding not in others]
-    context.findings[:] = context.reviewed + others

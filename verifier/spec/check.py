@@ -18,7 +18,7 @@ class Overrides:
 
     variables: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
-    keys: GivenKeys | None = None
+    keys: GivenKeys = field(default_factory=GivenKeys)
     used: set[str] = field(default_factory=set)  # the names that some spec declares or uses
 
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from verifier.expr import Field, Wanted
-from verifier.model.case import Typed
 from verifier.model.errors import Position
+from verifier.model.sources import Typed
 from verifier.spec.nodes import Node
 
 Schema = dict[str, Any]

@@ -7,7 +7,6 @@ from typing import Any
 from verifier import expr
 from verifier.fuzz import examples
 from verifier.model.case import Case, Decision, Search
-from verifier.model.given import GivenKeys
 from verifier.model.space import Params, Point, Space, params_at
 from verifier.model.wording import as_list
 from verifier.spec import fuzz, matrix, names, sense
@@ -23,7 +22,7 @@ EXAMPLES = 30
 class Expansion:
     def __init__(self, check: Check, scope: dict[str, Any], overrides: Overrides, problems: Problems) -> None:
         self.check, self.scope, self.overrides, self.problems = check, scope, overrides, problems
-        self.maker = Maker(check, scope, overrides.keys or GivenKeys())
+        self.maker = Maker(check, scope, overrides.keys)
 
     def _sources(self) -> Iterator[tuple[Mapping, list[str], str]]:
         """Each source, with the inputs that it sees, and its role."""

@@ -30,7 +30,7 @@ def _field(text: Text) -> Any:
         role == "allow" and re.search("% *$", plain)
     )
     bare = role in ("expression", "condition", "dtype", "allow") and not (templated or is_literal)
-    return Field(plain, where, _wanted(text.schema), bare, shell=role == "shell") if bare or templated else plain
+    return Field(plain, where, _wanted(text.schema), bare) if bare or templated else plain
 
 
 def with_fields(tree: Any) -> Any:

@@ -3,22 +3,24 @@
 import glob
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from verifier import expr
-from verifier.devices.placement import KERNEL_KINDS
-from verifier.model.case import SCRATCH, Case, Command, SourceSpec, Upstream
+from verifier.model.case import Case, Upstream
+from verifier.model.command import SCRATCH
 from verifier.model.errors import VerifierError
 from verifier.model.findings import FAILING_KINDS, Acceptance, Kind
 from verifier.model.given import GivenKeys
+from verifier.model.sources import Source, StoredSource
 from verifier.model.space import Params
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import as_list, did_you_mean
 from verifier.numerics import keys as tolerances
-from verifier.sources import kinds
 from verifier.spec import matrix, sense
 from verifier.spec.check import Check
 from verifier.spec.coerce import OLD_TRUTH, Mapping
+from verifier.spec.command import command_of
 from verifier.spec.fields import fields_in
 from verifier.spec.names import SIDES, WHILE_RUNNING
 from verifier.spec.schema import choices_of
@@ -70,7 +72,13 @@ class Maker:
                 raise VerifierError(
                     "`actual` and `expected` are the same source, so the check could never fail. Change one."
                 )
+        for key, why in sense.about_isolate(case) if case.isolate else ():
+            raise self._refusal(key or "isolate", why)
         case.benchmark = case.benchmark and case.sides["actual"].is_live
+        asked = case.repeat if "repeat" in keys and not case.is_noisy else 1
+        case.evaluations = max(asked, 2 if case.deterministic else 1)
+        if case.evaluations > 1:
+            case.sides["actual"] = case.sides["actual"].changed(partial(_repeated, times=case.evaluations))
         self._apply_device_flag(case)
         return case
 
@@ -138,11 +146,16 @@ class Maker:
         return as_list(given["inputs"]), Upstream(outputs, given.get("layout", "contiguous"))
 
     def _apply_device_flag(self, case: Case) -> None:
-        used = {source.kind for source in case.sources()}
-        if "cuda" in used and case.device in ("cpu", "interpreter") and not self.given.device:
-            raise self._refusal("device", f"a `cuda` source cannot run with `device: {case.device}`. Remove `device`.")
-        if self.given.device and used.intersection(KERNEL_KINDS):
-            case.device = self.given.device
+        sources, flag = list(case.sources()), self.given.device
+        for source in sources:
+            if case.device in source.refused_devices and not flag:
+                problem = f"a `{source.kind}` source cannot run with `device: {case.device}`. Remove `device`."
+                raise self._refusal("device", problem)
+        case.must_launch = case.device == "simulator"
+        if flag and any(source.has_kernels for source in sources):
+            case.device, case.must_launch = flag, case.must_launch and flag == "simulator"
+        elif flag == "simulator" and case.device in ("cuda", "auto"):
+            case.device = flag if any(source.takes_simulator for source in sources) else case.device
 
     def _tolerance(self, scope: dict[str, Any], later: Names) -> Tolerance:
         check = self.check
@@ -158,30 +171,26 @@ class Maker:
         return policy
 
 
-def _source(written: Mapping, scope: dict[str, Any], later: Names, run: int = 0) -> SourceSpec:
-    options = expr.resolve(written, scope | {"tmp": SCRATCH} if "run" in written else scope, later)
-    kind = sense.kind_of(written)
-    if kind == "file" and not isinstance(options["file"], str | expr.Field):
-        kind, options = "values", {"values": options["file"]}
-    for key, why in sense.about_options(kind, options):
+def _source(written: Mapping, scope: dict[str, Any], later: Names, run: int = 0) -> Source:
+    command = command_of(written, scope, run) if "run" in written else None
+    keys = {key: item for key, item in written.items() if key not in ("run", "env")}
+    keys = expr.resolve(keys, scope | {"tmp": SCRATCH} if command else scope, later)
+    if "file" in keys and not isinstance(keys["file"], str | expr.Field):
+        keys = {"values": keys["file"]}  # a lone `${{ }}` gave numbers
+    source = sense.record_of(keys, written, command)
+    for key, why in (*source.objections_when_computed(), *sense.about_layout(source.layout)):
         raise VerifierError(why, key=key, position=written.positions.get(key, written.position))
-    command = None
-    if "run" in options:
-        text = options.pop("run")
-        argv = ("bash", "-eo", "pipefail", "-c", text) if isinstance(text, str) else tuple(text)
-        command = Command(argv, tuple(sorted(options.pop("env", {}).items())), written.folder, run)
-    where = f"{written.position.file}:{written.position.line}"
-    return SourceSpec(kind, options, written.folder, where, command, kinds.named(kind).is_live)
+    return source
 
 
-def _side(written: Mapping, scope: dict[str, Any], later: Names) -> SourceSpec:
+def _side(written: Mapping, scope: dict[str, Any], later: Names) -> Source:
     source = _source(written, scope, later)
-    if "runs" not in source.options:
+    if (count := source.run_count) is None:
         return source
-    count, position = source.options["runs"], written.positions["runs"]
+    position = written.positions["runs"]
     if not isinstance(count, int) or count > MOST_RUNS:
         raise VerifierError(f"`runs` is a number up to {MOST_RUNS:,} that uses no input.", position=position)
-    name = source.options[source.kind]
+    name = source.file if isinstance(source, StoredSource) else ""
     if source.path and glob.has_magic(name) and not os.path.exists(source.path):
         return source
     runs = tuple(_source(written, scope | {"seed": scope["seed"] + run}, later, run) for run in range(count))
@@ -194,17 +203,26 @@ def _side(written: Mapping, scope: dict[str, Any], later: Names) -> SourceSpec:
     return replace(source, runs=runs)
 
 
+def _repeated(source: Source, times: int) -> Source:
+    if not (command := source.command):
+        return source
+    return replace(
+        source, repeats=tuple(replace(source, command=replace(command, repetition=n)) for n in range(1, times))
+    )
+
+
 def _comparable(tree: Any) -> Any:
     if isinstance(tree, dict):
         return {key: _comparable(item) for key, item in tree.items()}
     return [_comparable(item) for item in tree] if isinstance(tree, list) else getattr(tree, "text", tree)
 
 
-def _is_same(actual: SourceSpec, expected: SourceSpec) -> bool:
-    if actual.kind != expected.kind or not kinds.named(actual.kind).names_a_file or actual.command != expected.command:
+def _is_same(actual: Source, expected: Source) -> bool:
+    if type(actual) is not type(expected) or actual.named_file is None or actual.command != expected.command:
         return False
-    sides = []
-    for source in (actual, expected):
-        options = _comparable(source.options)
-        sides.append(options | {source.kind: os.path.realpath(os.path.join(source.folder, options[source.kind]))})
-    return sides[0] == sides[1]
+    first, second = (
+        _comparable(source.written())
+        | {source.kind: os.path.realpath(os.path.join(source.folder, _comparable(source.named_file)))}
+        for source in (actual, expected)
+    )
+    return first == second

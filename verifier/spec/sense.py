@@ -3,23 +3,29 @@
 from collections.abc import Iterator
 from typing import Any
 
+from verifier.model.case import Case
+from verifier.model.command import Command
 from verifier.model.errors import VerifierError
+from verifier.model.sources import KINDS, LiveSource, Objection, PluginSource, PythonSource, Source, unknown_inputs
 from verifier.model.wording import as_list, did_you_mean
-from verifier.sources import kinds
-from verifier.sources.kinds import Objection, Options, unknown_inputs
-from verifier.spec.schema import source_kinds, spec_schema
+from verifier.spec.coerce import Mapping
+from verifier.spec.schema import spec_schema
 from verifier.system import plugins
 
 
-def kind_of(source: Options) -> str:
-    names = [key for key in source if key in source_kinds()]
-    names = names or [key for key in source if key in plugins.installed(plugins.SOURCES)]
-    if not names:
-        raise VerifierError(f"this source does not say what it is. Give one of: {', '.join(source_kinds())}.")
-    return names[0]
+def record_of(keys: dict[str, Any], written: Mapping, command: Command | None = None) -> Source:
+    """`keys` are those of `written`, as they stand or computed."""
+    folder, where = written.folder, f"{written.position.file}:{written.position.line}"
+    for key in keys:
+        if key in KINDS:
+            return KINDS[key].read(keys, folder, where, command)
+    for key in keys:
+        if key in plugins.installed(plugins.SOURCES):
+            return PluginSource.named(key, keys, folder, where)
+    raise VerifierError(f"this source does not say what it is. Give one of: {', '.join(KINDS)}.")
 
 
-def about_source(source: Options, inputs: list[str], role: str) -> Iterator[Objection]:
+def about_source(source: Mapping, inputs: list[str], role: str) -> Iterator[Objection]:
     """`role` is `input`, or the side's name."""
     if "layout" in source and role != "input":
         yield Objection("layout", "`layout` has no effect here: it belongs to an entry of `inputs`.")
@@ -29,7 +35,7 @@ def about_source(source: Options, inputs: list[str], role: str) -> Iterator[Obje
         yield Objection("weights", "`weights` has no effect here: it gives expected's weights to `actual`.")
     if "env" in source and "run" not in source:
         yield Objection("env", "`env` has no effect without `run`.")
-    yield from kinds.named(kind_of(source)).objections(source, inputs)
+    yield from record_of(source, source).objections(inputs)
 
 
 def about_layout(layout: object) -> Iterator[Objection]:
@@ -38,26 +44,10 @@ def about_layout(layout: object) -> Iterator[Objection]:
         yield Objection("layout", f"`layout` cannot be `{layout}`.{did_you_mean(layout, names)}")
 
 
-def about_options(kind: str, options: Options) -> Iterator[Objection]:
-    """For a source whose fields have been computed."""
-    yield from kinds.named(kind).objections_when_computed(options)
-    yield from about_layout(options.get("layout"))
-    # `chars` leaves its end out, and `step_range` includes it.
-    for key, least_width in (("chars", 1), ("step_range", 0)):
-        if not isinstance(ends := options.get(key), list):
-            continue
-        are_numbers = all(isinstance(end, int | float) for end in ends)
-        if len(ends) != 2 or (are_numbers and ends[1] - ends[0] < least_width):
-            yield Objection(key, f"`{key}` is {ends}, which holds nothing. Give [start, end].")
-    for old, new in options.get("rename", {}).items():
-        if isinstance(new, str) and new.count("*") > old.count("*"):
-            yield Objection("rename", f"`{new}` has more `*` than `{old}` can fill.")
-
-
 def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
     actual, gradients = check["actual"], check.get("gradients")
-    described = [kinds.named(key) for key in actual if key in source_kinds()]
-    if gradients and not any(kind.gives_gradients(actual) for kind in described):
+    described = [record_of(actual, actual)] if KINDS.keys() & actual else []
+    if gradients and not any(source.gives_gradients for source in described):
         needed = "an `actual` that returns tensors: a `python` call or a `torch` expression"
         yield Objection("gradients", f"`gradients` needs {needed}.")
     listed = as_list(gradients["inputs"] if isinstance(gradients, dict) else gradients)
@@ -66,9 +56,14 @@ def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Object
         yield Objection("gradients", "`parameters` needs a module as `actual`: a `python` source with `init`.")
     else:
         yield from unknown_inputs("gradients", listed, known)
-    if own.get("benchmark") is True and not any(kind.is_live for kind in described):
-        live = ", ".join(name for name in source_kinds() if kinds.named(name).is_live)
+    if own.get("benchmark") is True and not any(source.is_live for source in described):
+        live = ", ".join(kind for kind, record in KINDS.items() if record.is_live)
         yield Objection("benchmark", f"`benchmark` has no effect: it times a live `actual` ({live}).")
+    if described and not (described[0].is_computed or "run" in actual):
+        for key in ("repeat", "deterministic"):
+            if own.get(key, False) is not False:
+                needed = "an `actual` that can run again: a call, an expression, or a source with `run`"
+                yield Objection(key, f"`{key}` has no effect here. It needs {needed}.")
     if "weights" in actual and "init" not in check.get("expected", {}):
         yield Objection("actual", "`weights: expected` needs a module as `expected`: a `python` source with `init`.")
 
@@ -76,7 +71,9 @@ def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Object
 def _about_runs(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
     if not any("runs" in check.get(side, {}) for side in ("actual", "expected")):
         return
-    for key in ("baseline", "ranks", "benchmark", "gradients"):
+    if "repeat" in own and "runs" in check.get("actual", {}):
+        yield Objection("repeat", "`repeat` has no effect with `runs`, which are the repeats. Remove it.")
+    for key in ("baseline", "ranks", "benchmark", "gradients", "isolate"):
         if check.get(key):
             yield Objection(
                 key, f"`{key}` does not work with `runs`, which judges the means of whole runs. Remove one."
@@ -102,3 +99,25 @@ def about_check(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objectio
     if "examples" in own and "fuzz" not in check:
         yield Objection("examples", "`examples` has no effect without `fuzz`.")
     yield from _about_runs(check, own)
+
+
+def about_isolate(case: Case) -> Iterator[Objection]:
+    """For a case that has been made, since a matrix may sweep `isolate`."""
+    for key, is_given in (
+        ("gradients", case.gradients),
+        ("baseline", "baseline" in case.sides),
+        ("bounds", case.bounds is not None),
+    ):
+        if is_given:
+            yield Objection(key, f"`{key}` does not work with `isolate`, which judges each layer's output. Remove one.")
+    for role, side in case.sides.items():
+        if not (isinstance(side, LiveSource) and side.layers):
+            yield Objection("isolate", f"`isolate` needs `layers` on both sides, and `{role}` has none.")
+        for key in ("key", "reduce"):
+            if key in side.stated:
+                yield Objection(role, f"`{key}` does not work with `isolate`, which needs each layer's whole output.")
+    expected = case.sides["expected"]
+    if not isinstance(expected, PythonSource):
+        yield Objection("expected", "`isolate` needs a module as `expected`: a `python` source with `init`.")
+    if expected.transform is not None:
+        yield Objection("expected", "with `isolate`, expected's layers get actual's values. Put `transform` on actual.")

@@ -14,7 +14,7 @@ from verifier.judging.judgement import Judgement
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.settings import Settings
-from verifier.sources.context import Context
+from verifier.sources.request import Assignment
 from verifier.system.files import take_tail
 from verifier.worker.case import run_case
 from verifier.worker.requirements import gpus_needed
@@ -46,15 +46,15 @@ def _run_command(argv: list[str], folder: str, env: dict[str, str]) -> int | str
     return process.wait()
 
 
-def _run_case(connection: Connection, settings: Settings, case: Case, rank: int, rendezvous: str | None) -> Judgement:
-    if rendezvous:
-        from verifier.live import group
+def _join_group(case: Case, rank: int, rendezvous: str) -> Judgement | None:
+    """The case's judgement, if that fails."""
+    from verifier.live import group
 
-        try:
-            group.join(rank, case.ranks or 1, rendezvous, bool(gpus_needed(case)), case.timeout)
-        except (VerifierError, RuntimeError) as error:
-            return Judgement.of_error(f"could not join the process group: {error}")
-    return run_case(Context(case, rank, settings.log_queries, lambda text: connection.send(("stage", text))), settings)
+    try:
+        group.join(rank, case.ranks or 1, rendezvous, bool(gpus_needed(case)), case.timeout)
+    except (VerifierError, RuntimeError) as error:
+        return Judgement.of_error(f"could not join the process group: {error}")
+    return None
 
 
 def serve(descriptor: int, output: str) -> None:
@@ -62,6 +62,10 @@ def serve(descriptor: int, output: str) -> None:
     for stream in (1, 2):
         os.dup2(captured, stream)
     connection, settings = Connection(descriptor), Settings()
+
+    def announce(text: str) -> None:
+        connection.send(("stage", text))
+
     while True:
         kind, *arguments = connection.recv()
         if kind == "settings":
@@ -73,7 +77,8 @@ def serve(descriptor: int, output: str) -> None:
         cases, rank, rendezvous = arguments
         for case in cases:
             start = time.monotonic()
-            judgement = _run_case(connection, settings, case, rank, rendezvous)
+            refusal = _join_group(case, rank, rendezvous) if rendezvous else None
+            judgement = refusal or run_case(Assignment(case, rank, settings.log_queries, announce), settings)
             with contextlib.suppress(OSError, ValueError):  # a full disk, or user code that closed a stream
                 sys.stdout.flush()
                 sys.stderr.flush()

@@ -1,4 +1,4 @@
-"""What a command does with each case. A mode is `MODE` in the module of its name.
+"""What a command does with each case. A mode is `MODE` in the module or package of its name, with all of its code.
 
 The parent process asks a mode which cases it wants, so the modes import nothing heavy until a worker examines one.
 """
@@ -14,7 +14,7 @@ from verifier.model.case import Case
 from verifier.model.settings import Settings
 
 if TYPE_CHECKING:
-    from verifier.sources.context import Context
+    from verifier.sources.request import Assignment
 
 
 class Mode(ABC):
@@ -39,7 +39,7 @@ class Mode(ABC):
         return Demands.of(case, self.settings)
 
     @abstractmethod
-    def examine(self, context: "Context") -> Judgement:
+    def examine(self, assignment: "Assignment") -> Judgement:
         """In a worker. It may raise `VerifierError` and `Unavailable`."""
 
     def spoils_search(self, example: Judgement) -> bool:

@@ -6,18 +6,23 @@ from verifier.judging.judgement import Judgement
 from verifier.worker.modes import Mode
 
 if TYPE_CHECKING:
-    from verifier.sources.context import Context
+    from verifier.sources.request import Assignment
 
 
 class Run(Mode):
-    def examine(self, context: "Context") -> Judgement:
-        if context.case.is_noisy:
-            from verifier.worker.noisy_trial import NoisyTrial
+    def examine(self, assignment: "Assignment") -> Judgement:
+        from verifier.worker import sides, verifying
 
-            return NoisyTrial(context, self.settings).verify()
-        from verifier.worker.trial import Trial
+        if assignment.case.is_noisy:
+            from verifier.worker import noisy
 
-        return Trial(context, self.settings).verify(timed=context.case.benchmark)
+            return noisy.verify(noisy.run_all(assignment), self.settings)
+        both = sides.with_references(sides.run_actual(assignment))
+        if assignment.case.benchmark:
+            from verifier.worker.benchmark import verify_and_time
+
+            return verify_and_time(both, self.settings)
+        return verifying.verify(both, self.settings)
 
 
 MODE = Run

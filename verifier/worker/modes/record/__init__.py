@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands
-from verifier.model.case import Case, Typed
+from verifier.model.case import Case
+from verifier.model.sources import FileSource, LogSource, Typed, ValuesSource
 from verifier.sources.paths import paths_of
 from verifier.worker.modes import Mode
 
 if TYPE_CHECKING:
-    from verifier.sources.context import Context
+    from verifier.sources.request import Assignment
 
 
 def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
@@ -19,7 +20,7 @@ def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
     readers: Counter[tuple[str, str | None]] = Counter()
     for case in cases:
         for source in case.sources():
-            key = source.options.get("key")
+            key = source.key
             readers.update((path, key.casefold() if isinstance(key, str) else None) for path in paths_of(source, case))
     return frozenset(
         (path, key) for (path, key), count in readers.items() if key and count == 1 and (path, None) not in readers
@@ -28,10 +29,10 @@ def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
 
 def _is_snapshot_of_a_log(case: Case) -> bool:
     """What `init` writes. Any other numbers in a spec are known answers, which no run may overwrite."""
-    actual, expected = case.sides["actual"], case.sides["expected"].options
-    typed = expected.get("values") if len(expected) == 1 else None
+    actual, expected = case.sides["actual"], case.sides["expected"]
+    typed = expected.values if isinstance(expected, ValuesSource) and len(expected.stated) == 1 else None
     is_series = isinstance(typed, Typed) and isinstance(typed.data, list | dict)
-    is_as_printed = actual.kind == "log" and not actual.options.keys() & {"transform", "reduce"}
+    is_as_printed = isinstance(actual, LogSource) and actual.transform is None and actual.reduce is None
     return is_series and is_as_printed and not case.params and not case.ranks
 
 
@@ -48,7 +49,7 @@ class Recording(Mode):
         if expected and _is_snapshot_of_a_log(case):
             if not self.settings.update:
                 return "`expected` is not a stored file; `--update` would refresh its numbers in the spec"
-        elif expected is None or expected.kind != "file" or expected.command:
+        elif not isinstance(expected, FileSource) or expected.command:
             return "`expected` is not a stored file"
         if case.must_fail or case.xfail:
             return "actual is declared wrong by `must_fail` or `xfail`"
@@ -59,12 +60,11 @@ class Recording(Mode):
     def demands(self, case: Case) -> Demands:
         return replace(super().demands(case), strict=False)  # a warning is no reason to keep an old golden
 
-    def examine(self, context: "Context") -> Judgement:
+    def examine(self, assignment: "Assignment") -> Judgement:
         from verifier.worker.modes.record.recording import record
-        from verifier.worker.trial import Trial
+        from verifier.worker.sides import run_actual
 
-        trial = Trial(context, self.settings)
-        return record(trial.actuals[0], context, self.settings, trial.verify)
+        return record(run_actual(assignment), self.settings)
 
 
 MODE = Recording

@@ -2,7 +2,6 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,15 +10,16 @@ from verifier.formats import detect
 from verifier.formats.folder import Folder
 from verifier.formats.text import Text
 from verifier.model.errors import VerifierError
+from verifier.model.sources import FileSource
 from verifier.system import folder_paths
 from verifier.system.files import replacing
 
 
-def is_wanted(path: Path, options: dict[str, Any], actual: Value) -> bool:
+def is_wanted(path: Path, source: FileSource, actual: Value) -> bool:
     """A folder may also be recorded as one file, such as `ref.npz`."""
     if isinstance(actual, Folder):
         return folder_paths.is_glob(path) or path.is_dir() or not (path.exists() or detect.by_name(path))
-    if isinstance(actual, Text) != (options.get("format") == "text"):
+    if isinstance(actual, Text) != (source.format == "text"):
         raise VerifierError("only one side is a whole text.", hint="Give both `format: text`.")
     return isinstance(actual, Text)
 

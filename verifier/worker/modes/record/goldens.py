@@ -7,20 +7,19 @@ import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from verifier import formats
 from verifier.arrays.values import Bundle, Series, Value, entries_of, stored_values
-from verifier.devices.placement import place
 from verifier.formats import detect, provenance
 from verifier.formats.text import Text
 from verifier.formats.writers import LONE_NAME, WRITERS
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.findings import Finding, Kind, Level
+from verifier.model.findings import Finding, Level
+from verifier.model.sources import FileSource
 from verifier.model.wording import listing, shown
 from verifier.numerics.align import entry_of
-from verifier.system import environment
+from verifier.sources.stored import environment_of
 from verifier.system.files import replacing
 from verifier.worker.modes.record import golden_copies
 from verifier.worker.modes.record.golden_megatron import MegatronGolden
@@ -72,8 +71,8 @@ def _reads_back(value: Value, request: formats.ReadRequest) -> None:
             raise VerifierError("this format would not give the same value back. Use .npz or .safetensors.")
 
 
-def _refuse_reshaping(options: dict[str, Any], harmless: set[str]) -> None:
-    if reshaping := options.keys() - harmless:
+def _refuse_reshaping(source: FileSource, harmless: set[str]) -> None:
+    if reshaping := set(source.stated) - harmless:
         raise VerifierError(
             f"`expected` has {listing(sorted(reshaping))}, which would change the values when they are read."
         )
@@ -81,19 +80,19 @@ def _refuse_reshaping(options: dict[str, Any], harmless: set[str]) -> None:
 
 def _note_origin(case: Case, path: Path, dtypes: dict[str, str]) -> None:
     origin = {"recorded": datetime.now(UTC).isoformat(timespec="seconds"), "case": case.name}
-    provenance.write(path, origin | {"environment": _environment(case), "dtypes": dtypes})
+    provenance.write(path, origin | {"environment": environment_of(case), "dtypes": dtypes})
 
 
-def write(case: Case, path: Path, options: dict[str, Any], actual: Value) -> None:
+def write(case: Case, path: Path, source: FileSource, actual: Value) -> None:
     """A whole new file."""
-    _refuse_reshaping(options, HARMLESS_KEYS)
-    name = options.get("format") or detect.by_name(path)
+    _refuse_reshaping(source, HARMLESS_KEYS)
+    name = source.format or detect.by_name(path)
     if name not in WRITERS or path.suffix == ".gz":
         raise VerifierError("a golden is an .npy, .npz, .safetensors or .json file. Rename it.")
-    if "key" in options:
+    if source.key is not None:
         if isinstance(actual, Bundle):
             raise VerifierError("`expected` takes one `key`, and actual is a bundle.")
-        actual = Bundle.of({options["key"]: actual})
+        actual = Bundle.of({source.key: actual})
         old = formats.read(formats.ReadRequest(path, name)) if path.exists() else None
         if isinstance(old, Bundle) and len(old.loaders) > 1:
             raise VerifierError("the file holds other entries too, which would be lost. Give this check its own file.")
@@ -102,7 +101,7 @@ def write(case: Case, path: Path, options: dict[str, Any], actual: Value) -> Non
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         WRITERS[name](temporary, actual)
-        _reads_back(actual, formats.ReadRequest(temporary, name, options.get("dtype"), recorded_dtypes=types))
+        _reads_back(actual, formats.ReadRequest(temporary, name, source.dtype, recorded_dtypes=types))
         _note_origin(case, path, types)
 
 
@@ -113,27 +112,11 @@ def copy(case: Case, path: Path, actual: Value) -> None:
 
 
 def update_megatron(
-    case: Case, path: Path, options: dict[str, Any], golden: MegatronGolden, expected: Value, actual: Value
+    case: Case, path: Path, source: FileSource, golden: MegatronGolden, expected: Value, actual: Value
 ) -> None:
-    _refuse_reshaping(options, HARMLESS_KEYS | CHOOSING_KEYS)
-    golden.refresh(expected, actual, options.get("key"))
+    _refuse_reshaping(source, HARMLESS_KEYS | CHOOSING_KEYS)
+    golden.refresh(expected, actual, source.key)
     with replacing(path.resolve()) as temporary:
         temporary.write_bytes(golden.as_bytes())
         shutil.copymode(path, temporary)
         _note_origin(case, path, {})
-
-
-def _environment(case: Case) -> dict[str, str]:
-    return environment.describe() | {"device": place(case).device, "seed": str(case.seed)}
-
-
-def changes_since_recording(case: Case, path: Path) -> list[Finding]:
-    then, now = provenance.read(path, "environment"), _environment(case)
-    if not then:
-        return []
-    changes = [
-        f"{name} was {old}, is {now.get(name, 'not installed')}" for name, old in then.items() if old != now.get(name)
-    ]
-    if not changes:
-        return []
-    return [Finding(Kind.PROVENANCE, f"since {path.name} was recorded, {'; '.join(changes)}.", Level.WARNING)]

@@ -1,50 +1,49 @@
 """`record`, for one case: write a missing golden, and with --update a failing one."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from verifier import expr
 from verifier.arrays.values import Value
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands, decide
-from verifier.model.case import Typed
 from verifier.model.errors import VerifierError
 from verifier.model.settings import Settings
+from verifier.model.sources import FileSource, Typed, ValuesSource
 from verifier.model.wording import shown
 from verifier.sources import loading
-from verifier.sources.context import Context
-from verifier.sources.file import path_of
 from verifier.sources.paths import paths_of
+from verifier.sources.request import Request
+from verifier.sources.stored import path_of
 from verifier.system import folder_paths
+from verifier.worker import verifying
 from verifier.worker.modes.record import golden_copies, golden_inline, goldens
 from verifier.worker.modes.record.golden_megatron import MegatronGolden
+from verifier.worker.sides import Attempt, with_references
 
 
-def _write_file(path: Path, options: dict[str, Any], actual: Value, context: Context, settings: Settings) -> None:
-    case, source = context.case, context.case.sides["expected"]
+def _write_file(path: Path, source: FileSource, actual: Value, request: Request, settings: Settings) -> None:
+    case = request.case
     megatron = MegatronGolden.at(path) if path.suffix == ".json" else None
-    has_own_metric = megatron and (str(path), str(options.get("key")).casefold()) in settings.own_entries
-    if (str(path) in settings.shared_paths and not has_own_metric) or str(path) not in paths_of(source, case):
+    has_own_metric = megatron and (str(path), str(source.key).casefold()) in settings.own_entries
+    if (str(path) in settings.shared_paths and not has_own_metric) or str(path) not in paths_of(
+        case.sides["expected"], case
+    ):
         raise VerifierError(
             "several cases or ranks may use it.",
             hint="Give each its own, by matrix names and `rank`, as in golden/y-${{ n }}.npy.",
         )
     if megatron:
-        expected = loading.load(source, context, "expected")
+        expected = loading.load(source, request.for_role("expected")).value
         assert expected is not None
-        goldens.update_megatron(case, path, options, megatron, expected, actual)
-    elif golden_copies.is_wanted(path, options, actual):
+        goldens.update_megatron(case, path, source, megatron, expected, actual)
+    elif golden_copies.is_wanted(path, source, actual):
         goldens.copy(case, path, actual)
     else:
-        goldens.write(case, path, options, actual)
+        goldens.write(case, path, source, actual)
 
 
-def _write_spec(path: Path, actual: Value, context: Context) -> None:
-    sides = context.case.sides
-    values = Typed(golden_inline.refresh(path, context.case, actual))
-    sides["expected"] = replace(sides["expected"], options={"values": values})
+def _write_spec(path: Path, actual: Value, request: Request) -> None:
+    old, values = request.case.sides["expected"], Typed(golden_inline.refresh(path, request.case, actual))
+    request.case.sides["expected"] = ValuesSource(values=values, folder=old.folder, where=old.where)
 
 
 def _is_there(golden: Path) -> bool:
@@ -54,11 +53,14 @@ def _is_there(golden: Path) -> bool:
     return golden.exists() or bool(folder_paths.matches(golden))
 
 
-def record(actual: Value | None, context: Context, settings: Settings, verify: Callable[[], Judgement]) -> Judgement:
-    source = context.case.sides["expected"]
-    options, is_file = expr.resolve(source.options, context.number_scope), source.kind == "file"
-    path, before = path_of(source, options["file"]) if is_file else Path(context.case.spec).resolve(), None
-    found_in_actual = list(context.findings)
+def record(attempt: Attempt, settings: Settings) -> Judgement:
+    def verify() -> Judgement:
+        return verifying.verify(with_references(attempt), settings)
+
+    request, actual = attempt.request, attempt.actual.value
+    source = request.computed(request.case.sides["expected"])
+    file = source if isinstance(source, FileSource) else None
+    path, before = path_of(file) if file else Path(request.case.spec).resolve(), None
     if _is_there(path):
         try:
             before = verify()
@@ -70,19 +72,18 @@ def record(actual: Value | None, context: Context, settings: Settings, verify: C
     if actual is None:
         return Judgement()
     with goldens.turn_to_write(path):
-        goldens.refuse_bad_values(actual, found_in_actual, context.case.tolerance.ignore)
-        if is_file:
-            _write_file(path, options, actual, context, settings)
+        goldens.refuse_bad_values(actual, attempt.findings(), request.case.tolerance.ignore)
+        if file:
+            _write_file(path, file, actual, request, settings)
         else:
-            _write_spec(path, actual, context)
-    context.findings = found_in_actual  # what was said of the old golden no longer holds
+            _write_spec(path, actual, request)
     result = verify()
     if result.holds:
         result.remark = f"{'recorded' if before is None else 'updated'} {shown(path)}"
     if before is not None:
         change = f"; the largest change is {before.max_abs_error:.6g}" if before.max_abs_error else ""
         result.notes.append(
-            f"against the old {'file' if is_file else 'values'}: {decide(before, Demands()).message}{change}"
+            f"against the old {'file' if file else 'values'}: {decide(before, Demands()).message}{change}"
         )
         result.notes += [finding.text for finding in before.findings]
     return result

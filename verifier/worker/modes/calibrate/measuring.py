@@ -5,15 +5,17 @@ A check that judges vectors keeps its rules and gets new limits for them. Any ot
 
 import glob
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from verifier.arrays.values import ranges
 from verifier.diagnose.evidence import spread_sample
+from verifier.judging.judgement import Judgement
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Written
 from verifier.model.wording import rounded_up
+from verifier.numerics.align import Unaligned
 from verifier.numerics.assess import assess
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.criteria import Criteria
@@ -21,6 +23,7 @@ from verifier.numerics.engines.reference import TILE
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import VectorRule
 from verifier.numerics.scan import scan
+from verifier.worker.sides import Sides
 
 RTOLS = [0.0] + [float(f"{digit}e{exponent}") for exponent in range(-16, 0) for digit in (1, 1.5, 2, 3, 5, 7)]
 KEPT_MODIFIERS = ("direction", "where", "same", "align", "ignore")
@@ -41,7 +44,21 @@ class Measurement:
     disagreeing: float = 0.0  # the share of vectors that break a rule which has no limit to raise
 
 
-def measure(comparison: Comparison) -> list[Measurement]:
+def measure_calls(sides: Sides) -> Judgement:
+    """What tolerance each call of actual needs, unless a finding shows that it is wrong."""
+    judgement = Judgement(findings=sides.findings())
+    if not judgement.holds or sides.comparison is None:
+        return judgement
+    try:
+        for actual in sides.attempt.actual.values:
+            if actual is not None:
+                judgement.calibration += _measure(replace(sides.comparison, actual=actual))
+    except Unaligned as problem:
+        raise VerifierError(f"{problem}, and no tolerance covers that.") from None
+    return judgement
+
+
+def _measure(comparison: Comparison) -> list[Measurement]:
     keys, problems = comparison.keys()
     found = []
     for key in keys:

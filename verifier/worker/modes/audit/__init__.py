@@ -9,7 +9,7 @@ from verifier.model.result import Audit
 from verifier.worker.modes import Mode
 
 if TYPE_CHECKING:
-    from verifier.sources.context import Context
+    from verifier.sources.request import Assignment
 
 
 def _objection(survived: list[str], has_tolerance: bool) -> str:
@@ -19,16 +19,20 @@ def _objection(survived: list[str], has_tolerance: bool) -> str:
 
 
 class Auditing(Mode):
-    def examine(self, context: "Context") -> Judgement:
-        from verifier.trust.audit import audit
-        from verifier.worker.noisy_trial import NoisyTrial
-        from verifier.worker.trial import Trial
+    def examine(self, assignment: "Assignment") -> Judgement:
+        from verifier.worker import noisy, sides, verifying
+        from verifier.worker.modes.audit.planting import audit
 
-        case = context.case
-        trial = NoisyTrial(context, self.settings) if case.is_noisy else Trial(context, self.settings)
-        judgement = trial.verify()
-        if trial.comparison and judgement.holds and not (case.must_fail or case.xfail):
-            judgement.audit, survivors = audit(trial.comparison, case.accept_faults)
+        case = assignment.case
+        both: noisy.NoisySides | sides.Sides
+        if case.is_noisy:
+            both = noisy.run_all(assignment)
+            judgement = noisy.verify(both, self.settings)
+        else:
+            both = sides.with_references(sides.run_actual(assignment))
+            judgement = verifying.verify(both, self.settings)
+        if both.comparison and judgement.holds and not (case.must_fail or case.xfail):
+            judgement.audit, survivors = audit(both.comparison, case.accept_faults)
             judgement.findings += survivors
             judgement.objection = _objection(judgement.audit.survived, case.bounds is None)
         return judgement

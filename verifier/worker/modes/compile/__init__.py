@@ -8,7 +8,7 @@ from verifier.model.case import Case
 from verifier.worker.modes import Mode
 
 if TYPE_CHECKING:
-    from verifier.sources.context import Context
+    from verifier.sources.request import Assignment
 
 
 class Compiling(Mode):
@@ -18,12 +18,12 @@ class Compiling(Mode):
         return [case for case in chosen if case.is_live]
 
     def demands(self, case: Case) -> Demands:
-        return Demands(compares=False)
+        return Demands(compares=False, accept=tuple(case.accept))
 
-    def examine(self, context: "Context") -> Judgement:
-        from verifier.worker.compile_only import compile_only
+    def examine(self, assignment: "Assignment") -> Judgement:
+        from verifier.worker.modes.compile.building import compile_all
 
-        compile_only(context)
+        compile_all(assignment)
         return Judgement(remark="it compiles")
 
 

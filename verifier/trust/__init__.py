@@ -1,1 +1,0 @@
-"""Checks on the checks: planting faults, measuring a tolerance, and recording goldens."""
