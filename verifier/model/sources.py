@@ -107,9 +107,16 @@ class Source:
     def _written(self, key: str) -> Any:
         return getattr(self, self._attribute(key))
 
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.written().get(key, default)
+
     def written(self) -> dict[str, Any]:
         """Its stated keys, as YAML would give them."""
         return {key: self._written(key) for key in self.stated}
+
+    @property
+    def options(self) -> Any:
+        return self.written()
 
     def computed(self, resolve: Resolve) -> Self:
         changes = {}
