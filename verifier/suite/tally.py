@@ -1,0 +1,131 @@
+"""What is kept of each line that compares. Its size does not grow with the calls, and two tallies add up."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from verifier.model.result import CaseResult
+
+MOST_TOLERANCES = 8  # of one line; a line that computes its tolerance may have a new one in every call
+
+
+class Blindness(StrEnum):
+    """Why a call could not have caught a fault."""
+
+    SAME_MEMORY = auto()
+    TABLE = auto()
+    ZEROS = auto()
+    ONLY_NAN = auto()
+    NOTHING = auto()
+
+
+class Limits(NamedTuple):
+    """A tolerance as it was applied."""
+
+    rtol: float
+    atol: float
+    decimal: int | None
+    dtype: str
+
+
+@dataclass(slots=True)
+class Reading:
+    """Of one pair of arrays that passed. A call on lists or mappings has several."""
+
+    limits: Limits
+    compared: int = 0
+    used: float = 0.0
+    error: float = 0.0  # the largest
+    largest: float = 0.0  # of expected's magnitudes
+    blindness: Blindness | None = None
+    detail: str = ""
+    may_be_meant: bool = False  # the line's source may show that it asks for just this
+
+
+@dataclass
+class Usage:
+    """Of one tolerance at one line."""
+
+    limits: Limits
+    used: float
+    largest: float
+
+
+@dataclass
+class Blind:
+    """The calls of one line that were blind in one way, and the first of them."""
+
+    calls: int
+    test: str
+    detail: str
+    may_be_meant: bool  # all of them
+
+
+@dataclass
+class Tally:
+    file: str
+    line: int
+    function: str
+    calls: int = 0
+    sharp: int = 0  # calls that held, and could have failed
+    negative: int = 0  # calls that did not hold
+    blind: dict[Blindness, Blind] = field(default_factory=dict)
+    unread: str = ""  # why a call's values could not be read
+    compared: int = 0
+    error: float = 0.0
+    used: float | None = None
+    nearest_test: str = ""  # the one that used the most
+    usages: list[Usage] = field(default_factory=list)
+    failed_tests: int = 0
+    failed_test: str = ""
+    failure: CaseResult | None = None  # the first that failed its test, explained
+
+    def count(self, readings: list[Reading], test: str) -> None:
+        """One call that held."""
+        for reading in readings:
+            if reading.compared:
+                self._measured(reading.compared, reading.error, reading.used, test)
+                self._use(reading.limits, reading.used, reading.largest)
+        for reading in readings:
+            if reading.blindness is None:
+                self.sharp += 1
+                return
+        first = max(readings, key=lambda reading: reading.compared)
+        assert first.blindness
+        self._was_blind(first.blindness, Blind(1, test, first.detail, first.may_be_meant))
+
+    def add(self, other: "Tally") -> None:
+        """The same line's tally from another process."""
+        self.calls += other.calls
+        self.sharp += other.sharp
+        self.negative += other.negative
+        self.unread = self.unread or other.unread
+        if other.used is not None:
+            self._measured(other.compared, other.error, other.used, other.nearest_test)
+        for usage in other.usages:
+            self._use(usage.limits, usage.used, usage.largest)
+        for blindness, blind in other.blind.items():
+            self._was_blind(blindness, blind)
+        self.failed_tests += other.failed_tests
+        if self.failure is None:
+            self.failure, self.failed_test = other.failure, other.failed_test
+
+    def _measured(self, compared: int, error: float, used: float, test: str) -> None:
+        self.compared += compared
+        if error > self.error:
+            self.error = error
+        if self.used is None or used > self.used:
+            self.used, self.nearest_test = used, test
+
+    def _use(self, limits: Limits, used: float, largest: float) -> None:
+        for usage in self.usages:
+            if usage.limits == limits:
+                usage.used, usage.largest = max(usage.used, used), max(usage.largest, largest)
+                return
+        if len(self.usages) <= MOST_TOLERANCES:  # one more than that says that there were too many
+            self.usages.append(Usage(limits, used, largest))
+
+    def _was_blind(self, blindness: Blindness, blind: Blind) -> None:
+        if (known := self.blind.setdefault(blindness, blind)) is not blind:
+            known.calls += blind.calls
+            known.may_be_meant &= blind.may_be_meant
