@@ -13,7 +13,7 @@ from verifier.model.errors import DEBUG_VARIABLE, UsageError
 from verifier.model.findings import Acceptance, Kind
 from verifier.model.given import GivenKeys
 from verifier.model.sources import KINDS
-from verifier.spec import matrix
+from verifier.spec import sweeps
 from verifier.spec.load import load
 from verifier.spec.schema import schema_text, source_kinds, spec_schema
 from verifier.system import shell
@@ -179,7 +179,7 @@ def test_no_computed_value_of_any_key_trips_the_loader(project, value):
 
 
 def test_a_bug_of_ours_is_not_blamed_on_the_spec(project, monkeypatch):
-    monkeypatch.setattr(matrix, "case_name", lambda *_: {}["oops"])
+    monkeypatch.setattr(sweeps, "case_name", lambda *_: {}["oops"])
     (case,) = load([project.spec(OK)])
     assert "bug in verifier" in case.decided.message and "Traceback" not in case.decided.message
     monkeypatch.setenv(DEBUG_VARIABLE, "1")

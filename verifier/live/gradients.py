@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from verifier.live.layouts import Layout, StatedLayout, layout_for
 from verifier.model.case import Upstream
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.wording import did_you_mean, listing
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 PARAMETERS = "parameters"
 SUFFIX = ".grad"
@@ -73,11 +76,16 @@ def _source_of_gradients() -> Any:
 
 
 @dataclass
-class Choice:
+class ChosenOutputs:
     """Which outputs get an upstream gradient. `actual` settles it, and the other sides follow."""
 
     positions: dict[str, int] = field(default_factory=dict)  # among actual's outputs, by name after `rename`
     left_out: list[str] = field(default_factory=list)  # those that autograd tracks, and that get none
+
+
+class BothPasses(NamedTuple):
+    outputs: Mapping[str, "Tensor"]  # as they were before the backward pass, which may use their memory
+    gradients: Mapping[str, "Tensor"]  # of each leaf
 
 
 @dataclass
@@ -88,7 +96,7 @@ class Backward:
     of_parameters: bool
     upstream: Upstream
     seed: int
-    choice: Choice
+    choice: ChosenOutputs
     leads: bool  # this is `actual`
     device: Device
     perturb: Perturb | None = None
@@ -106,7 +114,7 @@ class Backward:
         changed = (globs.renamed(name, old, new) for old, new in self.renames.items())
         return next((other for other in changed if other is not None), name)
 
-    def _choose(self, outputs: Mapping[str, Any]) -> None:
+    def _choose(self, outputs: Mapping[str, "Tensor"]) -> None:
         names = list(outputs)
         trackable = [name for name in names if getattr(outputs[name], "requires_grad", False)]
         for name in self.upstream.outputs or ():
@@ -121,7 +129,7 @@ class Backward:
         self.choice.positions = {self._compared_as(name): names.index(name) for name in chosen}
         self.choice.left_out = [name for name in trackable if name not in chosen]
 
-    def _chosen(self, outputs: Mapping[str, Any]) -> dict[int, Any]:
+    def _chosen(self, outputs: Mapping[str, "Tensor"]) -> dict[int, Any]:
         """By position in actual. Another side's output is that of the same name, or else at the same position."""
         found, items = {}, list(outputs.values())
         outputs = {self._compared_as(name): item for name, item in outputs.items()}
@@ -151,8 +159,7 @@ class Backward:
             gradients.append(_like(output, values, stated if applies else "contiguous"))
         return gradients
 
-    def run(self, outputs: Mapping[str, Any], leaves: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The outputs as they were before the pass, which may use their memory, and each leaf's gradient by name."""
+    def run(self, outputs: Mapping[str, "Tensor"], leaves: Mapping[str, "Tensor"]) -> BothPasses:
         torch = tensors.import_torch()
         if self.leads:
             self._choose(outputs)
@@ -174,4 +181,4 @@ class Backward:
         }
         if self.leads and self.choice.left_out:
             self.left_a_zero = not all(gradient.any() for gradient in gradients.values())
-        return before, gradients
+        return BothPasses(before, gradients)

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.sources import LiveSource, Output
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 WRITES_A_LEAF = "leaf Variable that requires grad"  # in torch's refusal
 
 
@@ -51,10 +54,10 @@ class Bound:
     """A call that is ready to be made, and what it is given."""
 
     invoke: Callable[[], Any]
-    arrays: dict[str, Any]  # views of the buffers
+    arrays: dict[str, "np.ndarray | Tensor"]  # views of the buffers
     footprints: dict[str, Footprint]
-    others: dict[str, Any]  # copies of the inputs that fit no buffer: bundles, sparse arrays and numbers
-    leaves: dict[str, Any]  # the tensors whose gradients are taken
+    others: expr.LazyScope  # makes copies of the inputs that fit no buffer: bundles, sparse arrays and numbers
+    leaves: dict[str, "Tensor"]  # those whose gradients are taken
 
 
 @contextlib.contextmanager
@@ -148,9 +151,9 @@ class Guard:
             library["torch"] = tensors.import_torch()
         invoke = self.launcher.bind(expr.layered(arrays, others, call.scope, library))
         footprints = {name: Footprint.of(array) for name, array in arrays.items()}
-        return Bound(invoke, arrays, footprints, others.made, leaves)
+        return Bound(invoke, arrays, footprints, others, leaves)
 
-    def _leaves(self, arrays: dict[str, Any]) -> dict[str, Any]:
+    def _leaves(self, arrays: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
         if not (backward := self.call.backward):
             return {}
         leaves = {}
@@ -185,11 +188,11 @@ class Guard:
         with poisoned_allocations(number, self.call.namespaces):
             return layers.finished(results.with_passes(returned, layers.outputs, self.call.backward, bound.leaves))
 
-    def _inspect(self, bound: Bound) -> dict[str, Any]:
+    def _inspect(self, bound: Bound) -> dict[str, "np.ndarray | Tensor"]:
         """Look at all that the call was given, and return the buffers that are its result."""
         written = {}
         for name, buffer in self.buffers.items():
-            array = bound.arrays[name]
+            array: Any = bound.arrays[name]
             is_rebound = Footprint.of(array) != bound.footprints[name]
             if not is_rebound and convert.is_tensor(array) and array.is_cpu and array.is_shared():
                 buffer.take_back(array)
@@ -198,7 +201,7 @@ class Guard:
                 written[name] = array if is_rebound else buffer.values()
             elif is_rebound and not buffer.writable:
                 self.watch.changed_input(name, "the shape or storage of ")
-        for name, given in bound.others.items():
+        for name, given in bound.others.made.items():
             pristine = self._copy(self.call.inputs[name])
             if name not in self.source.clobbers and bits.difference(*map(convert.to_value, (pristine, given))):
                 self.watch.changed_input(name)

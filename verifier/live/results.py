@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verifier.arrays import convert
 from verifier.arrays.traits import Remainder
@@ -11,6 +11,9 @@ from verifier.arrays.values import Bundle, Dense, Value
 from verifier.live.gradients import Backward
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 LONE = "output"  # the name of a lone result that stands beside gradients or layers
 DROPPED = "_"
@@ -37,13 +40,13 @@ def named(returned: Any, returns: Sequence[str]) -> Any:
 
 
 def with_passes(
-    returned: Any, layers: Mapping[str, Any], backward: Backward | None, leaves: Mapping[str, Any]
-) -> dict[str, Any]:
+    returned: Any, layers: Mapping[str, "Tensor"], backward: Backward | None, leaves: Mapping[str, "Tensor"]
+) -> dict[str, "Tensor | None"]:
     """The layers, the call's own result and the leaves' gradients, in the order that they were computed."""
     items = {name or LONE: item for name, item in convert.named_leaves(returned, with_none=True).items()}
-    outputs = {name: item for name, item in items.items() if item is not None}
+    outputs: Mapping[str, Tensor] = {name: item for name, item in items.items() if item is not None}
     absent = {} if returned is None else {name: None for name in items if name not in outputs}
-    gradients: dict[str, Any] = {}
+    gradients: Mapping[str, Tensor] = {}
     if backward:
         outputs, gradients = backward.run(outputs, leaves)
     if not layers and len(outputs) == 1:

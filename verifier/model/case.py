@@ -18,7 +18,7 @@ class Upstream:
     layout: str | list[int] = "contiguous"
 
 
-class Bounds(TypedDict, total=False):
+class StatedBounds(TypedDict, total=False):
     """Each is a number, or an expression that may need the inputs."""
 
     min: Any
@@ -57,10 +57,10 @@ class Case:
     spec_digest: str = ""  # of the text of its spec and includes
     overridden: frozenset[str] = frozenset()  # the names from --set that its spec knows
     params: Params = field(default_factory=dict)
-    scope: dict[str, Any] = field(default_factory=dict)
+    scope: Params = field(default_factory=dict)  # the variables, `seed` and `params`
     sides: dict[str, Source] = field(default_factory=dict)  # actual, expected, baseline
     inputs: dict[str, Source] = field(default_factory=dict)
-    bounds: Bounds | None = None
+    bounds: StatedBounds | None = None
     tolerance: Tolerance = field(default_factory=Tolerance)
     search: Search | None = None  # with `fuzz`. The sources above are then those of its first example
     decided: Decision | None = None
@@ -101,9 +101,9 @@ class Case:
             sides={name: source.changed(change) for name, source in self.sides.items()},
         )
 
-    def scope_of(self, rank: int) -> dict[str, Any]:
+    def scope_of(self, rank: int) -> Params:
         """Without `ranks`, a spec is free to use these names for something else."""
-        return {"rank": rank, "ranks": self.ranks or 1} | self.scope
+        return {"rank": rank, "ranks": self.ranks or 1, **self.scope}
 
     @property
     def is_live(self) -> bool:

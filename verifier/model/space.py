@@ -1,13 +1,15 @@
-"""The values that `fuzz` may give each of its names."""
+"""The values that a check's names take, and the space of them that `fuzz` searches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 # A `range` of whole numbers, or a list. Either way an earlier item is the simpler one.
 Axis = Sequence[Any]
 Space = dict[str, Axis]
 Point = tuple[int, ...]  # one index into each axis
-Params = dict[str, Any]
+# What a variable, a matrix or `--set` can give a name. The one function among them is `glob`.
+Param = bool | int | float | str | Sequence["Param"] | Mapping[str, "Param"] | Callable[[str], list[str]] | None
+Params = dict[str, Param]
 
 
 def params_at(space: Space, point: Point) -> Params:

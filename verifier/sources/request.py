@@ -13,7 +13,7 @@ from verifier.arrays.convert import Array, to_python
 from verifier.arrays.values import Value
 from verifier.devices import placement
 from verifier.devices.device import Device
-from verifier.live.gradients import PARAMETERS, Backward, Choice, Perturb
+from verifier.live.gradients import PARAMETERS, Backward, ChosenOutputs, Perturb
 from verifier.live.layouts import Layout
 from verifier.live.patches import Patches
 from verifier.live.unwritten import Visible
@@ -67,7 +67,7 @@ class Assignment:
 class BetweenSides:
     """What the first side to run settles for those that follow."""
 
-    choice: Choice = field(default_factory=Choice)
+    choice: ChosenOutputs = field(default_factory=ChosenOutputs)
     references: dict[str, "Prepared"] = field(default_factory=dict)  # by role, so that a module is made once
 
 

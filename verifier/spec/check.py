@@ -5,6 +5,7 @@ from typing import Any
 
 from verifier.model.errors import Position
 from verifier.model.given import GivenKeys
+from verifier.model.space import Params
 from verifier.spec.coerce import Mapping
 from verifier.spec.document import Document
 
@@ -16,7 +17,7 @@ REPLACES = {"expected": ("bounds",), "bounds": ("expected", "tolerance", "baseli
 class Overrides:
     """What the command line says."""
 
-    variables: dict[str, Any] = field(default_factory=dict)
+    variables: Params = field(default_factory=dict)
     seed: int | None = None
     keys: GivenKeys = field(default_factory=GivenKeys)
     used: set[str] = field(default_factory=set)  # the names that some spec declares or uses
@@ -26,10 +27,13 @@ class Check:
     def __init__(self, document: Document, own: Mapping) -> None:
         self.document, self.own = document, own
         dropped = {key for present, keys in REPLACES.items() if present in own for key in keys}
-        self.keys = {key: item for key, item in document.sections["defaults"].items() if key not in dropped} | own
+        inherited = {key: item for key, item in document.sections["defaults"].items() if key not in dropped}
+        self.keys = Mapping(inherited | own)
+        self.keys.position, self.keys.folder = own.position, own.folder
+        self.keys.positions = {key: document.positions["defaults", key] for key in inherited} | own.positions
 
     def position(self, key: str | None) -> Position:
-        return self.own.positions.get(key) or self.document.positions.get(("defaults", key or "")) or self.own.position
+        return self.keys.positions.get(key, self.keys.position)
 
     def policies(self) -> list[Any]:
         """The check's tolerance, and the named ones that it may reach."""

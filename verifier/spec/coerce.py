@@ -19,7 +19,7 @@ _TYPED_NUMBER = re.compile(
 )
 
 
-class Text(str):
+class PlacedText(str):
     """Text that remembers its field and position."""
 
     schema: Schema
@@ -60,7 +60,7 @@ def _scalar(node: Node, schema: Schema) -> Any:
             whole = "integer" in types and isinstance(number, float) and number.is_integer()
             if number == number or "minimum" not in schema:  # NaN would slip past a minimum
                 return int(number) if whole else number
-    result = Text(text)
+    result = PlacedText(text)
     result.schema, result.position = schema, node.position
     return result
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from verifier import expr
 from verifier.model.errors import Position
+from verifier.model.space import Params
 from verifier.model.wording import as_list, shown
 from verifier.numerics.keys import RESERVED_NAMES
 from verifier.spec import nodes, schema
@@ -36,7 +37,7 @@ def _digest(text: str) -> str:
 def load(
     path: Path,
     problems: Problems,
-    overrides: dict[str, Any],
+    overrides: Params,
     trail: tuple[Path, ...] = (),
     may_lack_checks: bool = False,
 ) -> Document | None:

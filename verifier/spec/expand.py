@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from verifier import expr
 from verifier.fuzz import examples
 from verifier.model.case import Case, Decision, Search
 from verifier.model.space import Params, Point, Space, params_at
 from verifier.model.wording import as_list
-from verifier.spec import fuzz, matrix, names, sense
+from verifier.spec import names, sense, sweeps
 from verifier.spec.check import Check, Overrides
 from verifier.spec.coerce import Mapping
 from verifier.spec.maker import Maker
@@ -20,7 +19,7 @@ EXAMPLES = 30
 
 
 class Expansion:
-    def __init__(self, check: Check, scope: dict[str, Any], overrides: Overrides, problems: Problems) -> None:
+    def __init__(self, check: Check, scope: Params, overrides: Overrides, problems: Problems) -> None:
         self.check, self.scope, self.overrides, self.problems = check, scope, overrides, problems
         self.maker = Maker(check, scope, overrides.keys)
 
@@ -49,20 +48,20 @@ class Expansion:
     def cases(self) -> list[Case]:
         axes, declared = None, self.check.keys.get("matrix", {})
         with self.problems.at(self.check.position("matrix")):
-            axes = matrix.axes_of(declared, self.scope, self.overrides.variables)
+            axes = sweeps.axes_of(declared, self.scope, self.overrides.variables)
             self.overrides.used |= declared.keys() | names.check_tree(declared, set(self.scope), self.problems)
         if axes is None:
             return []
         bound, fuzzed = {name for axis in axes for item in axis for name in item}, None
         with self.problems.at(self.check.position("fuzz")):
-            fuzzed = fuzz.names_of(self._space(next(matrix.combinations(axes))), bound)
+            fuzzed = sweeps.fuzzed_names(self._space(next(sweeps.combinations(axes))), bound)
             self.overrides.used |= fuzzed | self.check.keys.get("fuzz", {}).keys()
         if fuzzed is None or not self._is_sound(bound, fuzzed):
             return []
         cases: list[Case] = []
         with self.problems.at(self.check.own.position):
             make = self._fuzzed if fuzzed else self.maker.make
-            cases = [case for params in matrix.combinations(axes) if (case := make(params, self._seed(params)))]
+            cases = [case for params in sweeps.combinations(axes) if (case := make(params, self._seed(params)))]
             if not cases:
                 cases = [self._with_no_example() if fuzzed else self._skipped()]
         return cases
@@ -84,12 +83,12 @@ class Expansion:
         """A `seed` in the matrix is part of the case's name, so --seed does not replace it."""
         if self.overrides.seed is not None and "seed" not in params:
             return self.overrides.seed
-        scope = {"seed": 0} | self.scope | params
+        scope = {"seed": 0, **self.scope, **params}
         return expr.Wanted(("integer",), 0).convert(expr.resolve(self.check.keys.get("seed", scope["seed"]), scope))
 
     def _space(self, params: Params) -> Space:
-        scope = {"seed": 0} | self.scope | params
-        return fuzz.space_of(self.check.keys.get("fuzz", {}), scope, self.overrides.variables)
+        scope = {"seed": 0, **self.scope, **params}
+        return sweeps.space_of(self.check.keys.get("fuzz", {}), scope, self.overrides.variables)
 
     def _fuzzed(self, params: Params, seed: int) -> Case | None:
         """One case for the whole search. Every example is made now, so that `validate` sees their errors."""
@@ -103,5 +102,5 @@ class Expansion:
         count = expr.resolve(self.check.keys.get("examples", EXAMPLES), self.scope | {"seed": seed} | params)
         if not (points := examples.draw(space, count, seed, allowed)):
             return None
-        name = matrix.case_name(expr.resolve(self.check.keys["name"], self.scope | {"seed": seed} | params), params)
+        name = sweeps.case_name(expr.resolve(self.check.keys["name"], self.scope | {"seed": seed} | params), params)
         return replace(made[0], name=name, params=params, search=Search(space, points, self.maker))

@@ -6,7 +6,7 @@ from typing import Any
 
 from verifier.arrays import dtypes
 from verifier.expr import PLACEHOLDER, Code, Field, Wanted
-from verifier.spec.coerce import Mapping, Schema, Text, types_of
+from verifier.spec.coerce import Mapping, PlacedText, Schema, types_of
 
 
 def _wanted(schema: Schema) -> Wanted:
@@ -21,7 +21,7 @@ def _wanted(schema: Schema) -> Wanted:
     return Wanted(types, schema.get("minimum"), tuple(schema.get("enum", ())), item)
 
 
-def _field(text: Text) -> Any:
+def _field(text: PlacedText) -> Any:
     role, plain, where = text.schema.get("x-role"), str(text), text.position
     templated = "${{" in plain
     if role == "code":
@@ -40,7 +40,7 @@ def with_fields(tree: Any) -> Any:
         return tree
     if isinstance(tree, list):
         return [with_fields(item) for item in tree]
-    return _field(tree) if isinstance(tree, Text) else tree
+    return _field(tree) if isinstance(tree, PlacedText) else tree
 
 
 def fields_in(tree: Any) -> Iterator[Field]:

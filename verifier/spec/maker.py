@@ -4,7 +4,7 @@ import glob
 import os
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from verifier import expr
 from verifier.model.case import Case, Upstream
@@ -17,7 +17,7 @@ from verifier.model.space import Params
 from verifier.model.tolerance import Tolerance
 from verifier.model.wording import as_list, did_you_mean
 from verifier.numerics import keys as tolerances
-from verifier.spec import matrix, sense
+from verifier.spec import sense, sweeps
 from verifier.spec.check import Check
 from verifier.spec.coerce import OLD_TRUTH, Mapping
 from verifier.spec.command import command_of
@@ -36,7 +36,7 @@ Names = frozenset[str]
 
 
 class Maker:
-    def __init__(self, check: Check, variables: dict[str, Any], given: GivenKeys) -> None:
+    def __init__(self, check: Check, variables: Params, given: GivenKeys) -> None:
         self.check, self.variables, self.given = check, variables, given
         self.fixed_tolerance: Tolerance | None = None  # where all of the check's cases share one
 
@@ -85,11 +85,11 @@ class Maker:
     def _refusal(self, key: str, problem: str) -> VerifierError:
         return VerifierError(problem, key=key, position=self.check.position(key))
 
-    def _with_settings(self, params: Params, scope: dict[str, Any], seed: int) -> Case:
+    def _with_settings(self, params: Params, scope: Params, seed: int) -> Case:
         check, keys = self.check, self.check.keys
         settings = {key: expr.resolve(keys[key], scope) for key in SCALARS if key in keys}
         settings |= {key: as_list(expr.resolve(keys[key], scope)) for key in LISTS if key in keys}
-        name = matrix.case_name(expr.resolve(keys["name"], scope), params)
+        name = sweeps.case_name(expr.resolve(keys["name"], scope), params)
         case = Case(check.document.name, check.own.position.line, self.check_name, name, **settings)
         case.params, case.scope, case.seed, case.folder = params, scope, seed, check.document.folder
         if str(case.xfail).lower() in ("false", "none", ""):
@@ -157,7 +157,7 @@ class Maker:
         elif flag == "simulator" and case.device in ("cuda", "auto"):
             case.device = flag if any(source.takes_simulator for source in sources) else case.device
 
-    def _tolerance(self, scope: dict[str, Any], later: Names) -> Tolerance:
+    def _tolerance(self, scope: Params, later: Names) -> Tolerance:
         check = self.check
         named = expr.LazyScope(check.document.sections["tolerances"], lambda one: expr.resolve(one, scope, later))
         own = check.keys.get("tolerance", {})
@@ -171,7 +171,7 @@ class Maker:
         return policy
 
 
-def _source(written: Mapping, scope: dict[str, Any], later: Names, run: int = 0) -> Source:
+def _source(written: Mapping, scope: Params, later: Names, run: int = 0) -> Source:
     command = command_of(written, scope, run) if "run" in written else None
     keys = {key: item for key, item in written.items() if key not in ("run", "env")}
     keys = expr.resolve(keys, scope | {"tmp": SCRATCH} if command else scope, later)
@@ -183,7 +183,7 @@ def _source(written: Mapping, scope: dict[str, Any], later: Names, run: int = 0)
     return source
 
 
-def _side(written: Mapping, scope: dict[str, Any], later: Names) -> Source:
+def _side(written: Mapping, scope: Params, later: Names) -> Source:
     source = _source(written, scope, later)
     if (count := source.run_count) is None:
         return source
@@ -193,7 +193,8 @@ def _side(written: Mapping, scope: dict[str, Any], later: Names) -> Source:
     name = source.file if isinstance(source, StoredSource) else ""
     if source.path and glob.has_magic(name) and not os.path.exists(source.path):
         return source
-    runs = tuple(_source(written, scope | {"seed": scope["seed"] + run}, later, run) for run in range(count))
+    seed = cast(int, scope["seed"])
+    runs = tuple(_source(written, scope | {"seed": seed + run}, later, run) for run in range(count))
     if source.path and not source.command and len({run.path for run in runs}) < count:
         raise VerifierError(
             f"`runs` needs {count} files, and `{name}` is one.",

@@ -62,7 +62,7 @@ def _check_source(source: Mapping, static: set[str], inputs: set[str], problems:
 
 
 def check_names(
-    check: dict[str, Any], tolerances: list[Any], bound: set[str], fuzzed: set[str], problems: Problems
+    check: Mapping, tolerances: list[Any], bound: set[str], fuzzed: set[str], problems: Problems
 ) -> set[str]:
     """`bound` are the variables and the matrix's names."""
     used: set[str] = set()

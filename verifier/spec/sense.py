@@ -44,7 +44,7 @@ def about_layout(layout: object) -> Iterator[Objection]:
         yield Objection("layout", f"`layout` cannot be `{layout}`.{did_you_mean(layout, names)}")
 
 
-def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
+def _about_actual(check: Mapping, own: Mapping) -> Iterator[Objection]:
     actual, gradients = check["actual"], check.get("gradients")
     described = [record_of(actual, actual)] if KINDS.keys() & actual else []
     if gradients and not any(source.gives_gradients for source in described):
@@ -68,7 +68,7 @@ def _about_actual(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Object
         yield Objection("actual", "`weights: expected` needs a module as `expected`: a `python` source with `init`.")
 
 
-def _about_runs(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
+def _about_runs(check: Mapping, own: Mapping) -> Iterator[Objection]:
     if not any("runs" in check.get(side, {}) for side in ("actual", "expected")):
         return
     if "repeat" in own and "runs" in check.get("actual", {}):
@@ -80,7 +80,7 @@ def _about_runs(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objectio
             )
 
 
-def about_check(check: dict[str, Any], own: dict[str, Any]) -> Iterator[Objection]:
+def about_check(check: Mapping, own: Mapping) -> Iterator[Objection]:
     """`check` has the defaults merged in; `own` has not."""
     if "actual" in check:
         yield from _about_actual(check, own)

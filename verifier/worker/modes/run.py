@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from verifier.sources.request import Assignment
 
 
-class Run(Mode):
+class Running(Mode):
     def examine(self, assignment: "Assignment") -> Judgement:
         from verifier.worker import sides, verifying
 
@@ -25,4 +25,4 @@ class Run(Mode):
         return verifying.verify(both, self.settings)
 
 
-MODE = Run
+MODE = Running
