@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from verifier.history.labels import labels_of
-from verifier.history.runs import ROW, Run
-from verifier.history.series import Series
+from verifier.history.runs import ROW, PastRun
+from verifier.history.series import CaseHistory
 
 Curve = Callable[[np.random.Generator, int], np.ndarray]
 START = datetime(2025, 1, 1, tzinfo=UTC)
@@ -47,15 +47,15 @@ PLANTED: dict[str, tuple[str, Curve]] = {
 }
 
 
-def kinds(curve: np.ndarray, runs: list[Run]) -> tuple[str, ...]:
+def kinds(curve: np.ndarray, runs: list[PastRun]) -> tuple[str, ...]:
     rows = np.zeros(len(curve), ROW)
     rows["used"] = curve.clip(0, 1)
-    return tuple(label.kind for label in labels_of(Series("run", "", "", np.arange(len(curve)), rows), runs))
+    return tuple(label.kind for label in labels_of(CaseHistory("run", "", "", np.arange(len(curve)), rows), runs))
 
 
 def labels() -> int:
     random, worst = np.random.default_rng(0), 0.0
-    runs = [Run("", "run", START, 0, None, {}, None, [], np.zeros(0, ROW), 0)] * max(LENGTHS)
+    runs = [PastRun("", "run", START, 0, None, {}, None, [], np.zeros(0, ROW), 0)] * max(LENGTHS)
 
     def counts(curve: Curve, cases: int) -> list[Counter[tuple[str, ...]]]:
         return [Counter(kinds(curve(random, n), runs[:n]) for _ in range(cases)) for n in LENGTHS]

@@ -64,6 +64,7 @@ def test_on_purpose():
     assert_allclose(v - v, np.zeros(5), atol=1e-6)  # passed
     assert_allclose(0, v * 1e-9, atol=1e-6)  # passed
     assert_allclose(np.sin(np.pi * 2), np.sin(np.pi), atol=1e-12)  # passed
+    assert_allclose(np.ptp(v / 1e13), 1e-12, atol=1e-11)  # passed: zeros would pass
     assert_allclose(v / v, 1)  # passed
     assert allclose(np.ones((3, 5)) * v, v)  # passed
     assert_allclose(v * math.nan, np.nan)  # passed

@@ -19,7 +19,7 @@ from verifier.spec.schema import schema_text
 from verifier.suite import calls
 from verifier.suite.cases import tighter
 from verifier.suite.measuring import readings_of
-from verifier.suite.tally import Tally, Usage
+from verifier.suite.tally import LineTally, Usage
 from verifier.suite.watching import watching
 
 SUITE = Path(__file__).with_name("audited.py").read_text()
@@ -140,7 +140,7 @@ def test_the_functions_are_put_back():
 
 
 def test_a_tally_does_not_grow_with_its_calls():
-    tally = Tally("test.py", 1, "numpy.allclose")
+    tally = LineTally("test.py", 1, "numpy.allclose")
     for n in range(1, 500):
         tally.count(readings_of(calls.numpy_allclose(1.5, 1.5, atol=n)), f"test[{n}]")
     assert len(repr(tally)) < 2000

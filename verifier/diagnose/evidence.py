@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.diagnose.survey import SAMPLE, Survey
+from verifier.diagnose.survey import SAMPLE, MismatchSurvey
 from verifier.numerics.assess import Assessment, assess
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
@@ -70,7 +70,7 @@ class Evidence:
     pair: Pair
     criteria: Criteria
     summary: Summary
-    survey: Survey
+    survey: MismatchSurvey
     names: Sequence[str]  # the check's `axes`
 
     @property

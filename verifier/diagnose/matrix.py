@@ -29,7 +29,7 @@ class Plainness(IntEnum):
 
 
 @dataclass(frozen=True)
-class Condition:
+class MatrixCondition:
     text: str
     plainness: Plainness
     cases: frozenset[int]  # those for which it holds
@@ -55,7 +55,7 @@ def shared_by_failures(
         return None
     cases = [*failing, *passing, *not_run]
     failed, ran = frozenset(range(len(failing))), frozenset(range(len(failing) + len(passing)))
-    conditions: list[Condition] = []
+    conditions: list[MatrixCondition] = []
     for name in failing[0]:
         if all(name in case for case in cases):
             conditions += _conditions(name, [case[name] for case in cases], len(failing), len(ran))
@@ -68,18 +68,20 @@ def shared_by_failures(
     return None
 
 
-def _conditions(name: str, values: list[Any], failed: int, ran: int) -> Iterator[Condition]:
+def _conditions(name: str, values: list[Any], failed: int, ran: int) -> Iterator[MatrixCondition]:
     """The first `failed` values are those of failures, and the first `ran` those of the cases that ran."""
 
-    def where(text: str, plainness: Plainness, holds: Callable[[Any], bool]) -> Condition:
-        return Condition(f"{name} {text}", plainness, frozenset(i for i, value in enumerate(values) if holds(value)))
+    def where(text: str, plainness: Plainness, holds: Callable[[Any], bool]) -> MatrixCondition:
+        return MatrixCondition(
+            f"{name} {text}", plainness, frozenset(i for i, value in enumerate(values) if holds(value))
+        )
 
-    def equal_or_not(one: Any) -> Iterator[Condition]:
+    def equal_or_not(one: Any) -> Iterator[MatrixCondition]:
         yield where(f"is {one}", Plainness.EQUAL, lambda value: value == one)
         if len(distinct) > 2:
             yield where(f"is not {one}", Plainness.UNEQUAL, lambda value: value != one)
 
-    def multiple_or_not(divisor: int) -> Iterator[Condition]:
+    def multiple_or_not(divisor: int) -> Iterator[MatrixCondition]:
         yield where(f"is not a multiple of {divisor}", Plainness.NOT_A_MULTIPLE, lambda value: value % divisor != 0)
         yield where(f"is a multiple of {divisor}", Plainness.A_MULTIPLE, lambda value: value % divisor == 0)
 
@@ -98,7 +100,7 @@ def _conditions(name: str, values: list[Any], failed: int, ran: int) -> Iterator
         yield where(f"is at most {high}", Plainness.THRESHOLD, lambda value: value <= high)
 
 
-def _conjunctions(conditions: list[Condition], failed: frozenset[int]) -> Iterator[Claim]:
+def _conjunctions(conditions: list[MatrixCondition], failed: frozenset[int]) -> Iterator[Claim]:
     """Up to three conditions that every failure meets, the fewest first."""
     necessary = [condition for condition in conditions if failed <= condition.cases][:MOST_CONDITIONS]
     for count in (1, 2, 3):
@@ -107,7 +109,7 @@ def _conjunctions(conditions: list[Condition], failed: frozenset[int]) -> Iterat
             yield Claim(text, frozenset.intersection(*(condition.cases for condition in group)))
 
 
-def _alternatives(conditions: list[Condition], failed: frozenset[int], ran: frozenset[int]) -> Iterator[Claim]:
+def _alternatives(conditions: list[MatrixCondition], failed: frozenset[int], ran: frozenset[int]) -> Iterator[Claim]:
     """Two conditions that only failures meet. Any two failures are "this or that", so each must cover several."""
     sufficient = [one for one in conditions if one.cases & ran <= failed and len(one.cases & ran) > 1]
     for one, other in itertools.combinations(sufficient[:MOST_CONDITIONS], 2):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.survey import Extent
+from verifier.diagnose.survey import MismatchExtent
 from verifier.model.findings import Finding, Kind
 
 # The share of a region that must be wrong. After a ReLU half of expected is zero, so a zeroed tile is 50% wrong.
@@ -19,7 +19,7 @@ UNLIKELY_ANYWHERE = 1e-2
 
 
 @dataclass(frozen=True)
-class Place:
+class Whereabouts:
     """Where the mismatches are."""
 
     kind: Kind
@@ -106,7 +106,7 @@ def is_chance_margin(length: int, width: int, count: int) -> bool:
 def partial_axes(evidence: Evidence) -> list[int]:
     """The axes that the mismatches do not span."""
 
-    def is_spanned(extent: Extent) -> bool:
+    def is_spanned(extent: MismatchExtent) -> bool:
         width = extent.high - extent.low + 1
         return extent.is_full or (extent.period == 1 and is_chance_margin(extent.length, width, evidence.survey.count))
 

@@ -19,7 +19,7 @@ DECADES = (1e1, 1e2, 1e3, 1e4, 1e5, 1e6)
 
 
 @dataclass
-class Extent:
+class MismatchExtent:
     """The mismatches' coordinates along one axis: all are `low + k * period`, up to `high`.
 
     Columns 3, 11 and 27 give a period of 8. A single column has a period of 0.
@@ -104,9 +104,9 @@ class HeatGrid:
 
 
 @dataclass
-class Survey:
-    flat: Extent
-    axes: list[Extent]
+class MismatchSurvey:
+    flat: MismatchExtent
+    axes: list[MismatchExtent]
     heat: HeatGrid
     tiles: list[slice]  # every mismatch is in one of these
     count: int = 0
@@ -142,12 +142,12 @@ def _look(pair: Pair, criteria: Criteria, heat: HeatGrid, tile: slice) -> _Tile 
     return _Tile(elements, (float(peak), float(error[worst])), int(elements[worst]), cells, beyond)
 
 
-def survey(pair: Pair, criteria: Criteria, scan: Scan, keep: int | None) -> Survey:
+def survey(pair: Pair, criteria: Criteria, scan: Scan, keep: int | None) -> MismatchSurvey:
     """`keep` is how many of the first mismatches to list; None lists all."""
     shape = pair.shape
-    axes = [Extent(length, math.prod(shape[axis + 1 :]), axis == 0) for axis, length in enumerate(shape)]
+    axes = [MismatchExtent(length, math.prod(shape[axis + 1 :]), axis == 0) for axis, length in enumerate(shape)]
     tiles = [tile for block in scan.failing for tile in ranges(block.start, block.stop, 2 * TILE)]
-    found = Survey(Extent(math.prod(shape), 1, True), axes, HeatGrid(shape), tiles)
+    found = MismatchSurvey(MismatchExtent(math.prod(shape), 1, True), axes, HeatGrid(shape), tiles)
     total = min(scan.summary.mismatches, pair.size)
     # Chosen by rank among the mismatches, so that the blocks do not matter.
     ranks = np.arange(total) if total <= SAMPLE else np.unique(np.random.default_rng(0).integers(total, size=SAMPLE))

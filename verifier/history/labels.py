@@ -8,9 +8,9 @@ from itertools import groupby
 
 import numpy as np
 
-from verifier.history.runs import Run
-from verifier.history.series import Series
-from verifier.history.steps import Step, steps
+from verifier.history.runs import PastRun
+from verifier.history.series import CaseHistory
+from verifier.history.steps import LevelStep, steps
 from verifier.history.trends import FEWEST, Trend, rising
 from verifier.model.wording import counted, listing
 from verifier.report import figures
@@ -24,7 +24,7 @@ STEPS_OF_A_STAIRCASE = 3
 LARGEST = 1e100  # so that squares are finite
 
 
-class Kind(StrEnum):
+class LabelKind(StrEnum):
     """The most urgent first."""
 
     BROKE = auto()
@@ -35,19 +35,19 @@ class Kind(StrEnum):
 
 @dataclass
 class Label:
-    kind: Kind
+    kind: LabelKind
     text: str
     at: int  # the run where it began
     is_trouble: bool  # it holds in the newest run, and is more than a jump
 
 
-def _meanwhile(before: Run, after: Run) -> str:
+def _meanwhile(before: PastRun, after: PastRun) -> str:
     """What changed beside the code, which may be the real cause."""
     changed = list(figures.differences(before.conditions, after.conditions))
     return f" Between them, {'; '.join(changed[:4])}." if changed else ""
 
 
-def _flaky_commits(series: Series, runs: list[Run]) -> list[list[int]]:
+def _flaky_commits(series: CaseHistory, runs: list[PastRun]) -> list[list[int]]:
     """For each commit at which it passed and failed, the series' points. The commit last run comes last."""
     is_bad = series.rows["is_bad"].tolist()
     by_commit: dict[str, list[int]] = {}
@@ -63,7 +63,7 @@ def _flaky_commits(series: Series, runs: list[Run]) -> list[list[int]]:
     return sorted(found, key=lambda points: points[-1])
 
 
-def _flaky(series: Series, runs: list[Run], commits: list[list[int]]) -> Label:
+def _flaky(series: CaseHistory, runs: list[PastRun], commits: list[list[int]]) -> Label:
     points = commits[-1]
     passed, failed = ([runs[series.runs[p]] for p in points if series.rows["is_bad"][p] == bad] for bad in (0, 1))
     text = (
@@ -75,10 +75,10 @@ def _flaky(series: Series, runs: list[Run], commits: list[list[int]]) -> Label:
     since = len(series.runs) - 1 - points[-1]
     if since >= FLAKY_FOR:
         text += f" That was {since:,} runs ago."
-    return Label(Kind.FLAKY, text, int(series.runs[points[0]]), since < FLAKY_FOR)
+    return Label(LabelKind.FLAKY, text, int(series.runs[points[0]]), since < FLAKY_FOR)
 
 
-def _of_outcomes(series: Series, runs: list[Run]) -> Iterator[Label]:
+def _of_outcomes(series: CaseHistory, runs: list[PastRun]) -> Iterator[Label]:
     is_bad = series.rows["is_bad"]
     if is_bad.all() or not is_bad.any():
         return
@@ -87,12 +87,12 @@ def _of_outcomes(series: Series, runs: list[Run]) -> Iterator[Label]:
     if failing.difference(*flaky):
         good, bad = (runs[at] for at in series.runs[last_good : last_good + 2])
         text = f"last good {good}, first bad {bad}; it has failed in {counted(len(failing), 'run')} since."
-        yield Label(Kind.BROKE, text + _meanwhile(good, bad), int(series.runs[last_good + 1]), True)
+        yield Label(LabelKind.BROKE, text + _meanwhile(good, bad), int(series.runs[last_good + 1]), True)
     if flaky:
         yield _flaky(series, runs, flaky)
 
 
-def _matters(step: Step, series: Series) -> bool:
+def _matters(step: LevelStep, series: CaseHistory) -> bool:
     low, high = sorted((step.before, step.after))
     if series.is_share:
         return high - low >= LEAST_SHARE or high >= LEAST_FACTOR * low
@@ -100,7 +100,7 @@ def _matters(step: Step, series: Series) -> bool:
     return high - low >= min(LEAST_OF_A_VALUE * abs(step.before), LEAST_SHARE * margin)
 
 
-def _drift(y: np.ndarray, limit: float, jumps: list[Step], sign: int) -> Trend | None:
+def _drift(y: np.ndarray, limit: float, jumps: list[LevelStep], sign: int) -> Trend | None:
     """Towards one limit. A jump would pass for a rise, so what follows the last is judged, unless they form stairs."""
     towards = 0
     while towards < len(jumps) and sign * (jumps[-1 - towards].after - jumps[-1 - towards].before) > 0:
@@ -115,7 +115,7 @@ def _drift(y: np.ndarray, limit: float, jumps: list[Step], sign: int) -> Trend |
     return None
 
 
-def _of_levels(series: Series, runs: list[Run]) -> Iterator[Label]:
+def _of_levels(series: CaseHistory, runs: list[PastRun]) -> Iterator[Label]:
     kept = ~series.rows["is_bad"] & np.isfinite(series.curve)
     y, places, rules = series.curve[kept].clip(-LARGEST, LARGEST), series.runs[kept], series.rows["rule"][kept]
     what = "of its tolerance" if series.is_share else "in value"
@@ -129,7 +129,7 @@ def _of_levels(series: Series, runs: list[Run]) -> Iterator[Label]:
                 f"{len(y) - trend.start:,} runs{towards}, since {runs[places[trend.start]]}. "
                 f"About {counted(max(round(trend.points_left), 1), 'run')} left at that rate."
             )
-            yield Label(Kind.DRIFTING, text, int(places[trend.start]), True)
+            yield Label(LabelKind.DRIFTING, text, int(places[trend.start]), True)
             break
     if jumps:
         step = jumps[-1]
@@ -140,10 +140,10 @@ def _of_levels(series: Series, runs: list[Run]) -> Iterator[Label]:
         if rules[step.at - 2] == rules[step.at - 1] != rules[step.at] == rules[step.at + 1]:
             text += " Its rule changed there."
         earlier = f" It also jumped {counted(len(jumps) - 1, 'time')} before." if jumps[1:] else ""
-        yield Label(Kind.JUMPED, text + _meanwhile(before, after) + earlier, int(places[step.at]), False)
+        yield Label(LabelKind.JUMPED, text + _meanwhile(before, after) + earlier, int(places[step.at]), False)
 
 
-def labels_of(series: Series, runs: list[Run]) -> list[Label]:
+def labels_of(series: CaseHistory, runs: list[PastRun]) -> list[Label]:
     with np.errstate(all="ignore"):
         found = [*_of_outcomes(series, runs), *(() if series.rows["is_bad"][-1] else _of_levels(series, runs))]
     if series.runs[-1] != len(runs) - 1:

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from verifier.history.review import Review, Reviewed
-from verifier.history.runs import Run
-from verifier.history.series import Series
+from verifier.history.runs import PastRun
+from verifier.history.series import CaseHistory
 from verifier.report import html
 from verifier.report.plots import Drawing, Mark, Sign, Stop
 from verifier.report.scales import Scale, finite
@@ -25,7 +25,7 @@ class SmallCurve:
 
 
 @dataclass
-class Row:
+class CurveRow:
     spec: str  # with the command, where the runs have several
     name: str
     case: Reviewed
@@ -38,7 +38,7 @@ class Row:
         return self.case.labels[0].kind if self.case.labels else "failing" if self.case.never_passed else "steady"
 
 
-def _telling_points(series: Series, stretches: int) -> list[int]:
+def _telling_points(series: CaseHistory, stretches: int) -> list[int]:
     """Of each stretch of a long series, the lowest and the highest point and its first failure."""
     count = len(series.runs)
     if count <= 2 * stretches:
@@ -51,7 +51,7 @@ def _telling_points(series: Series, stretches: int) -> list[int]:
     return sorted(kept)
 
 
-def _y_scale(series: Series, with_limits: bool) -> Scale:
+def _y_scale(series: CaseHistory, with_limits: bool) -> Scale:
     """Of the passing runs, so that one failure at a million times the tolerance does not flatten them."""
     passing = series.curve[~series.rows["is_bad"] & np.isfinite(series.curve)]
     levels = passing if len(passing) else series.curve[np.isfinite(series.curve)]
@@ -61,7 +61,7 @@ def _y_scale(series: Series, with_limits: bool) -> Scale:
     return Scale.over([*ends, *(series.limits if with_limits else ())], 0.06)
 
 
-def _small_curve(series: Series, x: Scale) -> SmallCurve:
+def _small_curve(series: CaseHistory, x: Scale) -> SmallCurve:
     points, y = _telling_points(series, STRETCHES_IN_SMALL), _y_scale(series, True in series.rows["is_bad"])
     across = [f"{x.across(at + 1):.0f}" for at in series.runs[points].tolist()]
     levels = zip(across, series.curve[points].tolist(), strict=True)
@@ -70,7 +70,7 @@ def _small_curve(series: Series, x: Scale) -> SmallCurve:
     return SmallCurve(line and f"M{line}h0", "".join(f"M{at} 0V100" for at in failing))
 
 
-def _drawing(case: Reviewed, runs: list[Run], x: Scale) -> Drawing:
+def _drawing(case: Reviewed, runs: list[PastRun], x: Scale) -> Drawing:
     series = case.series
     began = np.searchsorted(series.runs, [label.at for label in case.labels]).tolist()
     points = sorted({*_telling_points(series, STRETCHES_IN_FULL), *began, *(max(point - 1, 0) for point in began)})
@@ -102,7 +102,7 @@ def _drawing(case: Reviewed, runs: list[Run], x: Scale) -> Drawing:
 def render(review: Review) -> str:
     x = Scale.over([1, max(len(review.runs), 2)], 0.01)
     rows = [
-        Row(
+        CurveRow(
             review.place_of(case.series),
             case.series.name,
             case,

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from verifier.history.labels import Kind, Label, labels_of
-from verifier.history.runs import Archive, Run
-from verifier.history.series import Series, by_case
+from verifier.history.labels import Label, LabelKind, labels_of
+from verifier.history.runs import Archive, PastRun
+from verifier.history.series import CaseHistory, by_case
 from verifier.model.result import Status
 from verifier.model.wording import counted, listing
 from verifier.report.terminal import Spans
-from verifier.report.text import Role
+from verifier.report.text import LineRole
 
 MOST_OF_A_KIND, MOST_LEFT_OUT = 50, 50  # on a terminal
 
 
 @dataclass
 class Reviewed:
-    series: Series
+    series: CaseHistory
     labels: list[Label]
 
     @property
@@ -31,13 +31,13 @@ class Reviewed:
 
     @property
     def urgency(self) -> tuple[bool, int, bool]:
-        kind = min((list(Kind).index(label.kind) for label in self.labels), default=len(Kind))
+        kind = min((list(LabelKind).index(label.kind) for label in self.labels), default=len(LabelKind))
         return not self.is_trouble, kind, not self.never_passed
 
 
 @dataclass
 class Review:
-    runs: list[Run]
+    runs: list[PastRun]
     cases: list[Reviewed]  # the most urgent first
     left_out: list[str]
 
@@ -54,13 +54,13 @@ class Review:
     def has_several_commands(self) -> bool:
         return len({run.command for run in self.runs}) > 1
 
-    def place_of(self, series: Series) -> str:
+    def place_of(self, series: CaseHistory) -> str:
         return f"{series.spec} ({series.command})" if self.has_several_commands else series.spec
 
     @property
     def headline(self) -> str:
         counts = Counter(label.kind for case in self.cases for label in case.labels)
-        return ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind]) or "nothing stands out"
+        return ", ".join(f"{counts[kind]:,} {kind}" for kind in LabelKind if counts[kind]) or "nothing stands out"
 
     @property
     def extent(self) -> str:
@@ -70,18 +70,22 @@ class Review:
 
 
 def told(review: Review, page: str) -> Iterator[Spans]:
-    yield from ([(Role.WARNING, f"left out: {why}.")] for why in review.left_out[:MOST_LEFT_OUT])
+    yield from ([(LineRole.WARNING, f"left out: {why}.")] for why in review.left_out[:MOST_LEFT_OUT])
     if more := review.left_out[MOST_LEFT_OUT:]:
-        yield [(Role.WARNING, f"left out: {len(more):,} more, which the page names.")]
-    for kind in Kind:
+        yield [(LineRole.WARNING, f"left out: {len(more):,} more, which the page names.")]
+    for kind in LabelKind:
         found = [(case.series, label) for case in review.cases for label in case.labels if label.kind is kind]
         for series, label in found[:MOST_OF_A_KIND]:
-            style = Status.FAILED if label.is_trouble else Role.WARNING
-            yield [(style, f"{kind:<9}"), (Role.TITLE, series.name), (Role.NOTE, f"  {review.place_of(series)}")]
+            style = Status.FAILED if label.is_trouble else LineRole.WARNING
+            yield [
+                (style, f"{kind:<9}"),
+                (LineRole.TITLE, series.name),
+                (LineRole.NOTE, f"  {review.place_of(series)}"),
+            ]
             yield [("", f"{'':<9}{label.text}")]
         if rest := found[MOST_OF_A_KIND:]:
-            yield [(Role.NOTE, f"{'':<9}and {len(rest):,} more: see the page.")]
+            yield [(LineRole.NOTE, f"{'':<9}and {len(rest):,} more: see the page.")]
     if failing := [case.series.name for case in review.cases if case.never_passed]:
-        yield [(Role.WARNING, f"never passed in these runs: {listing(failing, 5)}")]
+        yield [(LineRole.WARNING, f"never passed in these runs: {listing(failing, 5)}")]
     style = Status.FAILED if review.has_trouble else Status.PASSED
-    yield [(style, f"{review.headline}, in {review.extent}"), (Role.NOTE, f" (page: {page})")]
+    yield [(style, f"{review.headline}, in {review.extent}"), (LineRole.NOTE, f" (page: {page})")]

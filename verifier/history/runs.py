@@ -70,7 +70,7 @@ class _Results(msgspec.Struct):
 
 
 @dataclass
-class Run:
+class PastRun:
     folder: str
     command: str
     started: datetime
@@ -92,7 +92,7 @@ class Run:
 
 @dataclass
 class Archive:
-    runs: list[Run] = field(default_factory=list)  # oldest first
+    runs: list[PastRun] = field(default_factory=list)  # oldest first
     names: dict[str, int] = field(default_factory=dict)  # each case's name, numbered in order
     left_out: list[str] = field(default_factory=list)  # each folder that could not be used, and why
 
@@ -145,7 +145,7 @@ def _results(path: Path) -> _Results:
     return results
 
 
-def _run(path: Path, names: dict[str, int]) -> Run:
+def _run(path: Path, names: dict[str, int]) -> PastRun:
     results, specs = _results(path), dict[str, int]()
     rows = [
         (
@@ -160,7 +160,7 @@ def _run(path: Path, names: dict[str, int]) -> Run:
         for case in results.cases
         if case.status is not Status.SKIPPED and not case.not_run
     ]
-    return Run(
+    return PastRun(
         folder=str(path.parent if path.name == RESULTS else path),
         command=results.command,
         started=results.started.replace(tzinfo=results.started.tzinfo or UTC).astimezone(UTC),
@@ -197,14 +197,14 @@ def _search(folder: Path, seen: set[str], left_out: list[str]) -> Iterator[Path]
     yield from found
 
 
-def _continues(shards: list[Run], run: Run) -> bool:
+def _continues(shards: list[PastRun], run: PastRun) -> bool:
     first, shard = shards[0], run.shard
     assert first.shard and shard
     is_alike = (first.shard.plan, first.shard.count, first.command) == (shard.plan, shard.count, run.command)
     return is_alike and first.revision == run.revision and all(s.shard and s.shard.index != shard.index for s in shards)
 
 
-def _joined(shards: list[Run]) -> Run:
+def _joined(shards: list[PastRun]) -> PastRun:
     whole, specs = shards[0], dict[str, int]()
     for shard in shards:
         numbers = np.array([specs.setdefault(spec, len(specs)) for spec in shard.specs], "i4")
@@ -216,10 +216,10 @@ def _joined(shards: list[Run]) -> Run:
     return whole
 
 
-def _whole_runs(runs: list[Run]) -> Iterator[Run]:
+def _whole_runs(runs: list[PastRun]) -> Iterator[PastRun]:
     """The shards of one run count as one, and so do a run and its copy, or its shards and their merged report."""
-    groups: list[list[Run]] = []
-    unfinished: list[list[Run]] = []
+    groups: list[list[PastRun]] = []
+    unfinished: list[list[PastRun]] = []
     for run in runs:
         group = next((group for group in reversed(unfinished) if _continues(group, run)), []) if run.shard else []
         if not group:

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from verifier.history.runs import Archive, Run
+from verifier.history.runs import Archive, PastRun
 from verifier.model.wording import number
 from verifier.report import figures
 
 
 @dataclass
-class Series:
+class CaseHistory:
     """One case, over the runs that it ran in."""
 
     command: str
@@ -50,7 +50,7 @@ class Series:
         return figures.share(level) if self.is_share else number(float(level))
 
 
-def _spec_numbers(runs: list[Run]) -> Iterator[np.ndarray]:
+def _spec_numbers(runs: list[PastRun]) -> Iterator[np.ndarray]:
     """For each run, a number for each of its specs, which a spec keeps when it moves to another folder.
 
     CI servers check out to paths that differ. A path takes over from one of the same file name that is not seen again.
@@ -71,7 +71,7 @@ def _spec_numbers(runs: list[Run]) -> Iterator[np.ndarray]:
         yield np.array([numbers[run.command, spec] for spec in run.specs], np.int64)
 
 
-def by_case(archive: Archive) -> list[Series]:
+def by_case(archive: Archive) -> list[CaseHistory]:
     """`audit` fails what `run` passes, so each command has its own series. It empties the runs' rows."""
     runs, names = archive.runs, list(archive.names)
     numbered = zip(runs, _spec_numbers(runs), strict=True)
@@ -84,5 +84,5 @@ def by_case(archive: Archive) -> list[Series]:
     found = []
     for one in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else ():
         run, row = runs[places[one[-1]]], rows[one[-1]]
-        found.append(Series(run.command, run.specs[row["spec"]], names[row["name"]], places[one], rows[one]))
+        found.append(CaseHistory(run.command, run.specs[row["spec"]], names[row["name"]], places[one], rows[one]))
     return found

@@ -18,7 +18,7 @@ CLEAR_OF_THE_NOISE = 3.5  # standard deviations; less than this, a noisy slope i
 SHARPER_THAN_A_SLOPE = 14  # variances by which a step must fit better than a line
 
 
-class Step(NamedTuple):
+class LevelStep(NamedTuple):
     at: int  # the first point of the new level
     before: float
     after: float
@@ -86,7 +86,7 @@ def _is_rare(y: np.ndarray, start: int, at: int, stop: int) -> bool:
     return bool(crossings <= 2 or len(y) * (crossings / len(y)) ** len(short) < 1e-4)
 
 
-def steps(y: np.ndarray) -> Iterator[Step]:
+def steps(y: np.ndarray) -> Iterator[LevelStep]:
     """The values are finite. Each step is judged by the points near it, so that it shows on a slope too."""
     if len(y) < FEWEST_BEFORE + FEWEST_AFTER:
         return
@@ -95,4 +95,4 @@ def steps(y: np.ndarray) -> Iterator[Step]:
         before, after = y[max(start, at - NEIGHBOURS) : at], y[at : min(stop, at + NEIGHBOURS)]
         is_blip = (start and len(before) < FEWEST_BETWEEN) or (stop < len(y) and len(after) < FEWEST_BETWEEN)
         if not is_blip and _is_step(before, after) and _is_rare(y, start, at, stop):
-            yield Step(at, float(np.median(before)), float(np.median(after)))
+            yield LevelStep(at, float(np.median(before)), float(np.median(after)))

@@ -8,6 +8,7 @@ from verifier.model.case import Case
 from verifier.model.findings import Finding, Level
 from verifier.model.plain import plain
 from verifier.model.plots import Plot
+from verifier.model.space import Params
 
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
 
@@ -124,7 +125,7 @@ class Details:
     measures: dict[str, float] = field(default_factory=dict)  # what the rules measured, by name
     direction: str | None = None  # at_most or at_least; the errors above are then those on that side alone
     runs: Runs | None = None
-    counterexample: dict[str, Any] = field(default_factory=dict)  # each fuzzed name, at the smallest failure
+    counterexample: Params = field(default_factory=dict)  # each fuzzed name, at the smallest failure
     rule: str = ""
     engine: str = ""
     worst: Sample | None = None
@@ -150,7 +151,7 @@ class CaseResult(Details):
     line: int = 0
     check: str = ""
     position: int = 0
-    params: dict[str, Any] = field(default_factory=dict)
+    params: Params = field(default_factory=dict)
     description: str = ""
     axes: list[str] = field(default_factory=list)
     rerun: str = ""

@@ -60,7 +60,7 @@ class Change:
 
 
 @dataclass
-class Difference:
+class RunDifference:
     changes: list[Change]
     context: list[str]  # both runs' counts, and the commit, versions and options that differ
 

@@ -14,7 +14,7 @@ MOST_MEASURED = 12  # of a matrix's cases, those whose values get a line each
 
 
 @dataclass
-class Check:
+class CheckSummary:
     cases: list[CaseResult]
     command: str
 

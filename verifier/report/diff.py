@@ -10,7 +10,7 @@ from verifier.model.plots import Curve
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import clipped
 from verifier.report import figures
-from verifier.report.changes import Change, Difference, Topic
+from verifier.report.changes import Change, RunDifference, Topic
 from verifier.report.record import Record
 from verifier.report.text import printable
 
@@ -168,5 +168,5 @@ def _changes(old: CaseResult | None, new: CaseResult | None) -> list[Change]:
     return [Change(topic, case.spec, case.name, str(was), str(now)) for topic, was, now in found]
 
 
-def between(old: Record, new: Record) -> Difference:
-    return Difference([change for pair in _paired(old, new) for change in _changes(*pair)], list(_context(old, new)))
+def between(old: Record, new: Record) -> RunDifference:
+    return RunDifference([change for pair in _paired(old, new) for change in _changes(*pair)], list(_context(old, new)))

@@ -33,7 +33,7 @@ class Named(Protocol):
 
 
 @dataclass
-class Row:
+class CaseRow:
     case: CaseResult
     pattern: str | None
     in_full: bool  # with its plots and tables
@@ -97,7 +97,7 @@ def _worst_first(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.status.is_bad] + sorted(passing, key=lambda e: -(e.tolerance_used or 0))
 
 
-def _rows(record: Record) -> Iterator[Row]:
+def _rows(record: Record) -> Iterator[CaseRow]:
     """The cases, failures first and then those with warnings or accepted findings."""
     told_in_full: Counter[bool] = Counter()
     entries_left = ENTRIES_ON_A_PAGE
@@ -107,7 +107,9 @@ def _rows(record: Record) -> Iterator[Row]:
         told_in_full[case.is_bad] += in_full
         entries = _worst_first(case.entries)[: MOST_ENTRIES if entries_left > 0 else FEW_ENTRIES] if in_full else []
         entries_left -= len(entries)
-        yield Row(case, record.pattern_of(case) if case.is_bad else None, in_full, has_more and not in_full, entries)
+        yield CaseRow(
+            case, record.pattern_of(case) if case.is_bad else None, in_full, has_more and not in_full, entries
+        )
 
 
 def render(record: Record) -> str:

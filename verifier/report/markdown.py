@@ -7,8 +7,8 @@ from verifier.model.findings import Level
 from verifier.model.result import Status
 from verifier.model.wording import clipped, counted
 from verifier.report import figures, text
-from verifier.report.changes import Difference
-from verifier.report.checks import BY_URGENCY, Check
+from verifier.report.changes import RunDifference
+from verifier.report.checks import BY_URGENCY, CheckSummary
 from verifier.report.record import Record
 
 MARKS = {Status.PASSED: "✅", Status.FAILED: "❌", Status.ERROR: "❌", Status.SKIPPED: "⚠️"}
@@ -67,7 +67,7 @@ def _failures(record: Record) -> Iterator[str]:
 
 
 def _checks(record: Record) -> Iterator[str]:
-    checks = [Check(cases, record.command) for cases in record.checks]
+    checks = [CheckSummary(cases, record.command) for cases in record.checks]
     header, rows = ["Status", "Check", "Spec", "Result"], []
     if with_devices := any(case.device for case in record.cases):
         header.append("Device")
@@ -101,7 +101,7 @@ def _benchmarks(record: Record) -> Iterator[str]:
     return table(["Benchmark", *figures.BENCHMARK_COLUMNS], rows, ROOM_FOR_BENCHMARKS, "benchmark")
 
 
-def _changes(difference: Difference, room: int, show_all: bool = False) -> Iterator[str]:
+def _changes(difference: RunDifference, room: int, show_all: bool = False) -> Iterator[str]:
     sections = difference.listed(show_all)
     for topic, changes in sections.items():
         rows = [list(map(code, (one.name, one.spec, one.old, one.new))) for one in changes]
@@ -117,7 +117,7 @@ def _against(record: Record) -> Iterator[str]:
         yield from _changes(record.against, ROOM_FOR_CHANGES)
 
 
-def render_difference(difference: Difference, show_all: bool) -> str:
+def render_difference(difference: RunDifference, show_all: bool) -> str:
     title = f"### {MARKS[Status.FAILED if difference.is_regression else Status.PASSED]} verifier: {difference.headline}"
     return "\n\n".join([title, *_changes(difference, ROOM_FOR_CHANGES_ALONE, show_all)])
 

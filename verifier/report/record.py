@@ -13,7 +13,7 @@ from typing import Any
 from verifier.diagnose.matrix import shared_by_failures
 from verifier.model.plain import plain
 from verifier.model.result import CaseResult, Status
-from verifier.report.changes import Difference
+from verifier.report.changes import RunDifference
 from verifier.report.placeholder import VERSION
 from verifier.system import environment
 from verifier.system.revision import Revision
@@ -52,7 +52,7 @@ class Record:
     cases: list[CaseResult]
     commit: str | None = None  # none outside a repository, and in older results
     dirty: bool = False
-    against: Difference | None = None  # what changed since the run that --against names
+    against: RunDifference | None = None  # what changed since the run that --against names
 
     @property
     def revision(self) -> Revision | None:

@@ -9,10 +9,10 @@ from typing import Any
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import counted
 from verifier.report import figures, text
-from verifier.report.changes import Difference
-from verifier.report.checks import Check
+from verifier.report.changes import RunDifference
+from verifier.report.checks import CheckSummary
 from verifier.report.record import Record
-from verifier.report.text import Role
+from verifier.report.text import LineRole
 
 Spans = Sequence[tuple[str, str]]  # one line, in pieces: each has a role or a status, and its text
 LABELS = {status: status.upper().ljust(7) for status in Status}
@@ -21,12 +21,12 @@ STYLES: dict[str, str] = {
     Status.FAILED: "bold red",
     Status.ERROR: "bold magenta",
     Status.SKIPPED: "yellow",
-    Role.FAILURE: "red",
-    Role.CAUSE: "bold cyan",
-    Role.WARNING: "yellow",
-    Role.ACCEPTED: "blue",
-    Role.NOTE: "dim",
-    Role.TITLE: "bold",
+    LineRole.FAILURE: "red",
+    LineRole.CAUSE: "bold cyan",
+    LineRole.WARNING: "yellow",
+    LineRole.ACCEPTED: "blue",
+    LineRole.NOTE: "dim",
+    LineRole.TITLE: "bold",
 }
 FAILURES_WITH_SAMPLES, FAILURES_IN_FULL = 5, 50
 MOST_REMARKS, MOST_RECORDED = 6, 50  # under one check
@@ -91,26 +91,26 @@ class Progress:
             self.bar.stop()
 
 
-def _remarks(check: Check) -> list[tuple[str, str]]:
+def _remarks(check: CheckSummary) -> list[tuple[str, str]]:
     """What there is to say about a check's passing cases. The others are told in full further down."""
     is_recording = check.command == "record"
     found: list[tuple[str, str]] = []
     if is_recording and len(check.cases) > 1:
-        found += [(Role.NOTE, case.message) for case in check.passing]
+        found += [(LineRole.NOTE, case.message) for case in check.passing]
     for case in check.passing:
-        found += [line for line in text.findings(case) if line.role != Role.CAUSE]
+        found += [line for line in text.findings(case) if line.role != LineRole.CAUSE]
         found += text.remarks(case)
     found = list(dict.fromkeys(found))[: MOST_RECORDED if is_recording else MOST_REMARKS]
     if len(check.cases) == 1 and check.passing:
         found += text.each_run(check.cases[0])
-    return found + [(Role.NOTE, line) for line in check.measured()]
+    return found + [(LineRole.NOTE, line) for line in check.measured()]
 
 
-def _check(check: Check, width: int, with_device: bool) -> Iterator[Spans]:
+def _check(check: CheckSummary, width: int, with_device: bool) -> Iterator[Spans]:
     details, status = check.details(), check.status
     if with_device and check.devices:
         details.append(f"on {check.devices}")
-    yield [(status, f"  {LABELS[status]} "), ("", f"{check.name:<{width}}  "), (Role.NOTE, "; ".join(details))]
+    yield [(status, f"  {LABELS[status]} "), ("", f"{check.name:<{width}}  "), (LineRole.NOTE, "; ".join(details))]
     yield from ([(role, f"          {remark}")] for role, remark in _remarks(check))
 
 
@@ -119,7 +119,7 @@ def _benchmark(cases: list[CaseResult]) -> Iterator[Spans]:
     if not timed:
         return
     yield []
-    yield [(Role.TITLE, f"Benchmark  {cases[0].spec}  {cases[0].check}")]
+    yield [(LineRole.TITLE, f"Benchmark  {cases[0].spec}  {cases[0].check}")]
     devices = "/".join(sorted({timing.device for timing in timed.values()}))
     ranks = "/".join(map(str, sorted({timing.ranks for timing in timed.values()})))
     yield [("", f"  Options: device {devices}, ranks {ranks}, verified before timing")]
@@ -132,7 +132,7 @@ def _benchmark(cases: list[CaseResult]) -> Iterator[Spans]:
 
 def told(case: CaseResult, title: str, pattern: str | None = None, with_samples: bool = True) -> Iterator[Spans]:
     """One case in full."""
-    yield [(case.status, f"{LABELS[case.status]} "), (Role.TITLE, title)]
+    yield [(case.status, f"{LABELS[case.status]} "), (LineRole.TITLE, title)]
     yield from ([(role, f"  {line}")] for role, line in text.lines(case, pattern, with_samples))
 
 
@@ -144,20 +144,20 @@ def _failures(record: Record, show_all: bool) -> Iterator[Spans]:
         yield from told(case, f"{where}{case.name}", pattern, show_all or number < FAILURES_WITH_SAMPLES)
     if not show_all and (rest := failures[FAILURES_IN_FULL:]):
         yield []
-        yield [(Role.NOTE, f"{counted(len(rest), 'more failure')}: see the reports, or use --show-all-errors.")]
+        yield [(LineRole.NOTE, f"{counted(len(rest), 'more failure')}: see the reports, or use --show-all-errors.")]
 
 
-def changes(difference: Difference, show_all: bool = False, how_to_see_all: str = "use --all") -> Iterator[Spans]:
+def changes(difference: RunDifference, show_all: bool = False, how_to_see_all: str = "use --all") -> Iterator[Spans]:
     for topic, found in difference.listed(show_all).items():
-        yield [(Status.FAILED if topic.is_regression else Role.TITLE, f"{topic.heading} ({len(found):,})")]
+        yield [(Status.FAILED if topic.is_regression else LineRole.TITLE, f"{topic.heading} ({len(found):,})")]
         shown = found if show_all else found[:MOST_CHANGES]
         for change in shown:
-            yield [(Role.NOTE, f"  {change.spec}  "), ("", f"{change.name}  {change.old} -> {change.new}")]
+            yield [(LineRole.NOTE, f"  {change.spec}  "), ("", f"{change.name}  {change.old} -> {change.new}")]
         if len(shown) < len(found):
-            yield [(Role.NOTE, f"  {counted(len(found) - len(shown), 'more change')}: {how_to_see_all}.")]
+            yield [(LineRole.NOTE, f"  {counted(len(found) - len(shown), 'more change')}: {how_to_see_all}.")]
     if difference.others and not show_all:
         yield [("", f"{difference.others}: {how_to_see_all}.")]
-    yield from ([(Role.NOTE, line)] for line in difference.context)
+    yield from ([(LineRole.NOTE, line)] for line in difference.context)
     yield [(Status.FAILED if difference.is_regression else Status.PASSED, difference.headline)]
 
 
@@ -172,7 +172,7 @@ def _last_line(record: Record, out: str | None) -> Spans:
     ending = {130: ". Interrupted", 5: ". Nothing passed, so nothing is verified"}.get(record.exit_code, "")
     return [
         (record.status, f"{figures.counts(record.summary)} in {record.seconds:.1f} s{ending}"),
-        (Role.NOTE, f" ({'; '.join(details)})" if details else ""),
+        (LineRole.NOTE, f" ({'; '.join(details)})" if details else ""),
     ]
 
 
@@ -182,17 +182,17 @@ def report(record: Record, out: str | None, show_all: bool = False) -> Iterator[
     for cases in record.checks:
         if cases[0].spec != spec:
             spec = cases[0].spec
-            yield [(Role.TITLE, spec)]
-        yield from _check(Check(cases, record.command), width, with_devices)
+            yield [(LineRole.TITLE, spec)]
+        yield from _check(CheckSummary(cases, record.command), width, with_devices)
     for cases in record.checks:
         yield from _benchmark(cases)
     if any(case.benchmark for case in record.cases) and any(case.is_bad for case in record.cases):
         yield []
-        yield [(Role.TITLE, "Verification errors")]
+        yield [(LineRole.TITLE, "Verification errors")]
     yield from _failures(record, show_all)
     if record.against:
         yield []
-        yield [(Role.TITLE, "Against the earlier run")]
+        yield [(LineRole.TITLE, "Against the earlier run")]
         yield from changes(record.against, how_to_see_all="see report.html")
     yield []
     yield _last_line(record, out)

@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 _CI_COMMANDS = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE | re.IGNORECASE)
 
 
-class Role(StrEnum):
+class LineRole(StrEnum):
     """What a line is, for a report to style. The first four are the levels of findings."""
 
     FAILURE = auto()
@@ -28,8 +28,8 @@ class Role(StrEnum):
     TITLE = auto()
 
 
-class Line(NamedTuple):
-    role: str  # a Role, or a Status
+class StyledLine(NamedTuple):
+    role: str  # a LineRole, or a Status
     text: str
 
 
@@ -46,7 +46,7 @@ def for_terminal(text: str) -> str:
     return _CI_COMMANDS.sub(r"\1\2 ", printable(text))
 
 
-def finding_line(finding: Finding) -> Line:
+def finding_line(finding: Finding) -> StyledLine:
     if finding.level in (Level.WARNING, Level.ACCEPTED):
         label = f"{finding.level} ({finding.kind})"
     elif finding.level is Level.FAILURE or finding.kind is Kind.INCONCLUSIVE:
@@ -54,14 +54,14 @@ def finding_line(finding: Finding) -> Line:
     else:
         label = "Looks like"
     why = f" Accepted because: {finding.why}" if finding.why else ""
-    return Line(Role(finding.level), f"{label}: {finding.text}{why}")
+    return StyledLine(LineRole(finding.level), f"{label}: {finding.text}{why}")
 
 
-def findings(case: CaseResult) -> Iterator[Line]:
+def findings(case: CaseResult) -> Iterator[StyledLine]:
     for finding in case.findings:
         yield finding_line(finding)
         for line in finding.source:
-            yield Line(Role.DETAIL, f"  {figures.source_place(line)} | {line.text.strip()}")
+            yield StyledLine(LineRole.DETAIL, f"  {figures.source_place(line)} | {line.text.strip()}")
 
 
 def measurements(case: CaseResult) -> Iterator[str]:
@@ -76,20 +76,20 @@ def measurements(case: CaseResult) -> Iterator[str]:
         yield figures.interval_text(case.runs, case.axes)
 
 
-def each_run(case: CaseResult) -> Iterator[Line]:
+def each_run(case: CaseResult) -> Iterator[StyledLine]:
     if case.runs:
         for side, values in (("actual", case.runs.actual), ("expected", case.runs.expected)):
             if values:
-                yield Line(Role.NOTE, figures.runs_text(side, values))
+                yield StyledLine(LineRole.NOTE, figures.runs_text(side, values))
 
 
-def remarks(case: CaseResult) -> Iterator[Line]:
+def remarks(case: CaseResult) -> Iterator[StyledLine]:
     if case.would_pass:
-        yield Line(Role.DETAIL, f"would pass with tolerance: {case.would_pass}")
+        yield StyledLine(LineRole.DETAIL, f"would pass with tolerance: {case.would_pass}")
     if case.audit:
         is_blind = case.audit.smallest_scale_error is None
-        yield Line(Role.WARNING if is_blind else Role.NOTE, f"audit: {figures.audit_text(case.audit)}")
-    yield from (Line(Role.NOTE, f"note: {note}") for note in case.notes)
+        yield StyledLine(LineRole.WARNING if is_blind else LineRole.NOTE, f"audit: {figures.audit_text(case.audit)}")
+    yield from (StyledLine(LineRole.NOTE, f"note: {note}") for note in case.notes)
 
 
 def _excerpt(side: str, excerpt: Excerpt | None) -> Iterator[str]:
@@ -104,10 +104,10 @@ def _excerpt(side: str, excerpt: Excerpt | None) -> Iterator[str]:
         yield f"{'':<8} {'':>{max(5, len(str(excerpt.line)))}} | {carets}"
 
 
-def text_difference(sample: Sample) -> Iterator[Line]:
+def text_difference(sample: Sample) -> Iterator[StyledLine]:
     if sample.actual_line or sample.expected_line:
         for line in (*_excerpt("actual", sample.actual_line), *_excerpt("expected", sample.expected_line)):
-            yield Line(Role.DETAIL, f"  {line}")
+            yield StyledLine(LineRole.DETAIL, f"  {line}")
 
 
 def worst_text(worst: Sample, case: CaseResult) -> str:
@@ -116,22 +116,22 @@ def worst_text(worst: Sample, case: CaseResult) -> str:
     return f"worst at {figures.sample_text(worst, case.axes)}"
 
 
-def story(case: CaseResult, pattern: str | None = None) -> Iterator[Line]:
+def story(case: CaseResult, pattern: str | None = None) -> Iterator[StyledLine]:
     """What is known about a case, but for its message, samples and rerun line."""
     if case.counterexample:
-        yield Line(Role.CAUSE, f"Smallest failing example: {figures.assignments(case.counterexample)}")
+        yield StyledLine(LineRole.CAUSE, f"Smallest failing example: {figures.assignments(case.counterexample)}")
     yield from findings(case)
-    yield from (Line(Role.DETAIL, f"  {row}") for row in layers.table(case))
+    yield from (StyledLine(LineRole.DETAIL, f"  {row}") for row in layers.table(case))
     if pattern:
-        yield Line(Role.CAUSE, f"In this matrix: {pattern}.")
+        yield StyledLine(LineRole.CAUSE, f"In this matrix: {pattern}.")
     if case.worst and not case.passed:
-        yield Line(Role.DETAIL, worst_text(case.worst, case))
+        yield StyledLine(LineRole.DETAIL, worst_text(case.worst, case))
         yield from text_difference(case.worst)
-    yield from (Line(Role.DETAIL, measured) for measured in measurements(case))
+    yield from (StyledLine(LineRole.DETAIL, measured) for measured in measurements(case))
     yield from each_run(case)
     yield from remarks(case)
     if case.device not in ("", "cpu"):
-        yield Line(Role.NOTE, f"device: {case.device}")
+        yield StyledLine(LineRole.NOTE, f"device: {case.device}")
 
 
 def samples_title(case: CaseResult, shown: int) -> str:
@@ -140,17 +140,17 @@ def samples_title(case: CaseResult, shown: int) -> str:
     return f"the first {shown} of {case.mismatches:,} mismatches" if shown < case.mismatches else "mismatches"
 
 
-def lines(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> Iterator[Line]:
-    yield from (Line(Role.MESSAGE, line) for line in case.message.split("\n"))
+def lines(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> Iterator[StyledLine]:
+    yield from (StyledLine(LineRole.MESSAGE, line) for line in case.message.split("\n"))
     yield from story(case, pattern)
     if with_samples and case.samples and case.samples != [case.worst]:
-        yield Line(Role.NOTE, f"{samples_title(case, len(case.samples))}:")
-        yield from (Line(Role.NOTE, f"  {figures.sample_text(sample, case.axes)}") for sample in case.samples)
+        yield StyledLine(LineRole.NOTE, f"{samples_title(case, len(case.samples))}:")
+        yield from (StyledLine(LineRole.NOTE, f"  {figures.sample_text(sample, case.axes)}") for sample in case.samples)
     if case.output:
-        yield Line(Role.NOTE, "its output ends:")
-        yield from (Line(Role.NOTE, f"  {line}") for line in case.output.split("\n"))
+        yield StyledLine(LineRole.NOTE, "its output ends:")
+        yield from (StyledLine(LineRole.NOTE, f"  {line}") for line in case.output.split("\n"))
     if case.rerun:
-        yield Line(Role.DETAIL, f"rerun: {case.rerun}")
+        yield StyledLine(LineRole.DETAIL, f"rerun: {case.rerun}")
 
 
 def explanation(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> str:

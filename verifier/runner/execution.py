@@ -16,6 +16,7 @@ from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.model.wording import flow_yaml, listing
 from verifier.report.placeholder import withdraw_if_green
+from verifier.report.rerun import rerun_out
 from verifier.runner.plan import Plan, Selection, for_mode, make_plan
 from verifier.runner.processes import Forkserver
 from verifier.worker.requirements import refuse_unknown
@@ -83,6 +84,7 @@ class RunRequest:
     out: Path | None = None
     junit_locations: bool = False
     last_failed: bool = False
+    against: "Record | None" = None  # an earlier run, for the reports to compare with
 
     def verdict_flags(self) -> list[str]:
         """The options beside the seed and `--set` that can turn a case red."""
@@ -100,7 +102,8 @@ class RunRequest:
         choice = [f"{flag}={case.name}"] if case.name.startswith("-") else [flag, case.name]
         pinned = {name: value for name, value in given.items() if name in case.overridden} | result.counterexample
         words = [command, case.spec, *choice, "--seed", str(case.seed), *_set_flags(pinned)]
-        return shlex.join(["verifier", *words, *self.verdict_flags()])
+        out = [] if command == "record" else ["--out", rerun_out(self.out)]
+        return shlex.join(["verifier", *words, *out, *self.verdict_flags()])
 
     def options(self) -> dict[str, str]:
         """As results.json keeps them. `with_options` reads them back."""
@@ -246,6 +249,7 @@ def carry_out(request: RunRequest, watch: Watcher = lambda *_: None) -> Results:
         with contextlib.nullcontext() if request.cluster else Forkserver() as server:
             from verifier.report import record
             from verifier.report.folder import ReportFolder
+            from verifier.system.revision import revision_of
 
             started, folder = time.time(), None
             if request.out:
@@ -255,10 +259,15 @@ def carry_out(request: RunRequest, watch: Watcher = lambda *_: None) -> Results:
                         request = _as_last_time(request, request.out)
                 finally:
                     folder.begin(mode, request.options())
+            revision = revision_of(request.paths)  # before a command can change the tree
             plan = _plan(request)
             found, interrupted = _run(request, plan, server, folder, watch)
         cases = _in_order(request, plan, found)
-        whole = record.build(cases, mode, started, request.options(), _shard(plan), interrupted)
+        whole = record.build(cases, mode, started, request.options(), _shard(plan), interrupted, revision)
+        if request.against and not interrupted:
+            from verifier.report import diff
+
+            whole.against = diff.between(request.against, whole)
         if folder:
             folder.write(whole)
     return Results(whole)

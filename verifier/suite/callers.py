@@ -2,13 +2,12 @@
 
 import os
 import re
-import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
-from verifier.suite.calls import Call
-from verifier.suite.source import Source
+from verifier.suite.calls import WatchedCall
+from verifier.suite.source import SuiteSource
 
 FOLDERS_OF_TESTS = frozenset({"test", "tests"})
 _DISPATCHING = frozenset({"__torch_function__", "__torch_dispatch__", "__array_function__"})
@@ -59,10 +58,10 @@ class Suite:
         code, place = frame.f_code, (frame.f_code.co_filename, frame.f_lineno)
         if place not in self._asserts:
             is_named_so = _HELPING.search(f"{code.co_name} {os.path.basename(code.co_filename)}".lower())
-            self._asserts[place] = bool(is_named_so) and Source.of(place[0]).checks_at(place[1])
+            self._asserts[place] = bool(is_named_so) and SuiteSource.of(place[0]).checks_at(place[1])
         return self._asserts[place]
 
-    def frame_of(self, call: Call, caller: FrameType) -> FrameType | None:
+    def frame_of(self, call: WatchedCall, caller: FrameType) -> FrameType | None:
         """The innermost in the suite. A helper that hides from pytest's tracebacks hides from this too."""
         while caller.f_back and _only_dispatches(caller):
             caller = caller.f_back
@@ -77,9 +76,6 @@ class Suite:
         return (one for one in _frames(frame) if self.has(one.f_code.co_filename))
 
     def name_of(self, file: str) -> str:
-        """The same on every machine: from pytest's root, or else from where packages are installed."""
-        path = Path(os.path.realpath(file))
-        for base in (sysconfig.get_path("platlib"), sysconfig.get_path("purelib"), self.root):
-            if path.is_relative_to(os.path.realpath(base)):
-                return str(path.relative_to(os.path.realpath(base)))
-        return os.path.relpath(file, self.root)
+        """The same on every machine: from where packages are installed, or else from pytest's root."""
+        _, is_installed, rest = file.rpartition("/site-packages/")
+        return rest if is_installed else os.path.relpath(os.path.realpath(file), os.path.realpath(self.root))

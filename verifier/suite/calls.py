@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(slots=True)
-class Call:
+class WatchedCall:
     """It passes where |actual - expected| <= atol + rtol * |expected|."""
 
     function: str
@@ -28,23 +28,25 @@ class Call:
 
 def torch_assert_close(
     actual: Any, expected: Any, *, rtol: Any = None, atol: Any = None, equal_nan: bool = False, **_: Any
-) -> Call:
-    return Call("torch.testing.assert_close", actual, expected, rtol, atol, equal_nan)
+) -> WatchedCall:
+    return WatchedCall("torch.testing.assert_close", actual, expected, rtol, atol, equal_nan)
 
 
-def torch_allclose(input: Any, other: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Call:
-    return Call("torch.allclose", input, other, rtol, atol, equal_nan)
+def torch_allclose(input: Any, other: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> WatchedCall:
+    return WatchedCall("torch.allclose", input, other, rtol, atol, equal_nan)
 
 
 def numpy_assert_allclose(
     actual: Any, desired: Any, rtol: Any = 1e-7, atol: Any = 0, equal_nan: bool = True, *_: Any, **__: Any
-) -> Call:
-    return Call("numpy.testing.assert_allclose", actual, desired, rtol, atol, equal_nan)
+) -> WatchedCall:
+    return WatchedCall("numpy.testing.assert_allclose", actual, desired, rtol, atol, equal_nan)
 
 
-def numpy_assert_array_almost_equal(actual: Any, desired: Any, decimal: int = 6, *_: Any, **__: Any) -> Call:
-    return Call("numpy.testing.assert_array_almost_equal", actual, desired, 0, 1.5 * 10.0**-decimal, True, decimal)
+def numpy_assert_array_almost_equal(actual: Any, desired: Any, decimal: int = 6, *_: Any, **__: Any) -> WatchedCall:
+    return WatchedCall(
+        "numpy.testing.assert_array_almost_equal", actual, desired, 0, 1.5 * 10.0**-decimal, True, decimal
+    )
 
 
-def numpy_allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Call:
-    return Call("numpy.allclose", a, b, rtol, atol, equal_nan)
+def numpy_allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> WatchedCall:
+    return WatchedCall("numpy.allclose", a, b, rtol, atol, equal_nan)

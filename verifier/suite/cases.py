@@ -9,8 +9,8 @@ from verifier.model.findings import Finding, Kind, Level, SourceLine
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import counted, rounded_up
 from verifier.report import figures
-from verifier.suite.source import Source
-from verifier.suite.tally import MOST_TOLERANCES, Blind, Blindness, Limits, Tally, Usage
+from verifier.suite.source import SuiteSource
+from verifier.suite.tally import MOST_TOLERANCES, AppliedTolerance, Blind, Blindness, LineTally, Usage
 
 MARGIN = 4  # over the largest error seen, since another seed or machine rounds otherwise
 WORTH_TIGHTENING = 2  # times
@@ -26,11 +26,11 @@ WHAT_AND_FIX = {
 }
 
 
-def _given(limits: Limits) -> str:
+def _given(limits: AppliedTolerance) -> str:
     return f"rtol={limits.rtol:g}, atol={limits.atol:g}" if limits.decimal is None else f"decimal={limits.decimal}"
 
 
-def tighter(usage: Usage) -> Limits | None:
+def tighter(usage: Usage) -> AppliedTolerance | None:
     """Both terms shrink by one factor, so every value keeps the margin. Neither goes below the dtype's rounding."""
     limits = usage.limits
     if limits.dtype not in EPSILON or not usage.largest + usage.used:
@@ -47,7 +47,7 @@ def tighter(usage: Usage) -> Limits | None:
     return limits._replace(rtol=rtol, atol=atol) if 0 < WORTH_TIGHTENING * now <= was else None
 
 
-def _advice(tally: Tally) -> Iterator[str]:
+def _advice(tally: LineTally) -> Iterator[str]:
     if len(tally.usages) > MOST_TOLERANCES:
         if 0 < (factor := MARGIN * (tally.used or 0)) <= 1 / WORTH_TIGHTENING:
             yield f"its tolerance varies, and {rounded_up(factor):g} times each would still have a margin of {MARGIN}"
@@ -58,12 +58,12 @@ def _advice(tally: Tally) -> Iterator[str]:
             yield f"tighter, with a margin of {MARGIN}: {_given(limits)}{which}"
 
 
-def _rule(tally: Tally) -> str:
+def _rule(tally: LineTally) -> str:
     given = sorted({_given(usage.limits) for usage in tally.usages})
     return given[0] if len(given) == 1 else "each call's tolerance"
 
 
-def _unmeant(tally: Tally, source: Source) -> dict[Blindness, Blind]:
+def _unmeant(tally: LineTally, source: SuiteSource) -> dict[Blindness, Blind]:
     """The blind calls, less those whose zero, NaN or emptiness is written out as the answer."""
     written = "".join(source.written_out(tally.line, through_names=True))
     meant = {
@@ -80,12 +80,13 @@ def _blindness_text(blindness: Blindness, blind: Blind) -> str:
     return WHAT_AND_FIX[blindness][0] + (f": {blind.detail}" if blind.detail else "")
 
 
-def _judge_blindness(case: CaseResult, tally: Tally, rerun: Callable[[str], str]) -> None:
-    source = Source.of(tally.file)
+def _judge_blindness(case: CaseResult, tally: LineTally, rerun: Callable[[str], str]) -> None:
+    source = SuiteSource.of(tally.file)
     if tally.function.endswith(".allclose") and (source.wants_false(tally.line) or source.only_chooses(tally.line)):
         return
     blind = _unmeant(tally, source)
-    if sum(one.calls for one in blind.values()) < tally.calls:
+    is_a_bound = Blindness.ZEROS in blind and source.names_one_number(tally.line)
+    if is_a_bound or sum(one.calls for one in blind.values()) < tally.calls:
         for kind, one in blind.items():
             share = f"{one.calls:,} of {counted(tally.calls, 'call')}"
             case.notes.append(f"in {share}, {_blindness_text(kind, one)}. The first was in {one.test}")
@@ -100,7 +101,7 @@ def _judge_blindness(case: CaseResult, tally: Tally, rerun: Callable[[str], str]
         case.message = f"{tally.function} passed in {counted(tally.calls, 'call')}, and could not have caught a fault"
 
 
-def _measured(tally: Tally) -> CaseResult:
+def _measured(tally: LineTally) -> CaseResult:
     calls = f"{counted(tally.calls, 'call')} of {tally.function}"
     case = CaseResult(status=Status.PASSED, message=calls, compared=tally.compared, tolerance_used=tally.used)
     if tally.used is not None:
@@ -119,7 +120,7 @@ def _measured(tally: Tally) -> CaseResult:
     return case
 
 
-def case_of(tally: Tally, file: str, position: int, rerun: Callable[[str], str]) -> CaseResult:
+def case_of(tally: LineTally, file: str, position: int, rerun: Callable[[str], str]) -> CaseResult:
     """`file` is the line's file as reports name it, and `rerun` gives the command for a test."""
     if tally.failure is not None:
         others = f", and {counted(tally.failed_tests - 1, 'other test')}" if tally.failed_tests > 1 else ""

@@ -11,11 +11,11 @@ from verifier.arrays import dtypes
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Level
 from verifier.model.result import CaseResult
-from verifier.suite.calls import Call
+from verifier.suite.calls import WatchedCall
 from verifier.suite.operands import Operands, copied_to_the_host, operands_of, unobserved
 
 
-def snapshot(call: Call) -> list[Operands]:
+def snapshot(call: WatchedCall) -> list[Operands]:
     """Copies, so that the test may change or free its own."""
     with unobserved() if call.is_torch else contextlib.nullcontext():
         return [
@@ -40,7 +40,7 @@ def _sides(pair: Operands, broadcasts: bool) -> list[np.ndarray]:
     return sides
 
 
-def explained(call: Call, pairs: list[Operands]) -> CaseResult | None:
+def explained(call: WatchedCall, pairs: list[Operands]) -> CaseResult | None:
     """Of the first pair that differs. None where the values agree, and the library objected to a dtype or a device."""
     for number, pair in enumerate(pairs, 1):
         with contextlib.suppress(VerifierError), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from verifier.suite.calls import Call
+from verifier.suite.calls import WatchedCall
 from verifier.suite.operands import Operands, operands_of, unobserved
-from verifier.suite.tally import Blindness, Limits, Reading
+from verifier.suite.tally import AppliedTolerance, Blindness, PairReading
 
 BLOCK, GPU_BLOCK = 1 << 15, 1 << 24  # elements; the first keeps the temporaries in the cache
 # What float64 leaves of a sum that should cancel. Two such residues, which differ, are a comparison with zero.
@@ -49,7 +49,7 @@ def _largest(values: Any) -> float:
     return float(values[values.argmax()] if type(values) is np.ndarray else values.max())
 
 
-def _scan(operands: Operands, reading: Reading) -> tuple[int, int]:
+def _scan(operands: Operands, reading: PairReading) -> tuple[int, int]:
     """Fills in the reading from the finite values. It returns how many are not finite, and how many are NaN."""
     rtol, atol = operands.limits[:2]
     non_finite = nans = 0
@@ -74,7 +74,7 @@ def _scan(operands: Operands, reading: Reading) -> tuple[int, int]:
     return non_finite, nans
 
 
-def _zeros_would_pass(operands: Operands, reading: Reading) -> None:
+def _zeros_would_pass(operands: Operands, reading: PairReading) -> None:
     rtol, atol, _, dtype = operands.limits
     largest = reading.largest
     if not 0 < largest <= atol + rtol * largest:
@@ -85,10 +85,10 @@ def _zeros_would_pass(operands: Operands, reading: Reading) -> None:
     reading.detail = f"expected is at most {largest:.2g} in size, where {atol + rtol * largest:.2g} is allowed"
 
 
-def _read(operands: Operands) -> Reading:
+def _read(operands: Operands) -> PairReading:
     a, e = operands.actual, operands.expected
     shape = a.shape if a.shape == e.shape else np.broadcast_shapes(a.shape, e.shape)
-    reading = Reading(operands.limits, math.prod(shape))
+    reading = PairReading(operands.limits, math.prod(shape))
     if not reading.compared:
         if not (operands.is_typed_out and a.shape == e.shape):
             reading.blindness, reading.detail = Blindness.NOTHING, f"the shapes are {[*a.shape]} and {[*e.shape]}"
@@ -109,13 +109,17 @@ def _read(operands: Operands) -> Reading:
 
 
 @np.errstate(all="ignore")
-def _readings(call: Call) -> list[Reading]:
+def _readings(call: WatchedCall) -> list[PairReading]:
     if readings := [_read(operands) for operands in operands_of(call)]:
         return readings
-    return [Reading(Limits(0, 0, None, ""), blindness=Blindness.NOTHING, detail="both sides are None, or empty")]
+    return [
+        PairReading(
+            AppliedTolerance(0, 0, None, ""), blindness=Blindness.NOTHING, detail="both sides are None, or empty"
+        )
+    ]
 
 
-def readings_of(call: Call) -> list[Reading]:
+def readings_of(call: WatchedCall) -> list[PairReading]:
     """Of a call that held. There is at least one."""
     if not call.is_torch:
         return _readings(call)

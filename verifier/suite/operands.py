@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from verifier.suite.calls import Call
-from verifier.suite.tally import Limits
+from verifier.suite.calls import WatchedCall
+from verifier.suite.tally import AppliedTolerance
 
 LARGEST_MADE_DENSE = 1 << 24  # elements of a sparse tensor
 _NUMBERS = frozenset({int, float, complex})
@@ -26,7 +26,7 @@ class Operands:
 
     actual: Any
     expected: Any
-    limits: Limits
+    limits: AppliedTolerance
     is_same_memory: bool = False
     is_typed_out: bool = False  # one side is Python's own number or list, and the other is not
 
@@ -70,13 +70,13 @@ def _layout(array: np.ndarray) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
     return array.__array_interface__["data"][0], squeezed.shape, squeezed.strides
 
 
-def _of_numpy(call: Call) -> Operands:
+def _of_numpy(call: WatchedCall) -> Operands:
     actual, expected = call.actual, call.expected
     a, e = _array(actual), _array(expected)
     if not {type(call.rtol), type(call.atol)} <= _NUMBERS and (np.ndim(call.rtol) or np.ndim(call.atol)):
         raise Unreadable("judged by an array of tolerances")
     coarser = a.dtype if a.dtype.kind in "fc" and (e.dtype.kind not in "fc" or a.itemsize < e.itemsize) else e.dtype
-    limits = Limits(float(call.rtol), float(call.atol), call.decimal, _name(coarser))
+    limits = AppliedTolerance(float(call.rtol), float(call.atol), call.decimal, _name(coarser))
     is_same = _is_same_array(a, e)
     if a is actual and e is expected:
         return Operands(a, e, limits, is_same)
@@ -111,10 +111,10 @@ def _default_tolerance(*dtypes: Any) -> tuple[float, float]:
     return sys.modules["torch"].testing._comparison.default_tolerances(*dtypes)
 
 
-def _of_tensors(call: Call, actual: Any, expected: Any) -> Operands:
+def _of_tensors(call: WatchedCall, actual: Any, expected: Any) -> Operands:
     a, e = _dense(actual), _dense(expected)
     rtol, atol = _default_tolerance(actual.dtype, expected.dtype) if call.rtol is None else (call.rtol, call.atol)
-    limits = Limits(float(rtol), float(atol), None, _name(a.dtype if a.itemsize < e.itemsize else e.dtype))
+    limits = AppliedTolerance(float(rtol), float(atol), None, _name(a.dtype if a.itemsize < e.itemsize else e.dtype))
     is_same = a.data_ptr() == e.data_ptr() and _view(a) == _view(e)
     if a.is_cuda and a.device == e.device:  # a copy to the host would cost far more than the test's own comparison
         return Operands(a, e, limits, is_same)
@@ -126,7 +126,7 @@ def _view(tensor: Any) -> tuple[object, ...]:
     return tensor.device, tensor.dtype, tensor.is_conj(), tensor.is_neg(), squeezed.shape, squeezed.stride()
 
 
-def _of_torch(call: Call, actual: Any, expected: Any) -> Iterator[Operands]:
+def _of_torch(call: WatchedCall, actual: Any, expected: Any) -> Iterator[Operands]:
     """`assert_close` also takes numbers and NumPy's arrays, and lists and mappings of them all."""
     torch = sys.modules["torch"]
     if isinstance(actual, torch.Tensor):
@@ -142,7 +142,7 @@ def _of_torch(call: Call, actual: Any, expected: Any) -> Iterator[Operands]:
         yield _of_tensors(call, *map(torch.as_tensor, arrays))
 
 
-def operands_of(call: Call) -> list[Operands]:
+def operands_of(call: WatchedCall) -> list[Operands]:
     """For torch's functions, inside `unobserved`."""
     return list(_of_torch(call, call.actual, call.expected)) if call.is_torch else [_of_numpy(call)]
 

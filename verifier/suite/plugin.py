@@ -24,7 +24,7 @@ from verifier.suite import summary
 from verifier.suite.callers import Suite
 from verifier.suite.cases import case_of
 from verifier.suite.recorder import Recorder
-from verifier.suite.tally import Tally
+from verifier.suite.tally import LineTally
 from verifier.suite.watching import watching
 from verifier.system.revision import revision_of
 
@@ -36,7 +36,7 @@ WORKER_KEY = "verifier_audit"
 class Heard:
     """All that one process has to tell."""
 
-    tallies: list[Tally] = field(default_factory=list)
+    tallies: list[LineTally] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # each leaves comparisons out, so the audit cannot pass
 
 
@@ -125,7 +125,7 @@ class Reporting:
 
     def _cases(self) -> Iterator[CaseResult]:
         parts, name_of = [self.listening.heard(), *self.from_workers], cache(self.listening.recorder.suite.name_of)
-        lines: dict[tuple[str, int], Tally] = {}
+        lines: dict[tuple[str, int], LineTally] = {}
         for tally in (tally for part in parts for tally in part.tallies):
             if (known := lines.setdefault((name_of(tally.file), tally.line), tally)) is not tally:
                 known.add(tally)
@@ -159,7 +159,7 @@ class Reporting:
         # Under `verifier simulate`, its own report follows and tells each failure.
         for spans in summary.told(self.record, out, with_failures=not self.receiver):
             role, line = spans[0][0] if spans else "", text.for_terminal("".join(piece for _, piece in spans))
-            is_bad = role in (Status.FAILED, Status.ERROR, text.Role.FAILURE)
+            is_bad = role in (Status.FAILED, Status.ERROR, text.LineRole.FAILURE)
             terminalreporter.line(line, red=is_bad, green=role == Status.PASSED)
         if self.unwritten:
             terminalreporter.line(text.for_terminal(f"verifier: {self.unwritten}"), red=True)

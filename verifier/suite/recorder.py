@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import clipped
 from verifier.suite.callers import Suite
-from verifier.suite.calls import Call
-from verifier.suite.source import Source
-from verifier.suite.tally import Reading, Tally
+from verifier.suite.calls import WatchedCall
+from verifier.suite.source import SuiteSource
+from verifier.suite.tally import LineTally, PairReading
 from verifier.suite.watching import call_in
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ LINES_TO_THE_ASSERT = 4  # `ok = allclose(...)` fails its test a little further 
 class _Failed:
     """A comparison that did not hold."""
 
-    tally: Tally
-    call: Call
+    tally: LineTally
+    call: WatchedCall
     pairs: "list[Operands]"
     stack: dict[CodeType, int] = field(default_factory=dict)  # the line that each of the suite's functions was at
 
@@ -47,18 +47,18 @@ class Recorder:
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
         self.test = ""  # the one that is running, or the module that is being imported
-        self.tallies: dict[tuple[str, int], Tally] = {}
+        self.tallies: dict[tuple[str, int], LineTally] = {}
         self._untrue: _Failed | None = None  # an `allclose`; only the test's end shows whether it was meant to be false
         self._lock = threading.RLock()
 
     def begin(self, test: str) -> None:
         self.test, self._untrue = test, None
 
-    def _tally_at(self, frame: FrameType, call: Call) -> Tally:
+    def _tally_at(self, frame: FrameType, call: WatchedCall) -> LineTally:
         place = frame.f_code.co_filename, frame.f_lineno
-        return self.tallies.get(place) or self.tallies.setdefault(place, Tally(*place, call.function))
+        return self.tallies.get(place) or self.tallies.setdefault(place, LineTally(*place, call.function))
 
-    def hear(self, call: Call, held: bool, caller: FrameType) -> None:
+    def hear(self, call: WatchedCall, held: bool, caller: FrameType) -> None:
         if (frame := self.suite.frame_of(call, caller)) is None:
             return
         with self._lock:
@@ -77,7 +77,7 @@ class Recorder:
                 tally.unread = clipped(str(error) or type(error).__name__, 120)
 
     @cached_property
-    def _readings_of(self) -> Callable[[Call], list[Reading]]:
+    def _readings_of(self) -> Callable[[WatchedCall], list[PairReading]]:
         from verifier.suite.measuring import readings_of
 
         return readings_of
@@ -98,7 +98,7 @@ class Recorder:
     def _asserted(self, steps: list[tuple[FrameType, int]]) -> _Failed | None:
         """The last comparison, if it was false and the test failed right behind it."""
         untrue = self._untrue
-        if untrue is None or Source.of(untrue.tally.file).wants_false(untrue.tally.line):
+        if untrue is None or SuiteSource.of(untrue.tally.file).wants_false(untrue.tally.line):
             return None
         frame, line = next(((frame, n) for frame, n in steps if frame.f_code in untrue.stack), (None, 0))
         return untrue if frame and abs(line - untrue.stack[frame.f_code]) <= LINES_TO_THE_ASSERT else None

@@ -24,7 +24,7 @@ def _spans(node: ast.expr | ast.stmt, line: int) -> bool:
     return node.lineno <= line <= (node.end_lineno or node.lineno)
 
 
-class Source:
+class SuiteSource:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         try:
@@ -35,8 +35,8 @@ class Source:
 
     @staticmethod
     @lru_cache(4)
-    def of(file: str) -> "Source":
-        return Source(linecache.getlines(file))
+    def of(file: str) -> "SuiteSource":
+        return SuiteSource(linecache.getlines(file))
 
     def _statements(self, line: int) -> list[ast.stmt]:
         """Those around the line, from the outermost."""
@@ -51,7 +51,7 @@ class Source:
 
         return list(within(self.tree))
 
-    def _comparison(self, line: int) -> tuple[ast.stmt, ast.Call] | None:
+    def _comparison(self, line: int) -> tuple[ast.stmt, ast.WatchedCall] | None:
         """The call on that line that compares, or that calls a helper which does."""
         found = [
             (statement, node)
@@ -59,10 +59,10 @@ class Source:
             for part in ast.iter_child_nodes(statement)
             if isinstance(part, ast.expr)
             for node in ast.walk(part)
-            if isinstance(node, ast.Call) and (_spans(node, line) or statement.lineno == line)
+            if isinstance(node, ast.WatchedCall) and (_spans(node, line) or statement.lineno == line)
         ]
 
-        def fit(one: tuple[ast.stmt, ast.Call]) -> tuple[bool, bool]:
+        def fit(one: tuple[ast.stmt, ast.WatchedCall]) -> tuple[bool, bool]:
             name = _name(one[1].func)
             return "close" in name, bool(_COMPARING.search(name.lower()))
 
@@ -80,10 +80,10 @@ class Source:
         comment = _ACCEPTED.search("".join(above + self.lines[first - 1 : last]))
         return comment[1].strip() if comment else None
 
-    def _is_negated(self, statement: ast.stmt, call: ast.Call) -> bool:
+    def _is_negated(self, statement: ast.stmt, call: ast.WatchedCall) -> bool:
         around = [node for node in ast.walk(statement) if node is not call and call in ast.walk(node)]
         nots = sum(isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not) for node in around)
-        nots += sum(isinstance(node, ast.Call) and _name(node.func) == "assertFalse" for node in around)
+        nots += sum(isinstance(node, ast.WatchedCall) and _name(node.func) == "assertFalse" for node in around)
         compared = (other for node in around if isinstance(node, ast.Compare) for other in node.comparators)
         return (nots + sum(isinstance(other, ast.Constant) and other.value is False for other in compared)) % 2 == 1
 
@@ -110,23 +110,32 @@ class Source:
             isinstance(node, ast.Raise) or _name(node) == "fail" for node in branches
         )
 
-    def written_out(self, line: int, through_names: bool) -> tuple[str, str]:
-        """For actual and for expected, its text where it alone is a constant, such as `np.full(3, np.nan)`."""
+    def _sides(self, line: int, values: dict[str, ast.expr]) -> list[ast.expr]:
+        """Actual and expected, or nothing where the line does not show both."""
         if (found := self._comparison(line)) is None:
-            return "", ""
+            return []
         call = found[1]
         sides = [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg not in ("rtol", "atol"))]
         if len(sides) == 1 and isinstance(call.func, ast.Attribute):  # x.allclose(y)
             sides.insert(0, call.func.value)
-        if len(sides) < 2:
-            return "", ""
+        return [_resolved(side, values) for side in sides[:2]] if sides[1:] else []
+
+    def written_out(self, line: int, through_names: bool) -> tuple[str, str]:
+        """For actual and for expected, its text where it alone is a constant, such as `np.full(3, np.nan)`."""
         values = _assigned([self.tree, *self._statements(line)], line) if through_names else {}
-        actual, expected = (_resolved(side, values) for side in sides[:2])
-        if _is_constant(actual) == _is_constant(expected) or any(
-            _is_made_up(side, values) for side in (actual, expected)
-        ):
+        sides = self._sides(line, values)
+        if sum(map(_is_constant, sides)) != 1 or any(_is_made_up(side, values) for side in sides):
             return "", ""
-        return (ast.unparse(actual), "") if _is_constant(actual) else ("", ast.unparse(expected))
+        return (ast.unparse(sides[0]), "") if _is_constant(sides[0]) else ("", ast.unparse(sides[1]))
+
+    def names_one_number(self, line: int) -> bool:
+        """As in `assert_allclose(norm(residual), 1e-12, atol=1e-11)`, which bounds a value and means to allow zero."""
+        return sum(map(_is_number, self._sides(line, {}))) == 1
+
+
+def _is_number(node: ast.expr) -> bool:
+    parts = ast.Constant | ast.UnaryOp | ast.BinOp | ast.unaryop | ast.operator
+    return all(isinstance(part, parts) for part in ast.walk(node))
 
 
 def _assigned(around: list[ast.AST], line: int) -> dict[str, ast.expr]:
@@ -146,13 +155,13 @@ def _resolved(node: ast.expr, values: dict[str, ast.expr]) -> ast.expr:
     for _ in range(5):
         if isinstance(node, ast.Name) and node.id in values:
             node = values[node.id]
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _COPYING:
+        elif isinstance(node, ast.WatchedCall) and isinstance(node.func, ast.Attribute) and node.func.attr in _COPYING:
             node = node.args[0] if node.args else node.func.value
     return node
 
 
 def _is_constant(node: ast.expr) -> bool:
-    if isinstance(node, ast.Call):
+    if isinstance(node, ast.WatchedCall):
         name = _name(node.func)
         return bool(_FILLING.fullmatch(name) or (name in _LITERAL and node.args and _is_constant(node.args[0])))
     if isinstance(node, ast.List | ast.Tuple | ast.BinOp | ast.UnaryOp):

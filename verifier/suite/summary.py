@@ -8,7 +8,7 @@ from verifier.model.wording import counted
 from verifier.report import figures, text
 from verifier.report.record import Record
 from verifier.report.terminal import Spans
-from verifier.report.text import Role
+from verifier.report.text import LineRole
 
 MOST_TOLD, MOST_NEAR = 50, 5
 NEAR_THE_LIMIT = 0.5
@@ -25,9 +25,9 @@ def _failures(record: Record) -> Iterator[Spans]:
         yield [(case.status, case.name)]
         yield from ([(role, f"  {line}")] for role, line in text.lines(case))
     if rest := found[MOST_TOLD:]:
-        yield [(Role.NOTE, f"and {len(rest):,} more: see the reports.")]
+        yield [(LineRole.NOTE, f"and {len(rest):,} more: see the reports.")]
     for case in [case for case in record.cases if case.accepted][:MOST_TOLD]:
-        yield from ([(Role.ACCEPTED, f"{case.name}  {text.finding_line(one).text}")] for one in case.accepted)
+        yield from ([(LineRole.ACCEPTED, f"{case.name}  {text.finding_line(one).text}")] for one in case.accepted)
 
 
 def _counts(record: Record) -> str:
@@ -47,7 +47,7 @@ def told(record: Record, out: str | None, with_failures: bool) -> Iterator[Spans
         yield from _failures(record)
     near = [case for case in record.cases if case.passed and (case.tolerance_used or 0) >= NEAR_THE_LIMIT]
     for case in sorted(near, key=lambda case: -(case.tolerance_used or 0))[:MOST_NEAR]:
-        yield [(Role.NOTE, f"{case.name} used {figures.share(case.tolerance_used)} of its tolerance")]
+        yield [(LineRole.NOTE, f"{case.name} used {figures.share(case.tolerance_used)} of its tolerance")]
     where = f" (reports: {out})" if out else ""
     if any(case.line for case in record.cases):
         yield [(record.status, _counts(record) + where)]

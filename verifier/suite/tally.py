@@ -19,7 +19,7 @@ class Blindness(StrEnum):
     NOTHING = auto()
 
 
-class Limits(NamedTuple):
+class AppliedTolerance(NamedTuple):
     """A tolerance as it was applied."""
 
     rtol: float
@@ -29,10 +29,10 @@ class Limits(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reading:
+class PairReading:
     """Of one pair of arrays that passed. A call on lists or mappings has several."""
 
-    limits: Limits
+    limits: AppliedTolerance
     compared: int = 0
     used: float = 0.0
     error: float = 0.0  # the largest
@@ -46,7 +46,7 @@ class Reading:
 class Usage:
     """Of one tolerance at one line."""
 
-    limits: Limits
+    limits: AppliedTolerance
     used: float
     largest: float
 
@@ -62,7 +62,7 @@ class Blind:
 
 
 @dataclass
-class Tally:
+class LineTally:
     file: str
     line: int
     function: str
@@ -80,7 +80,7 @@ class Tally:
     failed_test: str = ""
     failure: CaseResult | None = None  # the first that failed its test, explained
 
-    def count(self, readings: list[Reading], test: str) -> None:
+    def count(self, readings: list[PairReading], test: str) -> None:
         """One call that held."""
         for reading in readings:
             if reading.compared:
@@ -94,7 +94,7 @@ class Tally:
         assert first.blindness
         self._was_blind(first.blindness, Blind(1, test, first.detail, first.may_be_meant))
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "LineTally") -> None:
         """The same line's tally from another process."""
         self.calls += other.calls
         self.sharp += other.sharp
@@ -117,7 +117,7 @@ class Tally:
         if self.used is None or used > self.used:
             self.used, self.nearest_test = used, test
 
-    def _use(self, limits: Limits, used: float, largest: float) -> None:
+    def _use(self, limits: AppliedTolerance, used: float, largest: float) -> None:
         for usage in self.usages:
             if usage.limits == limits:
                 usage.used, usage.largest = max(usage.used, used), max(usage.largest, largest)

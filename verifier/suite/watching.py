@@ -13,11 +13,11 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from verifier.suite import calls
-from verifier.suite.calls import Call
+from verifier.suite.calls import WatchedCall
 from verifier.system.after_import import after_import
 
-Listener = Callable[[Call, bool, FrameType], None]  # the call, whether it held, and its caller
-Describer = Callable[..., Call]
+Listener = Callable[[WatchedCall, bool, FrameType], None]  # the call, whether it held, and its caller
+Describer = Callable[..., WatchedCall]
 
 
 def _heard(listen: Listener, describe: Describer, compare: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -34,7 +34,7 @@ def _heard(listen: Listener, describe: Describer, compare: Callable[..., Any], a
             listen(call, held, sys._getframe(2))
 
 
-def call_in(frame: FrameType) -> Call | None:
+def call_in(frame: FrameType) -> WatchedCall | None:
     """The comparison that this frame of a traceback was running."""
     return frame.f_locals.get("call") if frame.f_code is _heard.__code__ else None
 

@@ -1,7 +1,7 @@
 """The causes: one file each, and here the order in which they are tried.
 
 A failure gets at most one answer to "what are the wrong values?" and one to "where are they?". To add a cause, write
-a function from `Evidence` to a `Finding` (or a `Place`) or None, and list it below. The first that answers wins.
+a function from `Evidence` to a `Finding` (or a `Whereabouts`) or None, and list it below. The first that answers wins.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ from verifier.diagnose.causes import (
     zeros,
 )
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.places import Place
+from verifier.diagnose.places import Whereabouts
 from verifier.model.findings import Finding, Kind
 
 WHAT: Sequence[Callable[[Evidence], Finding | None]] = (
@@ -38,7 +38,7 @@ WHAT: Sequence[Callable[[Evidence], Finding | None]] = (
     precision.find,
     permuted.find,  # after `transposed` and `shifted`, which are permutations too
 )
-WHERE_IN_AN_ARRAY: Sequence[Callable[[Evidence], Place | None]] = (
+WHERE_IN_AN_ARRAY: Sequence[Callable[[Evidence], Whereabouts | None]] = (
     by_value.by_sign,  # on sorted inputs the negative ones are also a block, which says less
     periodic.along_an_axis,
     separate.find,  # before those that would draw one region around two
@@ -81,7 +81,7 @@ def _what_and_where(evidence: Evidence) -> list[Finding]:
     return [what] if is_most_of_the_array else [what, place.finding()]
 
 
-def _where(evidence: Evidence) -> Place | None:
+def _where(evidence: Evidence) -> Whereabouts | None:
     if evidence.pair.is_curve:
         return curves.find(evidence)
     return _first(WHERE_IN_AN_ARRAY, evidence) if evidence.is_array else None

@@ -1,13 +1,22 @@
 """`slice` and `block`: the mismatches fill one index of an axis, or one box."""
 
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.places import UNLIKELY_ANYWHERE, Place, Span, chance, fades_out, partial_axes, placements, volume
+from verifier.diagnose.places import (
+    UNLIKELY_ANYWHERE,
+    Span,
+    Whereabouts,
+    chance,
+    fades_out,
+    partial_axes,
+    placements,
+    volume,
+)
 from verifier.model.findings import Kind
 
 FEWEST = 3  # any two neighbours make a box
 
 
-def find(evidence: Evidence) -> Place | None:
+def find(evidence: Evidence) -> Whereabouts | None:
     extents = {axis: evidence.survey.axes[axis] for axis in partial_axes(evidence)}
     if not extents or evidence.survey.count < FEWEST or any(extent.period > 1 for extent in extents.values()):
         return None
@@ -18,5 +27,5 @@ def find(evidence: Evidence) -> Place | None:
         return None
     where = ", ".join(span.text(evidence) for span in spans)
     if all(span.width == 1 for span in spans):
-        return Place(Kind.SLICE, f"only {where} is wrong.")
-    return Place(Kind.BLOCK, f"only one block is wrong: {where}.")
+        return Whereabouts(Kind.SLICE, f"only {where} is wrong.")
+    return Whereabouts(Kind.BLOCK, f"only one block is wrong: {where}.")

@@ -14,7 +14,7 @@ import numpy as np
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Dense
 from verifier.diagnose.evidence import Evidence, Points
-from verifier.diagnose.places import Place
+from verifier.diagnose.places import Whereabouts
 from verifier.model.findings import Kind
 
 FAR_BETTER = 20
@@ -35,11 +35,11 @@ class Condition:
 Conditions = Callable[[np.ndarray, np.ndarray], Iterable[Condition]]
 
 
-def by_sign(evidence: Evidence) -> Place | None:
+def by_sign(evidence: Evidence) -> Whereabouts | None:
     return _best(evidence, _signs)
 
 
-def by_size(evidence: Evidence) -> Place | None:
+def by_size(evidence: Evidence) -> Whereabouts | None:
     return _best(evidence, _special_values) or _best(evidence, _thresholds)
 
 
@@ -87,7 +87,7 @@ def _candidates(evidence: Evidence) -> Iterator[tuple[str, np.ndarray]]:
         yield "expected", evidence.sample.e
 
 
-def _best(evidence: Evidence, conditions: Conditions) -> Place | None:
+def _best(evidence: Evidence, conditions: Conditions) -> Whereabouts | None:
     sample = evidence.sample
     best, fullest = None, 0.0
     for name, values in _candidates(evidence):
@@ -96,7 +96,7 @@ def _best(evidence: Evidence, conditions: Conditions) -> Place | None:
         for condition in conditions(values, sample.wrong):
             # Rounded, so that of conditions that fit alike the first stays.
             if (filled := round(_filled(evidence, condition.holds), 2)) >= FILLED and filled > fullest:
-                best, fullest = Place(Kind.BY_VALUE, f"wrong only where {name} {condition.text}."), filled
+                best, fullest = Whereabouts(Kind.BY_VALUE, f"wrong only where {name} {condition.text}."), filled
     return best
 
 

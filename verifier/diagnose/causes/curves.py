@@ -1,20 +1,20 @@
 """`drift` and `spike`: where a series leaves its expected curve."""
 
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.places import Place
+from verifier.diagnose.places import Whereabouts
 from verifier.model.findings import Kind
 from verifier.model.wording import counted
 
 MOSTLY = 0.75  # noise near the limit lets a curve that has left dip back inside now and then
 
 
-def find(evidence: Evidence) -> Place | None:
+def find(evidence: Evidence) -> Whereabouts | None:
     if evidence.survey.flat.low == 0:
         return None  # it was never on the curve
     return _drift(evidence) or _spike(evidence)
 
 
-def _drift(evidence: Evidence) -> Place | None:
+def _drift(evidence: Evidence) -> Whereabouts | None:
     count, first, last = evidence.survey.count, evidence.survey.flat.low, evidence.survey.flat.high
     since, right_at_the_end = evidence.pair.size - first, evidence.pair.size - 1 - last
     if count < 2:
@@ -26,10 +26,10 @@ def _drift(evidence: Evidence) -> Place | None:
         began_inside = (1 - count / since) ** first < 1e-3
         if not (stays_out and began_inside):
             return None
-    return Place(Kind.DRIFT, f"{_leaves(evidence)} and stays out: {count:,} of the last {since:,} fail.")
+    return Whereabouts(Kind.DRIFT, f"{_leaves(evidence)} and stays out: {count:,} of the last {since:,} fail.")
 
 
-def _spike(evidence: Evidence) -> Place | None:
+def _spike(evidence: Evidence) -> Whereabouts | None:
     count, first, last = evidence.survey.count, evidence.survey.flat.low, evidence.survey.flat.high
     width, right_at_the_end = last - first + 1, evidence.pair.size - 1 - last
     is_brief = width <= max(evidence.pair.size // 2, 1)
@@ -38,7 +38,7 @@ def _spike(evidence: Evidence) -> Place | None:
     if not (is_brief and is_back and count >= MOSTLY * width):
         return None
     back = _point(evidence, last + 1)
-    return Place(Kind.SPIKE, f"{_leaves(evidence)}, for {counted(width, 'point')}, and is back at {back}.")
+    return Whereabouts(Kind.SPIKE, f"{_leaves(evidence)}, for {counted(width, 'point')}, and is back at {back}.")
 
 
 def _leaves(evidence: Evidence) -> str:

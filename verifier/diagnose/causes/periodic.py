@@ -1,8 +1,8 @@
 """`periodic`: the mismatches fill every k-th index, as when one lane of a vector or a warp is dropped."""
 
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.places import Place, chance, lone_axes
-from verifier.diagnose.survey import Extent
+from verifier.diagnose.places import Whereabouts, chance, lone_axes
+from verifier.diagnose.survey import MismatchExtent
 from verifier.model.findings import Kind
 
 # There are about k * k patterns with a period up to k, and the chance of this one is multiplied by that.
@@ -10,7 +10,7 @@ from verifier.model.findings import Kind
 UNLIKELY_FOR_ANY_PERIOD = 1e-3
 
 
-def along_an_axis(evidence: Evidence) -> Place | None:
+def along_an_axis(evidence: Evidence) -> Whereabouts | None:
     for axis in lone_axes(evidence):
         extent = evidence.survey.axes[axis]
         if _is_periodic(evidence, extent):
@@ -18,7 +18,7 @@ def along_an_axis(evidence: Evidence) -> Place | None:
     return None
 
 
-def in_memory(evidence: Evidence) -> Place | None:
+def in_memory(evidence: Evidence) -> Whereabouts | None:
     """Every 8th value of rows of 75 falls in other columns in each row."""
     flat = evidence.survey.flat
     if evidence.is_vector or flat.count <= 3 or not _is_periodic(evidence, flat):
@@ -26,7 +26,7 @@ def in_memory(evidence: Evidence) -> Place | None:
     return _place(flat, "values in memory")
 
 
-def _is_periodic(evidence: Evidence, extent: Extent) -> bool:
+def _is_periodic(evidence: Evidence, extent: MismatchExtent) -> bool:
     # The pattern must reach both ends. In a vector three members there may pass by chance; a whole slice does not.
     periods_to_the_end = 1 if evidence.pair.size > extent.length else 4
     margin = max(extent.low, extent.length - 1 - extent.high)
@@ -37,7 +37,7 @@ def _is_periodic(evidence: Evidence, extent: Extent) -> bool:
     return chance(evidence, region) * extent.period**2 < UNLIKELY_FOR_ANY_PERIOD
 
 
-def _place(extent: Extent, things: str) -> Place:
+def _place(extent: MismatchExtent, things: str) -> Whereabouts:
     start, period = extent.low % extent.period, extent.period
     text = f"only one in every {period:,} {things} is wrong: {start}, {start + period}, and so on."
-    return Place(Kind.PERIODIC, text)
+    return Whereabouts(Kind.PERIODIC, text)

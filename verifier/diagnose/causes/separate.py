@@ -12,7 +12,7 @@ import numpy as np
 
 from verifier.diagnose.causes.box import FEWEST
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.places import FILLED, UNLIKELY_ANYWHERE, Place, Span, is_chance_margin, log_choose, volume
+from verifier.diagnose.places import FILLED, UNLIKELY_ANYWHERE, Span, Whereabouts, is_chance_margin, log_choose, volume
 from verifier.model.findings import Kind
 
 MOST_REGIONS = 4
@@ -49,7 +49,7 @@ class Region:
     count: int
 
 
-def find(evidence: Evidence) -> Place | None:
+def find(evidence: Evidence) -> Whereabouts | None:
     if evidence.survey.count < 2 * FEWEST:
         return None
     drawn = Cluster(np.stack(evidence.drawn_indices, axis=1))
@@ -68,8 +68,8 @@ def find(evidence: Evidence) -> Place | None:
         return None
     listed = "; ".join(", ".join(span.text(evidence) for span in spans) for spans in boxes)
     if all(span.width == 1 for spans in boxes for span in spans):
-        return Place(Kind.SLICE, f"only {len(boxes)} slices are wrong: {listed}.")
-    return Place(Kind.BLOCK, f"only {len(boxes)} blocks are wrong: {listed}.")
+        return Whereabouts(Kind.SLICE, f"only {len(boxes)} slices are wrong: {listed}.")
+    return Whereabouts(Kind.BLOCK, f"only {len(boxes)} blocks are wrong: {listed}.")
 
 
 def _pieces(whole: Cluster) -> list[Cluster]:

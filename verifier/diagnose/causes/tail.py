@@ -3,8 +3,8 @@
 import itertools
 
 from verifier.diagnose.evidence import Evidence
-from verifier.diagnose.places import UNLIKELY, Place, Span, chance, fades_out, lone_axes, partial_axes
-from verifier.diagnose.survey import Extent
+from verifier.diagnose.places import UNLIKELY, Span, Whereabouts, chance, fades_out, lone_axes, partial_axes
+from verifier.diagnose.survey import MismatchExtent
 from verifier.model.findings import Kind
 
 QUESTION = "Is the tail handled?"
@@ -12,17 +12,17 @@ QUESTION = "Is the tail handled?"
 UNLIKELY_IF_SOLID = 0.03
 
 
-def of_an_axis(evidence: Evidence) -> Place | None:
+def of_an_axis(evidence: Evidence) -> Whereabouts | None:
     for axis in lone_axes(evidence):
         extent = evidence.survey.axes[axis]
         if _is_tail(evidence, extent) and not fades_out(evidence, Span(axis, extent.low, extent.high)):
             # With the last 90 of 100 wrong, the kernel stopped early; no remainder is at fault.
             question = QUESTION if 2 * extent.low >= extent.length else ""
-            return Place(Kind.TAIL, f"wrong in only {_last(evidence, axis, extent.low)}.", question)
+            return Whereabouts(Kind.TAIL, f"wrong in only {_last(evidence, axis, extent.low)}.", question)
     return None
 
 
-def of_memory(evidence: Evidence) -> Place | None:
+def of_memory(evidence: Evidence) -> Whereabouts | None:
     """A flat loop that stops short, in the middle of a row."""
     survey, size = evidence.survey, evidence.pair.size
     length = size - survey.flat.low
@@ -31,10 +31,10 @@ def of_memory(evidence: Evidence) -> Place | None:
         return None
     if not _is_tail(evidence, survey.flat):
         return None
-    return Place(Kind.TAIL, f"wrong in only the last {length:,} of {size:,} values in memory.", QUESTION)
+    return Whereabouts(Kind.TAIL, f"wrong in only the last {length:,} of {size:,} values in memory.", QUESTION)
 
 
-def of_two_axes(evidence: Evidence) -> Place | None:
+def of_two_axes(evidence: Evidence) -> Whereabouts | None:
     """An L, as when tiles of 32 by 32 on a 33 by 130 matrix drop the last row and the last two columns."""
     if evidence.is_vector or partial_axes(evidence):
         return None
@@ -50,11 +50,11 @@ def of_two_axes(evidence: Evidence) -> Place | None:
         region = size - size // (shape[i] * shape[j]) * start_i * start_j
         if are_short and hold_all and chance(evidence, region) < UNLIKELY**2:
             both = f"{_last(evidence, i, start_i)} and {_last(evidence, j, start_j)}"
-            return Place(Kind.TAIL, f"wrong in only {both}.", QUESTION)
+            return Whereabouts(Kind.TAIL, f"wrong in only {both}.", QUESTION)
     return None
 
 
-def _is_tail(evidence: Evidence, extent: Extent) -> bool:
+def _is_tail(evidence: Evidence, extent: MismatchExtent) -> bool:
     width = extent.length - extent.low
     region = evidence.pair.size // extent.length * width
     # In a vector the very last values can pass by chance: one behind a tail of 16, and two behind one of 32.
