@@ -51,7 +51,7 @@ class SuiteSource:
 
         return list(within(self.tree))
 
-    def _comparison(self, line: int) -> tuple[ast.stmt, ast.WatchedCall] | None:
+    def _comparison(self, line: int) -> tuple[ast.stmt, ast.Call] | None:
         """The call on that line that compares, or that calls a helper which does."""
         found = [
             (statement, node)
@@ -59,10 +59,10 @@ class SuiteSource:
             for part in ast.iter_child_nodes(statement)
             if isinstance(part, ast.expr)
             for node in ast.walk(part)
-            if isinstance(node, ast.WatchedCall) and (_spans(node, line) or statement.lineno == line)
+            if isinstance(node, ast.Call) and (_spans(node, line) or statement.lineno == line)
         ]
 
-        def fit(one: tuple[ast.stmt, ast.WatchedCall]) -> tuple[bool, bool]:
+        def fit(one: tuple[ast.stmt, ast.Call]) -> tuple[bool, bool]:
             name = _name(one[1].func)
             return "close" in name, bool(_COMPARING.search(name.lower()))
 
@@ -80,10 +80,10 @@ class SuiteSource:
         comment = _ACCEPTED.search("".join(above + self.lines[first - 1 : last]))
         return comment[1].strip() if comment else None
 
-    def _is_negated(self, statement: ast.stmt, call: ast.WatchedCall) -> bool:
+    def _is_negated(self, statement: ast.stmt, call: ast.Call) -> bool:
         around = [node for node in ast.walk(statement) if node is not call and call in ast.walk(node)]
         nots = sum(isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not) for node in around)
-        nots += sum(isinstance(node, ast.WatchedCall) and _name(node.func) == "assertFalse" for node in around)
+        nots += sum(isinstance(node, ast.Call) and _name(node.func) == "assertFalse" for node in around)
         compared = (other for node in around if isinstance(node, ast.Compare) for other in node.comparators)
         return (nots + sum(isinstance(other, ast.Constant) and other.value is False for other in compared)) % 2 == 1
 
@@ -155,13 +155,13 @@ def _resolved(node: ast.expr, values: dict[str, ast.expr]) -> ast.expr:
     for _ in range(5):
         if isinstance(node, ast.Name) and node.id in values:
             node = values[node.id]
-        elif isinstance(node, ast.WatchedCall) and isinstance(node.func, ast.Attribute) and node.func.attr in _COPYING:
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _COPYING:
             node = node.args[0] if node.args else node.func.value
     return node
 
 
 def _is_constant(node: ast.expr) -> bool:
-    if isinstance(node, ast.WatchedCall):
+    if isinstance(node, ast.Call):
         name = _name(node.func)
         return bool(_FILLING.fullmatch(name) or (name in _LITERAL and node.args and _is_constant(node.args[0])))
     if isinstance(node, ast.List | ast.Tuple | ast.BinOp | ast.UnaryOp):
