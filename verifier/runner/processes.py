@@ -131,6 +131,7 @@ class Forkserver:
         self.preload_env: dict[str, str] = {}
         self._lock, self._numbers = threading.Lock(), itertools.count()
         self._workers: list[Worker] = []
+        self._sibling: Forkserver | None = None
         self.closed = False
         try:
             self.scratch = Path(tempfile.mkdtemp(prefix="verifier-"))
@@ -158,6 +159,15 @@ class Forkserver:
         self.process.kill()
         self.process.wait()
         self._start()
+
+    def with_simulated_torch(self) -> "Forkserver":
+        """A second server, since torch must be given its simulated device while it is imported, and keeps it."""
+        with self._lock:
+            if not self._sibling and not self.closed:
+                self._sibling = Forkserver()
+                self._sibling.preload = ["verifier.devices.cuda_tensors_preload", *self.preload]
+                self._sibling.preload_env = self.preload_env
+            return self._sibling or self
 
     def new_path(self, name: str) -> Path:
         return self.scratch / f"{name}-{next(self._numbers)}"
@@ -199,6 +209,8 @@ class Forkserver:
     def stop(self, grace: float = 0.0) -> None:
         """End every worker. Threads that wait on one see it as lost."""
         self.closed = True
+        if self._sibling:
+            self._sibling.stop(grace)
         living = [worker for worker in self._workers if not worker.connection.closed]
         if grace:
             for worker in living:
@@ -218,6 +230,8 @@ class Forkserver:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        if self._sibling:
+            self._sibling.__exit__()
         self.control.close()
         for worker in self._workers:
             worker.connection.close()

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from dataclasses import replace
 
+from verifier.devices import cuda_tensors
 from verifier.devices.placement import place
 from verifier.judging.combine import across_ranks
 from verifier.judging.judgement import Judgement
@@ -37,8 +38,9 @@ class Slot:
         self.owner: object = None  # the check whose code the worker has run, if any, and its GPUs
         self.sent: deque[Case] = deque()  # the cases whose replies have not been taken yet
 
-    def _fork(self, gpus: tuple[str, ...]) -> Worker:
-        worker = self.server.fork({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {})
+    def _fork(self, case: Case, gpus: tuple[str, ...]) -> Worker:
+        server = self.server.with_simulated_torch() if cuda_tensors.needed_by(case) else self.server
+        worker = server.fork({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {})
         worker.send("settings", self.settings)
         return worker
 
@@ -51,10 +53,12 @@ class Slot:
     def send(self, cases: list[Case], gpus: tuple[str, ...] = ()) -> Worker:
         """Start cases that can share a worker. `run` then waits for each in turn."""
         first = cases[0]
-        owner = ((first.spec, first.check, first.device) if first.is_live else None, gpus)
+        # torch and Triton remember their card, so each gets a worker of its own.
+        runs_own_code = first.is_live or cuda_tensors.needed_by(first)
+        owner = ((first.spec, first.check, first.device, first.gpu) if runs_own_code else None, gpus)
         if owner != self.owner or self.sent or (self.worker and self.worker.is_gone):
             self.retire()
-        self.worker, self.owner = self.worker or self._fork(gpus), owner
+        self.worker, self.owner = self.worker or self._fork(first, gpus), owner
         self.worker.send("cases", cases, 0, None)
         self.sent.extend(cases)
         return self.worker
@@ -80,7 +84,7 @@ class Slot:
         with contextlib.ExitStack() as stack:
             workers = []
             for _ in range(case.ranks or 1):
-                workers.append(self._fork(gpus))
+                workers.append(self._fork(case, gpus))
                 stack.callback(workers[-1].stop)
             start, rendezvous = time.monotonic(), str(self.server.new_path("rendezvous"))
             for rank, worker in enumerate(workers):
