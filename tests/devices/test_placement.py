@@ -9,13 +9,14 @@ from project import ROOT
 
 from verifier import devices
 from verifier.devices.placement import device_for, place
-from verifier.model.case import Case, SourceSpec
+from verifier.model.case import Case
+from verifier.model.sources import KINDS
 from verifier.system import machine
 from verifier.worker.requirements import missing_for
 
 
 def case_of(kind, device=None, **more):
-    sides = {"actual": SourceSpec(kind, {kind: "k"}, ".", "spec.yaml:1", is_live=kind != "torch")}
+    sides = {"actual": KINDS[kind].read({kind: "k"}, ".", "spec.yaml:1")}
     return Case("spec.yaml", 1, "c", "c", sides=sides, device=device, **more)
 
 
@@ -69,7 +70,7 @@ def test_each_rank_needs_a_gpu(monkeypatch):
 def test_a_wrapper_on_host_memory_is_simulated_beside_a_gpu(monkeypatch):
     with_gpus(monkeypatch, 1)
     case = case_of("python")
-    device = device_for(case, case.sides["actual"], False, 0.0)
+    device = device_for(case, case.sides["actual"], 0.0)
     assert (device.name, device.allowance.insisted, device.ran_on) == ("simulator", False, "cpu")
 
 

@@ -41,7 +41,7 @@ def test_a_failure_is_shrunk_and_generalised(project, fuzzed):
 def test_the_rerun_line_runs_just_the_counterexample(project, fuzzed):
     first = project.expect(fuzzed("first_tile"), "failed")
     assert project.cli(*shlex.split(first.rerun)[1:])[0] == 1
-    (again,) = project.results()["cases"]
+    (again,) = project.results("verifier-report/rerun")["cases"]
     assert again["message"] == first.message and again["notes"][0].startswith("1 of 1 example")
 
 
@@ -135,7 +135,7 @@ def test_a_bad_space_says_why(project, keys, words):
 def test_any_list_item_can_be_rerun(project, item):
     first = project.expect(f"fuzz: {{v: [ok, {item}]}}, actual: {{numpy: \"int(v != 'ok')\"}}, expected: 0", "failed")
     project.cli(*shlex.split(first.rerun)[1:])
-    assert repr(project.results()["cases"][0]["counterexample"]) == repr(first.counterexample)
+    assert repr(project.results("verifier-report/rerun")["cases"][0]["counterexample"]) == repr(first.counterexample)
 
 
 def test_a_fuzzed_case_can_be_sent_to_another_machine(project, fuzzed):

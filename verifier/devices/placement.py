@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from verifier.devices import open_device
 from verifier.devices.device import Allowance, Device
-from verifier.model.case import Case, SourceSpec
+from verifier.model.case import Case
+from verifier.model.sources import Source
 from verifier.system import machine
 
 GPU = "cuda"
-KERNEL_KINDS = ("cuda", "triton")  # the sources that take a GPU where there is one
 STAND_IN_SHARE = 0.8  # of `timeout`; a stand-in that is still at work then gives up, so that the case is skipped
 
 
@@ -22,7 +22,7 @@ class Placement:
 
 
 def has_kernels(case: Case) -> bool:
-    return any(source.kind in KERNEL_KINDS for source in case.sources())
+    return any(source.has_kernels for source in case.sources())
 
 
 def place(case: Case) -> Placement:
@@ -47,13 +47,13 @@ def place(case: Case) -> Placement:
     )
 
 
-def device_for(case: Case, source: SourceSpec, stays_on_host: bool, started: float) -> Device:
+def device_for(case: Case, source: Source, started: float) -> Device:
     """For one source of a case that began at `started`, by time.monotonic()."""
     placement = place(case)
-    name = "cpu" if stays_on_host and placement.device == GPU else placement.device
+    name = "cpu" if source.stays_on_host and placement.device == GPU else placement.device
     # Any call may launch kernels: Python through Triton, on the host memory that it is given, and a `c` function
     # from its .cu file. Only the second can use a GPU that the case does not have.
-    if name == "cpu" and source.is_live and not (source.kind == "c" and machine.gpus()):
+    if name == "cpu" and source.is_live and not (source.finds_own_gpu and machine.gpus()):
         name = "simulator"
     deadline = started + STAND_IN_SHARE * case.timeout
     return open_device(name, Allowance(placement.insisted and name == placement.device, deadline))

@@ -134,6 +134,3 @@ def dimensions(item: Any, scope: expr.Scope, key: str) -> tuple[int, int, int]:
     if key == "block" and not 1 <= x * y * z <= MOST_THREADS:
         raise VerifierError(f"`block` has {x * y * z:,} threads, and CUDA allows 1 to {MOST_THREADS:,}.")
     return x, y, z
-
-
-names_used = names_in

@@ -1,6 +1,5 @@
 """The `c` launcher: a function in a C, C++ or CUDA file, or in a shared library, called through ctypes."""
 
-import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -10,21 +9,20 @@ from verifier.devices.cpu import function_in
 from verifier.devices.device import Function
 from verifier.live import c_arguments
 from verifier.live.call import Call, Launcher
+from verifier.model.sources import CompiledSource, CSource
 
 
-def source_of(call: Call) -> host.Source:
-    flags = call.options.get("flags", [])
-    words = shlex.split(flags) if isinstance(flags, str) else map(str, flags)
-    return host.Source(call.file(call.options[call.source.kind]), tuple(words), call.source.folder)
+def source_of(call: Call[CompiledSource]) -> host.Source:
+    return host.Source(call.file(call.source.target), call.source.flag_words, call.source.folder)
 
 
-def bind_function(function: Function, call: Call, scope: expr.Scope) -> Callable[[], Any]:
-    items = call.options.get("args", [])
+def bind_function(function: Function, call: Call[CompiledSource], scope: expr.Scope) -> Callable[[], Any]:
+    items = call.source.args
     if function.signature:
         c_arguments.check_count(function.signature, len(items))
     arguments = [c_arguments.argument_of(item, c_arguments.with_torch_methods(scope)) for item in items]
     values = [c_arguments.for_function(function.signature, *numbered) for numbered in enumerate(arguments)]
-    arrays = [argument for argument in arguments if argument.is_array and call.source.kind == "cuda"]
+    arrays = [argument for argument in arguments if argument.is_array and call.source.has_kernels]
 
     def invoke(kept_alive: object = arguments) -> None:
         for array in arrays:
@@ -34,8 +32,8 @@ def bind_function(function: Function, call: Call, scope: expr.Scope) -> Callable
     return invoke
 
 
-def prepare(call: Call) -> Launcher:
-    source, name, count = source_of(call), call.options["function"], len(call.options.get("args", []))
+def prepare(call: Call[CSource]) -> Launcher:
+    source, name, count = source_of(call), call.source.function, len(call.source.args)
     if source.path.suffix == ".cu":
         function = call.device.load_launcher(source, name, count)
     else:

@@ -37,10 +37,6 @@ class Call(Generic[LiveT]):
     home: Home | None = None  # of the user's Python code, once that is imported
     namespaces: list[dict[str, Any]] = field(default_factory=list)  # the globals of the user's modules
 
-    @property
-    def options(self) -> Any:
-        return self.source.written()
-
     def file(self, name: str) -> Path:
         path = Path(self.source.folder, name).resolve()
         if not path.is_file():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypedDict
 
 from verifier.model.findings import Acceptance, Kind
-from verifier.model.sources import KINDS, Source
+from verifier.model.sources import Source
 from verifier.model.space import Params, Point, Space
 from verifier.model.tolerance import Tolerance
 
@@ -116,6 +116,3 @@ class Case:
     @property
     def is_invalid_spec(self) -> bool:
         return self.decided is not None and self.decided.status == "error"
-
-
-SourceSpec: Any = lambda kind, keys, folder, where, is_live: KINDS[kind].read(keys, folder, where)  # noqa: E731

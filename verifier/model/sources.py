@@ -6,6 +6,7 @@ A record holds the keys that the spec gave, and answers what planning and the wo
 The parent process reads these records and must not import NumPy, so each only names the code that loads it.
 """
 
+import operator
 import os
 import re
 import shlex
@@ -55,7 +56,7 @@ def _flat_list(value: object) -> list[Any]:
     return [item for part in as_list(value) for item in as_list(part)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Source:
     """The keys that all kinds share, and the answers that hold unless a kind gives its own."""
 
@@ -89,6 +90,13 @@ class Source:
     transform: object = None
     reduce: str | None = None
 
+    # Written once, since generating them for each kind slows the start of every command.
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.written()})"
+
     @classmethod
     def _attribute(cls, key: str) -> str:
         return "run_count" if key == "runs" else cls.attributes.get(key, key)
@@ -107,22 +115,16 @@ class Source:
     def _written(self, key: str) -> Any:
         return getattr(self, self._attribute(key))
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.written().get(key, default)
-
     def written(self) -> dict[str, Any]:
         """Its stated keys, as YAML would give them."""
         return {key: self._written(key) for key in self.stated}
 
-    @property
-    def options(self) -> Any:
-        return self.written()
-
     def computed(self, resolve: Resolve) -> Self:
         changes = {}
         for key in self.stated:
+            new = resolve(old := self._written(key))
             # Most sources have nothing left to compute, and a plan may have thousands.
-            if (new := resolve(old := self._written(key))) is not old:
+            if new is not old and not (isinstance(old, list) and all(map(operator.is_, old, new))):
                 changes[self._attribute(key)] = self._held(key, new)
         return replace(self, **changes) if changes else self
 
@@ -224,7 +226,7 @@ def _about_range(key: str, ends: object, least_width: int) -> Iterator[Objection
 # Values that the spec itself gives.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ValuesSource(Source):
     """Numbers typed in the spec."""
 
@@ -234,7 +236,7 @@ class ValuesSource(Source):
     values: Any  # `Typed`, or what expressions gave
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RampSource(Source):
     """Element j is `start + j*increment`."""
 
@@ -255,7 +257,7 @@ class RampSource(Source):
         return self._declared_as(self.stored_dtype, self.shape)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RandomSource(Source):
     """Seeded draws."""
 
@@ -293,7 +295,7 @@ class RandomSource(Source):
         return True
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PluginSource(Source):
     """A source that another package adds. Its own key is the name of its entry point."""
 
@@ -331,8 +333,10 @@ class RawArray(TypedDict):
     shape: NotRequired[int | Sequence[int] | None]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class StoredSource(Source):
+    """`file` may also be a folder or a glob."""
+
     is_stored = True
 
     file: str
@@ -358,7 +362,7 @@ class StoredSource(Source):
         return self.unit
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FileSource(StoredSource):
     """An array, series or bundle on disk."""
 
@@ -399,7 +403,7 @@ class Query(NamedTuple):
         return self.step if isinstance(self.step, str) and self.step != "none" else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LogSource(StoredSource):
     """Values found in a program's output."""
 
@@ -463,8 +467,10 @@ class LogSource(StoredSource):
 # Values that code computes from the inputs.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ComputedSource(Source):
+    """An expression or a call."""
+
     is_computed = True
     follows_upcast: ClassVar[bool] = True  # compiled code has its types built in
 
@@ -476,7 +482,7 @@ class ComputedSource(Source):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExpressionSource(ComputedSource):
     """An expression over copies of the inputs."""
 
@@ -515,7 +521,7 @@ class Output(NamedTuple):
     fill: complex | None = None  # in place of poison
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LiveSource(ComputedSource):
     """A call under guard. These are the keys that the guard acts on, and the schema says which kinds take each."""
 
@@ -607,7 +613,7 @@ class LiveSource(ComputedSource):
         return "rand" in self.target
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PythonSource(LiveSource):
     """A function, or what a class or a factory makes of `init`."""
 
@@ -657,8 +663,10 @@ class OnnxSource(LiveSource):
     launcher = "verifier.live.onnx:prepare"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TritonSource(LiveSource):
+    """A Triton kernel, launched on `grid`."""
+
     kind = "triton"
     attributes: ClassVar = {"triton": "target"}
     launcher = "verifier.live.triton:prepare"
@@ -679,7 +687,7 @@ class TritonSource(LiveSource):
         return [*super().arguments, self.grid]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CompiledSource(LiveSource):
     """C, C++ or CUDA. `target` is its file."""
 
@@ -710,7 +718,7 @@ class CSource(CompiledSource):
     finds_own_gpu = True  # from its .cu file
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CudaSource(CompiledSource):
     """A `kernel`, or a host `function` that launches its own."""
 

@@ -126,9 +126,7 @@ class Request:
         return self.seed_for(self.role if self.is_input else "call")
 
     def open_device(self, source: Source) -> Device:
-        place: Any = placement.device_for
-        on_host = [source.stays_on_host] if hasattr(placement, "KERNEL_KINDS") else []
-        device = place(self.case, source, *on_host, self.assignment.started)
+        device = placement.device_for(self.case, source, self.assignment.started)
         devices = self.assignment.journal.devices
         devices.insert(0 if self.is_actual else len(devices), device)
         return device
