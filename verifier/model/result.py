@@ -8,7 +8,6 @@ from verifier.model.case import Case
 from verifier.model.findings import Finding, Level
 from verifier.model.plain import plain
 from verifier.model.plots import Plot
-from verifier.model.space import Params
 
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
 
@@ -125,7 +124,7 @@ class Details:
     measures: dict[str, float] = field(default_factory=dict)  # what the rules measured, by name
     direction: str | None = None  # at_most or at_least; the errors above are then those on that side alone
     runs: Runs | None = None
-    counterexample: Params = field(default_factory=dict)  # each fuzzed name, at the smallest failure
+    counterexample: dict[str, Any] = field(default_factory=dict)  # each fuzzed name, at the smallest failure
     rule: str = ""
     engine: str = ""
     worst: Sample | None = None
@@ -151,7 +150,7 @@ class CaseResult(Details):
     line: int = 0
     check: str = ""
     position: int = 0
-    params: Params = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)  # read back from JSON, and msgspec takes no recursive alias
     description: str = ""
     axes: list[str] = field(default_factory=list)
     rerun: str = ""
