@@ -10,8 +10,7 @@ import pytest
 import scipy.sparse
 import torch
 
-from verifier import VerifierError
-from verifier.api.checking import VerifierWarning, check
+from verifier import VerifierError, VerifierWarning, check
 
 
 def twice(x):
@@ -113,9 +112,10 @@ def test_inplace(x):
     check(lambda out, v: torch.mul(v, 2, out=out), lambda out, v: 2 * v, args=[torch.zeros(5, 8), x], inplace=0)
 
 
-def test_strict_refuses_a_narrow_result(x):
+def test_a_narrow_result_fails_until_it_is_accepted(x):
     with pytest.raises(AssertionError, match="narrow"):
-        check(lambda v: twice(v).half(), twice, args=[x], strict=True)
+        check(lambda v: twice(v).half(), twice, args=[x])
+    assert check(lambda v: twice(v).half(), twice, args=[x], accept="narrow").accepted
 
 
 def test_dtype_states_a_narrow_result(x):
@@ -219,4 +219,4 @@ def test_a_reference_may_work_in_place_too(x):
 
 def test_a_pass_with_a_warning_warns(x):
     with pytest.warns(VerifierWarning, match="weak"):
-        check(lambda v: 0 * v, lambda v: 1e-9 * v, args=[x])
+        check(lambda v: 0 * v, lambda v: 1e-9 * v, args=[x], tolerance={"atol": 1e-5})

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from verifier.api import CaseResult, Results, VerifierError, assert_close, compare, run
+    from verifier.api import CaseResult, Results, VerifierError, VerifierWarning, assert_close, compare, run
     from verifier.api.checking import check
 
 __version__ = "0.2.0"
-__all__ = ["CaseResult", "Results", "VerifierError", "assert_close", "check", "compare", "run"]
+__all__ = ["CaseResult", "Results", "VerifierError", "VerifierWarning", "assert_close", "check", "compare", "run"]
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 

@@ -20,7 +20,7 @@ def test_nested_lists_of_arrays_are_a_bundle_by_position():
 
 def test_a_none_item_is_unchecked():
     result = verifier.compare((X, None), (X, None))
-    assert result.passed and kinds(result) == {"unchecked"}
+    assert not result.passed and kinds(result) == {"unchecked"}
 
 
 def test_a_computed_number_is_no_array():

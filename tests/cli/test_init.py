@@ -1,7 +1,11 @@
+from types import SimpleNamespace
+
 import log_samples
 import pytest
 import yaml
 
+import verifier
+from verifier.cli import init
 from verifier.cli.log_watch import watched
 from verifier.model.errors import UsageError
 
@@ -42,8 +46,35 @@ def test_init_takes_no_other_metric_for_a_loss_that_it_cannot_read(project):
         watched(project.write("t.log", "step 1 loss 2 acc 0.1\nstep 1 loss 3 acc 0.1\nstep 2 loss 1 acc 0.2\n"), None)
 
 
-def test_init_writes_a_strict_check_of_the_metric_that_is_given(project):
+def test_init_writes_a_check_of_the_metric_that_is_given(project):
     project.write("t.log", log_samples.LAMMPS)
     assert project.cli("init", "--log", "t.log", "--metric", "Temp")[0] == project.cli("run", "specs")[0] == 0
     (check,) = yaml.safe_load((project.root / "specs/t.yaml").read_text())["checks"]
-    assert check["strict"] and check["expected"] == {"values": {0: 1.44, 50: 0.74, 100: 0.75, 150: 0.76}}
+    assert check["expected"] == {"values": {0: 1.44, 50: 0.74, 100: 0.75, 150: 0.76}}
+
+
+def curve(count, name="loss", spike=None):
+    return "".join(f"step {i} {name} {900 if i == spike else 2 + 5 / i:.4f}\n" for i in range(1, count + 1))
+
+
+@pytest.mark.parametrize(
+    "before, harmless, wrong",
+    [
+        pytest.param("Total energy: -5000.12345678\n", "Total energy: -5000.12345679\n", "Total energy: -4990.1\n", id="energy"),
+        pytest.param(curve(9, "residual"), curve(9, "residual"), curve(9, "residual").replace("7.0", "7.1"), id="solver"),
+        pytest.param(curve(100), curve(100).replace("7.0", "7.1"), curve(100, spike=41), id="training"),
+        pytest.param(curve(1500), curve(1500).replace("7.0", "7.1"), curve(1500, spike=1441), id="long training"),
+    ],
+)  # fmt: skip
+def test_a_starter_catches_a_change(project, before, harmless, wrong):
+    log, specs = project.write("t.log", before), project.root / "specs"
+    assert init.main(SimpleNamespace(folder=specs, log=log, metric=None)) == 0
+    for text, passes in ((harmless, True), (wrong, False)):
+        log.write_text(text)
+        assert verifier.run(specs, out=None).passed is passes
+
+
+def test_init_takes_no_crashed_run_for_a_reference(project):
+    log = project.write("t.log", curve(5) + "Traceback (most recent call last):\nMemoryError\n")
+    with pytest.raises(UsageError, match="ends in a crash"):
+        init.main(SimpleNamespace(folder=project.root / "specs", log=log, metric=None))

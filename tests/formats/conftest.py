@@ -65,7 +65,7 @@ class Files:
             result = verifier.compare(*sides, **tolerance or {})
         except VerifierError as error:
             return "error", str(error)
-        is_unchecked = result.passed and any(finding.kind == "unchecked" for finding in result.findings)
+        is_unchecked = result.message == "the check proves too little: unchecked"
         told = " ".join([result.message, *(finding.text for finding in result.findings)])
         return "unchecked" if is_unchecked else str(result.status), told
 

@@ -47,7 +47,7 @@ def test_a_hole_in_the_rhythm(files, pattern, line):
         pytest.param("epoch,lr,step,loss,val\n,1,0,,\n0,,0,3,\n,1,1,,\n0,,1,2,\n0,,1,,5\n", id="Lightning"),
         pytest.param("Step,a - l,a - l__MIN,a - l__MAX,b - l\n1,3,3,3,4\n2,2,2,2,3\n3,,,,2\n", id="W&B with ranges"),
         pytest.param("Step,a - loss,b - loss\n1,3,4\n2,2,3\n3,,2\n", id="W&B"),
-        pytest.param("a,b\n1,2\n,\n3,4\n\n", id="blank rows"),
+        pytest.param("a,b\n1,2\n\n3,4\n,\n,\n", id="an empty line, and blank rows at the end"),
     ],
 )
 def test_blanks_by_design(files, text):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from verifier.formats.folder_entries import Opaque
+from verifier.formats.folder import Opaque
 from verifier.formats.text import Text
 from verifier.system import folder_paths
 
@@ -61,7 +61,7 @@ def test_keys_take_the_name_of_a_file_or_a_folder(outputs, glob):
 @pytest.mark.parametrize(
     "check, outcome",
     [
-        (BOTH, ["passed", "unchecked", "u.npy", "`out/**`"]),
+        (BOTH, ["failed", "unchecked", "u.npy", "`out/**`"]),
         (
             "actual: {file: out, format: safetensors}, expected: {file: ref, format: safetensors}, strict: true",
             ["passed"],

@@ -70,7 +70,7 @@ def test_refused_with_the_key_that_settles_it(files, name):
 def test_a_column_beside_a_series_of_its_name_is_reported(project):
     project.write("hpl.log", "Column=1 Gflops=9.1\nColumn=2 Gflops=9.2\nColumn=3 Gflops=9.3\n" + HPL)
     project.expect(
-        "actual: {log: hpl.log, metric: Gflops}, bounds: {min: 9}", "passed", "unchecked", "`from: T/V N NB`"
+        "actual: {log: hpl.log, metric: Gflops}, bounds: {min: 9}", "failed", "unchecked", "`from: T/V N NB`"
     )
 
 

@@ -63,7 +63,7 @@ def test_whole_numbers_beside_a_null_must_be_equal(project):
 def test_netcdf_units_that_differ_are_unchecked(project, keys):
     write_netcdf(project.root / "a.nc", [1], units="K")
     write_netcdf(project.root / "e.nc", [1], units="degC")
-    project.expect(f"actual: {{file: a.nc{keys}}}, expected: {{file: e.nc{keys}}}", "passed", "unchecked", "t:units")
+    project.expect(f"actual: {{file: a.nc{keys}}}, expected: {{file: e.nc{keys}}}", "failed", "unchecked", ":units")
 
 
 @pytest.mark.parametrize(

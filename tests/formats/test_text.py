@@ -98,7 +98,9 @@ def test_printed(files, actual, holds):
     assert judged(files, actual, "f = 2.398D+03", preset="printed").holds == holds
 
 
-@pytest.mark.parametrize("actual, expected, holds", [("1", "0", False), ("1", "1.4", True), ("7", "7", True)])
+@pytest.mark.parametrize(
+    "actual, expected, holds", [("1", "0", False), ("11", "10", False), ("148", "148.4", True), ("7", "7", True)]
+)
 def test_printed_does_not_take_one_count_for_the_next(files, actual, expected, holds):
     assert judged(files, f"errors: {actual}", f"errors: {expected}", preset="printed").holds is holds
 
@@ -149,7 +151,7 @@ def test_bounds_apply_to_every_number(project):
 
 def test_words_against_plain_numbers_are_unchecked(project):
     project.write("new.out", "a 1\n")
-    project.expect("actual: {file: new.out, format: text}, expected: [1]", "passed", "unchecked")
+    project.expect("actual: {file: new.out, format: text}, expected: [1]", "failed", "unchecked")
 
 
 def test_a_binary_file_is_no_text(project):

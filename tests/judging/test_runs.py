@@ -225,7 +225,7 @@ def test_a_run_may_leave_unwritten_what_is_not_compared(project):
 
 def test_a_run_does_not_choose_its_own_tolerance(project):
     sides = "actual: {numpy: x.astype(np.float16), runs: 2}, expected: {numpy: x}"
-    project.expect(f"inputs: {{x: {{random: normal, shape: [4]}}}}, {sides}", "passed", "narrow", "all alike")
+    project.expect(f"inputs: {{x: {{random: normal, shape: [4]}}}}, {sides}", "failed", "narrow")
 
 
 @pytest.mark.parametrize(

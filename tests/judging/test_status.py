@@ -7,6 +7,8 @@ from verifier.model.findings import Acceptance, Finding, Kind, Level, SourceLine
 
 RACE = Finding(Kind.RACE, "two threads", Level.FAILURE)
 POSSIBLE_RACE = Finding(Kind.RACE, "two threads", Level.WARNING)
+WEAK = Finding(Kind.WEAK, "zero would pass", Level.WARNING)
+LOOSE = "expected: {numpy: 'np.full(9, 1e-21)'}, tolerance: {atol: 1e-7}"
 NO_GPU = Obstacle.lacking(Unavailable("cuda", "needs a GPU"))
 ANY_RACE = (Acceptance(Kind.RACE, why="both store the same verdict"),)
 
@@ -26,8 +28,9 @@ SCENARIOS = {
     "empty arrays": (Judgement(is_empty=True), Demands(), "error", "allow_empty"),
     "empty arrays allowed": (Judgement(is_empty=True), Demands(allow_empty=True), "passed", "0 values"),
     "a finding with right values": (agreeing(RACE), Demands(), "failed", "race"),
-    "a warning": (agreeing(unchecked("text")), Demands(), "passed", "3 values"),
-    "a warning under strict": (agreeing(unchecked("text")), Demands(strict=True), "failed", "unchecked"),
+    "something left out": (agreeing(unchecked("text")), Demands(), "failed", "proves too little: unchecked"),
+    "a warning": (agreeing(WEAK), Demands(), "passed", "3 values"),
+    "a warning under strict": (agreeing(WEAK), Demands(strict=True), "failed", "weak"),
     "nothing compared under strict": (Judgement(findings=[unchecked("x")]), Demands(strict=True), "error", "no values"),
     "a missing GPU": (Judgement(obstacle=NO_GPU), Demands(), "skipped", "needs a GPU"),
     "a required GPU": (Judgement(obstacle=NO_GPU), Demands(require=("cuda",)), "error", "--require"),
@@ -90,28 +93,31 @@ def test_what_cannot_be_accepted(text, words):
 
 
 def test_strict_in_a_check(project):
-    project.expect(
-        "actual: {numpy: np.zeros(9)}, expected: {numpy: 'np.full(9, 1e-21)'}, strict: true", "failed", "weak"
-    )
+    project.expect(f"actual: {{numpy: np.zeros(9)}}, {LOOSE}, strict: true", "failed", "weak")
 
 
 def test_strict_for_a_whole_run(project):
-    (case,) = project.run("actual: {numpy: np.zeros(9)}, expected: {numpy: 'np.full(9, 1e-21)'}", strict=True)
+    (case,) = project.run(f"actual: {{numpy: np.zeros(9)}}, {LOOSE}", strict=True)
     assert case.status == "failed" and case.rerun.endswith("--strict")
 
 
 def test_a_one_entry_bundle_keeps_its_warning(project):
-    project.expect("actual: {numpy: {y: np.zeros(9)}}, expected: {numpy: 'np.full(9, 1e-21)'}", "passed", "weak")
+    project.expect(f"actual: {{numpy: {{y: np.zeros(9)}}}}, {LOOSE}", "passed", "weak")
+
+
+def test_accept_for_a_whole_run(project):
+    (case,) = project.run(f"actual: {{numpy: np.zeros(9)}}, {LOOSE}", strict=True, accept="weak")
+    assert case.passed and [finding.kind for finding in case.accepted] == ["weak"]
 
 
 def test_an_entry_where_nothing_is_selected_is_unchecked(project):
     sides = "actual: {numpy: {a: np.ones(2), b: np.ones(2)}}, expected: {numpy: {a: np.ones(2), b: np.zeros(2)}}"
-    project.expect(f"{sides}, tolerance: {{where: expected != 0}}", "passed", "unchecked: nothing was compared in b")
+    project.expect(f"{sides}, tolerance: {{where: expected != 0}}", "failed", "unchecked: nothing was compared in b")
 
 
 def test_a_rank_where_nothing_is_selected_is_unchecked(project):
     check = "ranks: 2, actual: {numpy: np.ones(2)}, expected: {numpy: np.ones(2) * (1 - rank)}"
-    project.expect(f"{check}, tolerance: {{where: expected != 0}}", "passed", "unchecked", "rank 1")
+    project.expect(f"{check}, tolerance: {{where: expected != 0}}", "failed", "unchecked", "rank 1")
 
 
 def test_a_control_can_name_a_cause(project):

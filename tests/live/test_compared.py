@@ -103,11 +103,11 @@ def test_dtype_does_not_convert_an_input(here):
 
 
 def test_a_none_item_is_unchecked(here):
-    here.expect(python("no_lse"), "passed", "unchecked", "`lse` is None")
+    here.expect(python("no_lse"), "failed", "unchecked", "`lse` is None")
 
 
 def test_a_none_item_beside_gradients_is_unchecked(here):
-    here.expect(python("no_lse", more="gradients: x"), "passed", "unchecked", "`lse` is None")
+    here.expect(python("no_lse", more="gradients: x"), "failed", "unchecked", "`lse` is None")
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_an_expression_as_actual_gives_every_output_a_gradient(here):
 
 
 def test_a_tracked_output_with_no_gradient_is_unchecked(here):
-    here.expect(python("with_total", more="gradients: x", expected="2 * x, x.sum()"), "passed", "tracks the output 1")
+    here.expect(python("with_total", more="gradients: x", expected="2 * x, x.sum()"), "failed", "tracks the output 1")
 
 
 def test_a_first_output_that_is_not_tracked_is_passed_over(here):
@@ -90,7 +90,7 @@ def test_a_first_output_that_is_not_tracked_is_passed_over(here):
 
 def test_a_gradient_that_is_zero_on_both_sides_is_unchecked(here):
     check = f"{QK}, actual: {{torch: q + q}}, expected: {{torch: 2 * q}}, gradients: [q, k]"
-    assert kinds(here.expect(check, "passed", "k.grad is zero on both sides")) == {"unchecked"}
+    assert kinds(here.expect(check, "failed", "k.grad is zero on both sides")) == {"unchecked"}
 
 
 def test_a_detached_result_is_an_error(here):
@@ -126,6 +126,7 @@ def test_the_imaginary_part_of_an_output_gets_an_upstream_gradient(project):
 
 def test_a_golden_of_a_complex_output_keeps_its_real_upstream_gradient(project):
     check = f"{QK}, actual: {{torch: 'torch.complex(q, k)'}}, expected: golden.npz, gradients: [q, k]"
+    check += ", accept: unchecked"
     assert project.cli("record", project.spec(check))[0] == 0
     project.expect(check, "passed", "k.grad is zero on both sides")
 
@@ -135,10 +136,12 @@ def test_upstream_gradients_follow_rename(project):
     project.expect(f"{QK}, {sides}, gradients: [q, k], strict: true", "passed")
 
 
-@pytest.mark.parametrize("selection, warned", [("key: output", True), ("keys: [out*]", True), ("key: q.grad", False)])
-def test_dropping_every_gradient_is_unchecked(project, selection, warned):
+@pytest.mark.parametrize(
+    "selection, is_unchecked", [("key: output", True), ("keys: [out*]", True), ("key: q.grad", False)]
+)
+def test_dropping_every_gradient_is_unchecked(project, selection, is_unchecked):
     check = f"{QK}, actual: {{torch: q + q, {selection}}}, expected: {{torch: 2 * q, {selection}}}, gradients: q"
-    assert ("unchecked" in kinds(project.expect(check, "passed"))) == warned
+    assert ("unchecked" in kinds(project.expect(check, "failed" if is_unchecked else "passed"))) == is_unchecked
 
 
 def test_overwriting_a_tracked_input_names_clobbers(project):

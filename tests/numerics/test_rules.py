@@ -82,7 +82,7 @@ def test_what_cannot_be_checked_is_an_error(actual, tolerance, words):
 
 
 def test_warnings():
-    assert kinds(verifier.compare(f32([1e-9]), f32([1e-9]))) == {"weak"}
+    assert kinds(verifier.compare(f32([1e-9]), f32([1e-9]), atol=1e-5)) == {"weak"}
     assert kinds(verifier.compare(f32([1]), f16([1]))) == {"coarse_expected"}
 
 

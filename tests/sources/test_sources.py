@@ -142,4 +142,4 @@ def test_seeded_inputs_are_those_of_the_first_release():
 
 def test_a_transform_that_ignores_its_source_is_unchecked(project):
     sides = "actual: {numpy: 2 * x, transform: 'x[:2]'}, expected: {numpy: 'x[:2]'}"
-    project.expect(f"inputs: {{x: {{random: normal, shape: [4]}}}}, {sides}", "passed", "unchecked", "`value`")
+    project.expect(f"inputs: {{x: {{random: normal, shape: [4]}}}}, {sides}", "failed", "unchecked", "`value`")

@@ -1,18 +1,20 @@
 """The Python interface: `run`, `compare` and `assert_close`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from verifier.api.comparing import Accept, VerifierWarning, acceptances, assert_close, compare
 from verifier.model.errors import UsageError, VerifierError
 from verifier.model.given import GivenKeys
 from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
+from verifier.model.wording import did_you_mean
 from verifier.runner.execution import PathLike, Results, RunRequest, carry_out
 from verifier.runner.plan import Selection
+from verifier.spec.schema import choices_of
 
-__all__ = ["CaseResult", "Results", "VerifierError", "assert_close", "compare", "run"]
+__all__ = ["CaseResult", "Results", "VerifierError", "VerifierWarning", "assert_close", "compare", "run"]
 
 
 def run(
@@ -21,7 +23,7 @@ def run(
     out: PathLike | None = "verifier-report",
     keyword: str | None = None,
     tags: Sequence[str] = (),
-    variables: dict[str, Any] | None = None,
+    variables: Mapping[str, object] | None = None,
     seed: int | None = None,
     jobs: int | str = 1,
     fail_fast: bool = False,
@@ -29,15 +31,22 @@ def run(
     require: Sequence[str] = (),
     strict: bool = False,
     device: str | None = None,
+    gpu: str | None = None,
+    autotune: str | None = None,
+    accept: Accept = (),
 ) -> Results:
     """Run specs as `verifier run` does, without printing. With `out=None` no reports are written."""
     if jobs != "auto" and not (isinstance(jobs, int) and jobs >= 1):
         raise UsageError(f"`jobs` is a number from 1, or 'auto', not {jobs!r}.")
+    for key, value in (("device", device), ("gpu", gpu), ("autotune", autotune)):
+        if value is not None and value not in choices_of(key):
+            raise UsageError(f"`{key}` cannot be {value!r}.", hint=did_you_mean(str(value), choices_of(key)))
+    given = GivenKeys(device, gpu, autotune, acceptances(accept))
     tags, require = ([value] if isinstance(value, str) else value for value in (tags, require))
     results = carry_out(
         RunRequest(
             [paths] if isinstance(paths, str | os.PathLike) else list(paths),
-            Selection([keyword] if keyword else [], tags, variables or {}, seed, keys=GivenKeys(device)),
+            Selection([keyword] if keyword else [], tags, dict(variables or {}), seed, keys=given),
             Settings(show_all_errors=show_all_errors, fail_fast=fail_fast, strict=strict, require=tuple(require)),
             jobs=jobs,
             out=None if out is None else Path(out),
@@ -46,45 +55,3 @@ def run(
     if results.typed.interrupted:
         raise KeyboardInterrupt
     return results
-
-
-def compare(
-    actual: Any,
-    expected: Any,
-    *,
-    baseline: Any = None,
-    axes: Sequence[str] = (),
-    allow_empty: bool = False,
-    strict: bool = False,
-    **tolerance: Any,
-) -> CaseResult:
-    """Compare arrays, tensors, sparse matrices or mappings of them, under a spec's tolerance keys.
-
-    The result has `passed`, `mismatches`, `max_abs_error`, `findings` and the rest of a case's record.
-    `VerifierError` is raised for a bad tolerance, and where there is nothing to compare.
-    """
-    from verifier.arrays.convert import to_expected, to_value
-    from verifier.judging.judge import judge
-    from verifier.judging.status import Demands, conclude
-    from verifier.numerics import keys
-    from verifier.numerics.comparison import Comparison
-
-    given = {key: value for key, value in tolerance.items() if value is not None}
-    policy = keys.read(given, has_baseline=baseline is not None)
-    trusted = None if baseline is None else to_value(baseline)
-    comparison = Comparison(to_value(actual), to_expected(expected), policy, trusted, axes=axes)
-    result = conclude(judge(comparison, axes), Demands(allow_empty, strict=strict))
-    if result.status == "error":
-        raise VerifierError(result.message)
-    result.axes = list(axes)
-    return result
-
-
-def assert_close(actual: Any, expected: Any, **options: Any) -> None:
-    """`compare`, raising an AssertionError that explains the failure."""
-    __tracebackhide__ = True
-    result = compare(actual, expected, **options)
-    if not result.passed:
-        from verifier.report.text import explanation
-
-        raise AssertionError(explanation(result))

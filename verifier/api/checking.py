@@ -3,13 +3,13 @@
 import contextlib
 import random
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict
 
 import numpy as np
 
 from verifier import expr
+from verifier.api.comparing import Accept, acceptances, warn_of
 from verifier.arrays import convert, dtypes
 from verifier.arrays.values import Dense, Value
 from verifier.judging.status import Demands, conclude
@@ -23,7 +23,7 @@ from verifier.live.patches import Patches
 from verifier.live.watch import Watch
 from verifier.model.case import Case, Upstream
 from verifier.model.errors import Unavailable, UsageError, VerifierError
-from verifier.model.findings import Finding, Level
+from verifier.model.findings import Finding
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.model.sources import PythonSource
@@ -46,10 +46,6 @@ class Gradients(TypedDict, total=False):
 _PATCHES = Patches()  # one for the process, which then looks at each module only once
 
 
-class VerifierWarning(UserWarning):
-    """A check passed, and proves less than it seems to."""
-
-
 def _is_plain_tensor(item: Any) -> bool:
     torch = sys.modules["torch"]
     is_dense = type(item) in (torch.Tensor, torch.nn.Parameter) and item.layout == torch.strided and not item.is_nested
@@ -62,8 +58,8 @@ class Arguments:
     def __init__(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.positional = {str(position): item for position, item in enumerate(args)}
         self.keywords = dict(kwargs)
-        self.leaves: dict[str, Any] = {}
-        self.unguarded: dict[str, Any] = {}  # actual's latest copy of each array that fits no guarded buffer
+        self.leaves: dict[str, Any] = {}  # the caller's own objects
+        self.unguarded: dict[str, object] = {}  # actual's latest copy of each array that fits no guarded buffer
         for name, item in (self.positional | self.keywords).items():
             nested.rebuilt(item, name, self.leaves.setdefault)
         tensors = {name: item for name, item in self.leaves.items() if convert.is_tensor(item)}
@@ -205,6 +201,7 @@ def check(
     repeat: int = 2,
     deterministic: bool = False,
     strict: bool = False,
+    accept: Accept = (),
     allow_empty: bool = False,
     keys: str | Sequence[str] = (),
     seed: int = 0,
@@ -228,6 +225,7 @@ def check(
     arguments = Arguments(args, kwargs or {})
     scratch, results = arguments.named("clobbers", clobbers), arguments.named("inplace", inplace)
     case = Case("", 0, "check", "check", seed=seed, repeat=repeat, deterministic=deterministic, strict=strict)
+    case.accept = list(acceptances(accept))
     case.gradients, case.upstream = _backward(gradients, arguments)
     if results and (case.gradients or returns):
         raise UsageError("with `inplace` those inputs are the result, so `gradients` and `returns` do not apply.")
@@ -261,14 +259,12 @@ def check(
     except Unavailable as missing:
         raise VerifierError(f"this machine cannot run the call: {missing}") from None
     judgement.findings[:0] = arguments.changes_to_unguarded(scratch)
-    result = conclude(judgement, Demands(allow_empty, strict=strict))
+    result = conclude(judgement, Demands(allow_empty, strict=strict, accept=tuple(case.accept)))
     if result.status is Status.ERROR:
         raise VerifierError(result.message)
     if not result.passed:
         from verifier.report.text import explanation
 
         raise AssertionError(explanation(result))
-    for finding in result.findings:
-        if finding.level is Level.WARNING:
-            warnings.warn(f"{finding.kind}: {finding.text}", VerifierWarning, stacklevel=2)
+    warn_of(result)
     return result

@@ -25,7 +25,12 @@ WRAPPER = r"(?:[A-Za-z_][\w.]{0,30})?(?:[tT]ensor|(?:float|int|complex)[0-9]*|[a
 UNIT = r"[A-Za-zµμ%][A-Za-zµμ/%]*"
 # What is left of a number that could not be printed: Fortran's stars, old Windows' `1.#INF`, a cut exponent.
 SPOILT = r"\*{2,}|[-+]?[0-9]\.#[A-Z]+[0-9]*|[-+]?[0-9.]+[eEdD][-+]"
+# What `failed_number_in` looks at.
+FAILED_NUMBER = re.compile(
+    r"\*{3,}|[0-9]\.#[A-Z]+|(?<![^\W\d])(?:nan|NaN|NAN|inf|Inf|INF)(?P<unit>[A-Za-zµμ°Å×][\w/]*)"
+)
 
+_QUANTITY = re.compile(rf"({FINITE})( ?)(\S+)")
 _PLAIN = re.compile(rf"({REAL})(?: ?({UNIT}))?")
 _WRAPPED = re.compile(rf"{WRAPPER}\[*\s*([^\s,\[\]]+?)\s*\]*(?:,\s*(?:\w+=|shape=).*)?\)")
 _COMPLEX = re.compile(rf"({REAL}) ?([-+]) ?({_MAGNITUDE}) ?(?:[ij]|im)|({REAL})j")
@@ -79,3 +84,30 @@ def number_in(text: str) -> Number | None:
     if wrapped := _WRAPPED.fullmatch(text):
         text = wrapped[1]
     return _real(text) or _complex(text)
+
+
+def is_quantity(text: str) -> bool:
+    """`500 J` and `1.5x` are results, though no numbers here. `125m`, `2x` and `3 layers` are labels."""
+    found = _QUANTITY.fullmatch(text)
+    return bool(found and (found[2] or "." in found[1]) and (found[3] in "x×" or units.is_unit(found[3])))
+
+
+def failed_number_in(line: str) -> str | None:
+    """A word that stands where a number could not be computed or printed: `nanK`, `1.#INF` or Fortran's `*****`."""
+    for found in FAILED_NUMBER.finditer(line):
+        if found["unit"]:
+            if found["unit"] in "x×" or units.is_unit(found["unit"]):
+                return found[0]
+        elif "*" not in found[0] or not _is_decoration(line):
+            return found[0]
+    return None
+
+
+def _is_decoration(line: str) -> bool:
+    """A rule of stars, or a heading or message behind some. `***** 2.5` and `***** K` are rows."""
+    words = re.sub(r"\*+", " ", line).strip(" \t#!%/|=+-").split()
+    if not words or re.search(r"^\W*\*{30}", line):
+        return True
+    is_framed = bool(re.match(r"\W*\*.*\*\W*$", line)) and not all(map(number_in, words))
+    is_message = bool(re.match(r"\W*\*\W*[^\W\d]", line)) and not units.is_unit(words[0])
+    return is_framed or is_message

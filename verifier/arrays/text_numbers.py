@@ -1,10 +1,12 @@
 """Numbers that were typed or printed: float64, or exact where all are whole, with their printed precision."""
 
 import contextlib
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped
 
 NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+DIGITS_OF_G = 6
 _FORTRAN_EXPONENT = str.maketrans("dD", "ee")
 
 
@@ -21,11 +24,54 @@ def canonical(token: str) -> str | None:
     return token.translate(_FORTRAN_EXPONENT) if NUMBER.fullmatch(token) else None
 
 
-def _half_unit(token: bytes) -> float:
-    digits, _, exponent = token.lower().partition(b"e")
-    if b"n" in digits:
-        return 0.0
-    return float(f"5e{int(exponent or 0) - len(digits.partition(b'.')[2]) - 1}")
+class Precision(NamedTuple):
+    """How finely the numbers of one text that have a point were written."""
+
+    significant: int = 0  # the most digits that one has
+    place: float = math.inf  # the lowest power of ten that a last digit stands for
+
+    def joined(self, other: "Precision") -> "Precision":
+        return Precision(max(self.significant, other.significant), min(self.place, other.place))
+
+
+@dataclass
+class Digits:
+    """How each of some numbers was written."""
+
+    significant: np.ndarray
+    place: np.ndarray  # the power of ten that its last digit stands for; -inf for NaN and infinity
+    is_bare: np.ndarray  # it has no point, as `0`, `12` and `1e-05`
+
+    @classmethod
+    def of(cls, tokens: Iterable[bytes]) -> "Digits":
+        def parts(token: bytes) -> tuple[float, float, bool]:
+            mantissa, _, exponent = token.lower().partition(b"e")
+            if b"n" in mantissa:
+                return 0, -math.inf, False
+            whole, point, fraction = mantissa.partition(b".")
+            return len((whole + fraction).lstrip(b"+-0")), float(exponent or 0) - len(fraction), not point
+
+        significant, place, is_bare = np.array(list(map(parts, tokens)), float).reshape(-1, 3).T
+        return cls(significant, place, is_bare.astype(bool))
+
+    @property
+    def precision(self) -> Precision:
+        shows = ~self.is_bare & np.isfinite(self.place)
+        return Precision(int(self.significant[shows].max(initial=0)), self.place[shows].min(initial=math.inf))
+
+    def half_units(self, precision: Precision) -> np.ndarray:
+        """`%g` prints 1.00000 as `1`, so a bare number is as exact as those with a point.
+
+        Those may share their count of digits or their last place, and the looser of the two is taken. Where there are
+        none, one digit alone has the six of `%g`: nobody means `0` to stand for 0.4.
+        """
+        shared_place = precision.place if precision.place < 0 else -math.inf
+        wanted = precision.significant or np.where(self.significant <= 1, DIGITS_OF_G, self.significant)
+        by_count = self.place + np.maximum(self.significant, 1) - wanted
+        has_no_digit = (self.significant == 0) & (precision.place < 0)
+        implied = np.where(has_no_digit, shared_place, np.maximum(by_count, shared_place))
+        with np.errstate(all="ignore"):
+            return 5 * 10.0 ** (np.where(self.is_bare, np.minimum(implied, self.place), self.place) - 1)
 
 
 def _refuse_lost_digits(tokens: np.ndarray, values: np.ndarray) -> None:
@@ -58,8 +104,13 @@ def from_tokens(tokens: Sequence[str] | np.ndarray, shape: Shape | None = None) 
 
 def as_printed(numbers: np.ndarray, tokens: Callable[[], Sequence[str] | np.ndarray]) -> Dense:
     """Numbers that were read from text. Their tokens are fetched only if a tolerance asks how they were printed."""
-    packed = cache(lambda: np.asarray(tokens(), np.bytes_))
-    half_units = Computed(numbers.shape, "float64", lambda at: np.array([_half_unit(t) for t in packed()[at]]))
+
+    @cache
+    def halves() -> np.ndarray:
+        digits = Digits.of(np.asarray(tokens(), np.bytes_).tolist())
+        return digits.half_units(digits.precision)
+
+    half_units = Computed(numbers.shape, "float64", lambda at: halves()[at])
     return InMemory(numbers, text=True).with_traits(half_units=half_units)
 
 

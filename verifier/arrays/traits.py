@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -15,10 +16,11 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True)
 class EarlyEnd:
-    """A sign that the run which wrote a log did not finish."""
+    """A sign that the run which wrote a file did not get to its end in good order."""
 
-    sign: str  # for a message
+    sign: str
     is_crash: bool  # where a run that is only short of its total may have been stopped on purpose
+    advice: str = "If the run should end there, say so with `step_range` or `count`."
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,28 @@ def _joined(first: Mapping[str, Part] | None, second: Mapping[str, Part] | None)
 
 
 NOTHING = Remainder()
+
+
+class LazyText(Sequence[str]):
+    """An array of text or dates that is read only if it is compared."""
+
+    def __init__(self, read: Callable[[], object]) -> None:
+        self._read = read
+
+    @cached_property
+    def _cells(self) -> list[str]:
+        items = np.asarray(self._read()).reshape(-1)
+        return [as_text(item) for item in (items.astype(str) if items.dtype.kind == "M" else items).tolist()]
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._cells[index]
+
+
+def as_text(item: object) -> str:
+    return item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
 
 
 def not_compared(name: str, what: str) -> str:

@@ -1,5 +1,6 @@
 """The units of time, size and rate that programs print, and conversion between them."""
 
+import re
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -82,6 +83,19 @@ _IN_A_RATE = {
 }
 
 
+# Symbols that are plainly units, though we convert none of them.
+_SYMBOL = (
+    r"(?:[fpnuµμmckKMGT]?(?:[smgJWVAKNLB]|Pa|Hz|eV|iB|mol|bar|rad|sec|cal|(?i:flops?))|min|h|deg|°[CF]?|%|dB"
+    r"|atm|psi|Torr|Å|Ha|Ry|a\.u\.|ppm|rpm|(?:second|byte|bit|nat|token|sample|count)s?)(?:\^?-?[0-9²³])?"
+)
+_SYMBOLS = re.compile(rf"(?:1/)?{_SYMBOL}(?:[/*·]{_SYMBOL})*")
+
+
+def is_unit(name: str) -> bool:
+    """One that is `known`, or a physical one such as `K` or `kJ/mol`."""
+    return bool(known(name) or _SYMBOLS.fullmatch(name))
+
+
 @lru_cache(4096)
 def known(name: str) -> Unit | None:
     """The unit of this name, such as `ms`, `GiB`, `tok/s` or `s/it`. Letter case matters."""
@@ -142,7 +156,9 @@ def converted(values: Dense, printed: str | np.ndarray, wanted: str) -> Dense:
         # 1.1 s is 1100 ms, where float64 gives 1100.0000000000002 and would break a bound of 1100.
         changed = after != before
         after[changed] = [float(f"{value:.15g}") for value in after[changed].tolist()]
-    result = InMemory(after.reshape(values.shape)).with_traits(**vars(values.traits))
+    result = InMemory(after.reshape(values.shape)).with_traits(
+        **vars(values.traits) | {"was_whole": False, "excess": None}
+    )
     if (half_units := values.traits.half_units) is None:
         return result
     slopes[~np.isfinite(slopes)] = 0

@@ -6,7 +6,7 @@ import os
 import time
 from pathlib import Path
 
-from verifier.cli import file_options
+from verifier.cli import file_options, options
 from verifier.judging.status import Demands, conclude
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write the reports, to this folder")
     parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch")
     parser.add_argument("--strict", action="store_true", help="every warning fails the comparison")
+    options.add_accept(parser)
     file_options.add(parser)
     group = parser.add_argument_group("tolerance")
     for key, entry in FLAGS.items():
@@ -53,7 +54,7 @@ def _compared(arguments: argparse.Namespace) -> CaseResult:
     tolerance = keys.read({key: value for key in FLAGS if (value := getattr(arguments, key)) is not None})
     name = f"{arguments.actual} against {arguments.expected}"
     sides = {side: file_options.source_for(getattr(arguments, side), arguments) for side in ("actual", "expected")}
-    case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance)
+    case = Case("compare", 0, name, name, sides=sides, tolerance=tolerance, accept=arguments.accept)
     settings = Settings(show_all_errors=arguments.show_all_errors, strict=arguments.strict)
     return conclude(run_case(Assignment(case), settings), Demands.of(case, settings)).about(case)
 

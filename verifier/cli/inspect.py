@@ -1,27 +1,26 @@
 """`verifier inspect`."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from verifier import formats
-from verifier.arrays import dtypes
+from verifier.arrays import dtypes, selection
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import READ_BLOCK, Bundle, Entry, Series, Sparse, ranges, stored_values
+from verifier.arrays.values import READ_BLOCK, Bundle, Dense, Entry, Series, Sparse, ranges, stored_values
 from verifier.cli import file_options
 from verifier.cli.log_survey import Surveyed, readings
 from verifier.formats import detect
 from verifier.model.errors import VerifierError
 from verifier.model.sources import FileSource
-from verifier.model.wording import counted, did_you_mean, flow_yaml
-from verifier.report.text import printable
+from verifier.model.wording import counted, flow_yaml
+from verifier.report.text import for_terminal
 from verifier.sources.stored import request_for
 from verifier.system.files import is_binary
 
-Row = tuple[dict[str, Any], str]  # a source, and what it gives
+Row = tuple[Mapping[str, object], str]  # a source, and what it gives
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,44 +54,48 @@ def describe(entry: Entry) -> str:
     if absent:
         parts.append(f"{absent:,} missing")
     parts += [f"unchecked: {why}" for why in list(values.traits.remainder.left_out.values())[:1]]
+    if end := values.traits.remainder.early_end:
+        parts.append(end.sign)
     return "; ".join(parts)
 
 
 def _log_rows(name: str, found: list[Surveyed]) -> Iterator[Row]:
     for reading in found:
         problem = reading.problem.removeprefix(f"{name}: ")
-        yield {"log": name} | reading.keys, describe(reading.entry) if reading.entry else f"needs more keys: {problem}"
+        yield {"log": name, **reading.keys}, describe(reading.entry) if reading.entry else f"needs more keys: {problem}"
 
 
-def _file_rows(source: dict[str, Any]) -> Iterator[Row]:
-    path = Path(source["file"])
-    value = formats.read(request_for(FileSource.read(source), []))
+def _file_rows(file: FileSource) -> Iterator[Row]:
+    source, value = file.written(), formats.read(request_for(file, []))
     if not isinstance(value, Bundle):
         yield source, describe(value)
         return
-    if "key" in source and not value.resolve(source["key"]):
-        raise VerifierError(f"{path} has no entry `{source['key']}`.{did_you_mean(source['key'], value.loaders)}")
-    for key in [str(value.resolve(source["key"]))] if "key" in source else value.loaders:
+    if file.key is not None:
+        yield source | {"key": value.resolve(file.key) or file.key}, describe(selection.taken(value, file.key))
+        return
+    for key in value.loaders:
         try:
             yield source | {"key": key}, describe(value[key])
         except VerifierError as error:
             if len(value.loaders) == 1:
                 raise
             yield source | {"key": key}, f"cannot be read: {error}"
-    if "key" not in source:
-        for key, why in value.remainder.left_out.items():
-            yield source | {"keys": [f"!{key}"]}, why
+    for key, attribute in (value.remainder.attributes or {}).items():
+        if isinstance(attribute, Dense):
+            yield source | {"key": key}, f"an attribute; {describe(attribute)}"
+    for key, why in value.remainder.left_out.items():
+        yield source | {"keys": [f"!{key}"]}, why
 
 
 def _rows(arguments: argparse.Namespace) -> list[Row]:
     name, path = arguments.file, Path(arguments.file)
-    source = file_options.source_for(name, arguments).written()
-    if arguments.metric:
+    source = file_options.source_for(name, arguments)
+    if not isinstance(source, FileSource):
         return list(_log_rows(name, readings(path, arguments.metric)))
     # Logs come under any name. Where the name could be a table's too, a metric with steps settles it.
     says_little = detect.by_name(path) is None or path.suffix in (".txt", ".dat")
     found = []
-    if path.is_file() and len(source) == 1 and says_little:
+    if path.is_file() and len(source.written()) == 1 and says_little:
         with formats.naming(path):
             is_known = detect.by_magic(detect.first_bytes(path))
             if not is_known and is_binary(path):
@@ -115,5 +118,5 @@ def main(arguments: argparse.Namespace) -> int:
     rows = [(flow_yaml(source), summary) for source, summary in _rows(arguments)]
     width = min(max(len(source) for source, _ in rows), 80)
     for source, summary in rows:
-        print(printable(f"- {source:<{width}}  # {summary}"))
+        print(for_terminal(f"- {source:<{width}}  # {summary}"))
     return 0

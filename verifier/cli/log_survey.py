@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from verifier import formats
 from verifier.arrays.values import Entry, Series, stored_values
-from verifier.formats import detect, logs
+from verifier.formats import logs
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.query import Query, queries_of
 from verifier.formats.logs.selection import NoMatch
@@ -37,11 +37,20 @@ def interest_in(name: str) -> int:
     return next((rank for rank, pattern in enumerate(WATCHED) if pattern.search(name)), len(WATCHED))
 
 
+class LogKeys(TypedDict, total=False):
+    """Those that a survey may put beside `log`."""
+
+    metric: str
+    field: int
+    lines: str
+    step: str
+
+
 @dataclass
 class Surveyed:
     """What one source gives, or why it gives nothing."""
 
-    keys: dict[str, Any]  # beside `log`
+    keys: LogKeys
     entry: Entry | None
     problem: str = ""
 
@@ -54,7 +63,7 @@ class Surveyed:
         return isinstance(self.entry, Series) and self.count > 1
 
 
-def reading_of(path: Path, keys: dict[str, Any], companions: list[Query]) -> Surveyed:
+def reading_of(path: Path, keys: LogKeys, companions: list[Query]) -> Surveyed:
     """Raises `NoMatch` where the log has nothing of the kind."""
     try:
         entry = logs.read(path, queries_of(keys)[0], None, [], companions)
@@ -65,7 +74,7 @@ def reading_of(path: Path, keys: dict[str, Any], companions: list[Query]) -> Sur
         return Surveyed(keys, None, f"{error.problem} {error.hint}".strip())
 
 
-def _read(path: Path, sources: list[dict[str, Any]]) -> Iterator[Surveyed]:
+def _read(path: Path, sources: list[LogKeys]) -> Iterator[Surveyed]:
     companions = [query for keys in sources for query in queries_of(keys)]
     for keys in sources:
         try:
@@ -81,7 +90,6 @@ def readings(path: Path, metric: str | None = None) -> list[Surveyed]:
         return [reading_of(path, {"metric": metric}, [])]
     with formats.naming(path):
         logs.ensure_text(path)
-        detect.ensure_not_binary(path)
         names = sorted(names_in(path), key=lambda name: interest_in(name) == len(WATCHED))[:MOST_METRICS]
     found = list(_read(path, [{"metric": name} for name in names]))
     if not any(reading.is_series for reading in found):

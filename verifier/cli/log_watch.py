@@ -4,12 +4,11 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from verifier.arrays.values import Series, stored_values
-from verifier.cli.log_survey import WATCHED, Surveyed, interest_in, reading_of, readings
+from verifier.cli.log_survey import WATCHED, LogKeys, Surveyed, interest_in, reading_of, readings
 from verifier.formats import logs, stream
 from verifier.formats.logs.query import queries_of
 from verifier.formats.logs.selection import NoMatch
@@ -22,7 +21,7 @@ _WORD = re.compile(r"(?<![\w./?])(?:(?i:rank|gpu|worker)[ :=]{1,2}[0-9]+|[A-Za-z
 
 
 def _name(reading: Surveyed) -> str:
-    return str(reading.keys.get("metric", ""))
+    return reading.keys.get("metric", "")
 
 
 def _contexts(log: Path, name: str) -> list[tuple[str, ...]]:
@@ -44,7 +43,7 @@ def _unmixed(log: Path, reading: Surveyed) -> Surveyed:
     return Surveyed(reading.keys, None, f"`{_name(reading)}` stands on several kinds of line. Choose one with `lines`.")
 
 
-def _remedies(log: Path, reading: Surveyed) -> Iterator[dict[str, Any]]:
+def _remedies(log: Path, reading: Surveyed) -> Iterator[LogKeys]:
     """Keys that may make the metric readable, or leave nothing of it unchecked."""
     if reading.is_series:
         yield {"lines": r"(?i)step|iter"}
@@ -63,7 +62,7 @@ def _left_out(reading: Surveyed) -> str:
 
 
 def _usable(log: Path, reading: Surveyed) -> Surveyed:
-    """One that passes under `strict`, or else one with its problem."""
+    """One that leaves nothing unchecked, or else one with its problem."""
     if not _left_out(reading):
         return _unmixed(log, reading)
     for keys in _remedies(log, reading):

@@ -9,7 +9,7 @@ from verifier.formats.registry import FORMATS
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.system import folder_paths, plugins
-from verifier.system.files import GZIP_MAGIC, is_binary
+from verifier.system.files import GZIP_MAGIC
 
 SNIFFED = 1 << 16
 
@@ -42,11 +42,6 @@ def by_name(path: Path) -> str | None:
 def _is_pickle(head: bytes) -> bool:
     # A safetensors header of 640 bytes starts with 80 02 too, but the rest of its 64-bit length is zeros.
     return bool(re.match(rb"\x80[\x02-\x05][\x95c}\](X]", head)) and head[4:8] != b"\0\0\0\0"
-
-
-def ensure_not_binary(path: Path) -> None:
-    if is_binary(path):
-        raise VerifierError("this is a binary file, not text in UTF-8 or UTF-16.", hint="Read it in its own format.")
 
 
 def is_many_files(request: ReadRequest) -> bool:
@@ -103,8 +98,6 @@ def format_of(request: ReadRequest) -> str:
         )
     if named == "fortran" or (named == "text" and magic == "mtx"):
         return named
-    if named == "text":
-        ensure_not_binary(path)
     if magic and magic not in (named, FORMATS[named].wraps):
         raise VerifierError(f"the name says {named}, but the content is {magic}. Rename it, or set `format: {magic}`.")
     if head.startswith(GZIP_MAGIC + b"\x08") and not FORMATS[named].is_text:

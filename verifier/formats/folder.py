@@ -2,22 +2,39 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from pathlib import Path
 
-from verifier import formats
-from verifier.arrays.traits import NOTHING, Remainder
-from verifier.arrays.values import Bundle, Entry, Value
-from verifier.formats import provenance
-from verifier.formats.folder_entries import value_of
-from verifier.formats.registry import Format
-from verifier.formats.request import ReadRequest
+import numpy as np
+
+from verifier.arrays.traits import LazyText, Remainder
+from verifier.arrays.values import Bundle, Dense, Entry, Value, entries_of, stored_values
+from verifier.formats import detect, one_file, provenance, stream
+from verifier.formats.registry import FORMAT_KEYS, FORMATS
+from verifier.formats.request import MissingFile, ReadRequest, naming
+from verifier.formats.stored import Stored
+from verifier.formats.text import Text
 from verifier.model.errors import VerifierError
 from verifier.model.wording import listing, natural_order, shown
-from verifier.system import folder_paths
+from verifier.system import folder_paths, plugins
+from verifier.system.files import is_binary
 
-SETTINGS = (".json", ".yaml", ".yml", ".toml", ".md", ".txt", ".model", ".jinja", ".py")  # and a tokenizer's files
+SETTINGS = (".json", ".yaml", ".yml", ".toml", ".md", ".txt", ".jinja", ".py")  # beside a checkpoint or a run's events
+ANY_TEXT = (".txt", ".dat")  # tables have these names, and so has everything else
+# What git, a desktop or a file server leaves in any folder. Other hidden files are results, as Zarr's `.zarray` is.
+LITTER = (
+    *(".git", ".gitignore", ".gitattributes", ".gitkeep", ".gitmodules", ".keep"),
+    *(".DS_Store", "._*", ".localized", ".Spotlight-V100", ".fseventsd", ".Trash*", ".directory", ".nfs[0-9a-f]*"),
+)
+
+
+class Opaque(Stored):
+    """A binary file of no known format."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, 0, (path.stat().st_size,), np.dtype(np.uint8))
 
 
 @dataclass
@@ -37,7 +54,7 @@ def _walk(path: Path, hidden: list[str], above: frozenset[str] = frozenset()) ->
         yield path
     elif (real := os.path.realpath(path)) not in above:
         for child in path.iterdir():
-            if child.name.startswith("."):
+            if child.name.startswith(".") and any(fnmatchcase(child.name, glob) for glob in LITTER):
                 hidden.append(child.name)
             else:
                 yield from _walk(child, hidden, above | {real})
@@ -53,25 +70,92 @@ def files_of(path: Path, notes: list[str]) -> dict[str, Path]:
     sidecars = {provenance.path_for(file) for file in found.values()}
     names = [name for name, file in found.items() if file not in sidecars]
     if not names:
-        raise formats.MissingFile(
+        raise MissingFile(
             "the folder holds no files." if path.is_dir() else "no file matches.",
             hint="Paths are relative to the spec that holds them.",
         )
     return {name: found[name] for name in sorted(names, key=natural_order)}
 
 
-def beside(request: ReadRequest, format: Format) -> Remainder:
-    """The files of a checkpoint's or a TensorBoard run's folder that are no part of it, and no mere settings."""
+def _lines(path: Path) -> np.ndarray:
+    with naming(path):
+        return np.array([line for chunk in stream.chunks(path) for line in chunk.lines()], object)
+
+
+def read_as_one(request: ReadRequest) -> Value:
+    """A checkpoint or a TensorBoard run. Unless `format` says that only this is meant, its other files count too."""
+    value = one_file.read(request)
+    if request.format or not isinstance(value, Bundle):
+        return value
+    format = FORMATS[detect.format_of(request)]
     own = {*request.path.glob(format.folder_mark or "")}
-    files = files_of(request.path, [])
-    others = [name for name, file in files.items() if file not in own and file.suffix not in SETTINGS]
-    if not others:
-        return NOTHING
+    files = {name: file for name, file in files_of(request.path, []).items() if file not in own}
+    texts = {name: LazyText(partial(_lines, file)) for name, file in files.items() if file.suffix in SETTINGS}
+    # A tokenizer and the records of a download are no results.
+    others = [name for name in files if name not in texts and not name.endswith(".model")]
+    others = [name for name in others if not name.startswith(".cache/huggingface/")]
     why = (
         f"{shown(request.path)} was read as {format.name}, without its {listing(others, 5)}. "
         f"Set `format: {format.name}` if that is meant, or compare every file with `{request.path.name}/**`."
     )
-    return Remainder({"(other files)": why})
+    return replace(value, remainder=value.remainder | Remainder({"(other files)": why} if others else {}, texts))
+
+
+def _format_of(path: Path, request: ReadRequest) -> str | None:
+    """None for a file of no known format."""
+    if request.format:
+        return request.format
+    if path.is_file() and not path.stat().st_size:
+        named = detect.by_name(path)  # an empty `stderr.txt` is as it should be, and an empty `u.npy` is not
+        return None if named is None or FORMATS[named].is_text or named == "raw" else named
+    magic, named = detect.by_magic(detect.first_bytes(path)), detect.by_name(path)
+    if named is None and path.suffix.lower()[1:] in plugins.installed(plugins.FORMATS):
+        return path.suffix.lower()[1:]
+    if named == "raw" and not magic:
+        return "raw" if request.dtype or request.fields else None
+    if named and FORMATS[named].is_text:
+        return None if is_binary(path) else named
+    # Any zip file starts as an npz file does.
+    return named or (detect.format_of(ReadRequest(path)) if magic and magic != "npz" else None)
+
+
+def _request_for(path: Path, name: str, request: ReadRequest) -> ReadRequest:
+    """Each key goes to the files whose format takes it. `dtype` and `shape` go to those that do not state their own."""
+    unused = [key for key in FORMAT_KEYS if name not in FORMATS or key not in FORMATS[name].keys]
+    if name != "raw" and not request.format and request.path.is_dir():
+        unused += ["dtype", "shape"]
+    own = replace(request, path=path, recorded_dtypes=provenance.read(path, "dtypes"))
+    for key in unused:
+        setattr(own, key, None)
+    return own
+
+
+def _is_all_numbers(table: Value) -> bool:
+    remainders = [stored_values(entry).traits.remainder for _, entry in entries_of(table)]
+    remainders += [table.remainder] if isinstance(table, Bundle) else []
+    return not any(one.left_out or any(map(any, (one.texts or {}).values())) for one in remainders)
+
+
+def _value_of(path: Path, request: ReadRequest) -> Value:
+    """`request` is the folder's."""
+    with naming(path):
+        name = _format_of(path, request)
+        if name is None:
+            return Opaque(path) if path.stat().st_size and is_binary(path) else Text(path)
+    own = _request_for(path, name, request)
+    if request.format or name not in FORMATS or not FORMATS[name].is_text:
+        return one_file.read(own)
+    # Read as text, a file has every word and number compared, so nothing is lost by that.
+    may_be_prose = path.name.lower().removesuffix(".gz").endswith(ANY_TEXT)
+    try:
+        table = one_file.read(replace(own, notes=[]) if may_be_prose else own)
+        return Text(path) if may_be_prose and not _is_all_numbers(table) else table
+    except VerifierError as error:
+        if error.key and getattr(request, error.key, None) is not None and not may_be_prose:
+            raise
+        if not may_be_prose:
+            request.notes.append(f"compared as text, because {error}")
+        return Text(path)
 
 
 def _raise(error: VerifierError) -> Entry:
@@ -81,7 +165,7 @@ def _raise(error: VerifierError) -> Entry:
 def read(request: ReadRequest) -> Folder:
     files = files_of(request.path, request.notes)
     # A folder may hold more than memory does. Each file is opened now for its names, and again when it is compared.
-    opened = lru_cache(1)(lambda name: value_of(files[name], request))
+    opened = lru_cache(1)(lambda name: _value_of(files[name], request))
 
     def load(name: str, entry: str = "") -> Entry:
         value = opened(name)
@@ -90,6 +174,7 @@ def read(request: ReadRequest) -> Folder:
     loaders: dict[str, Callable[[], Entry]] = {}
     left_out: dict[str, str] = {}
     texts: dict[str, Sequence[str]] = {}
+    attributes: dict[str, Dense | str] = {}
     for name in files:
         try:
             value: Value = opened(name)
@@ -101,6 +186,7 @@ def read(request: ReadRequest) -> Folder:
             inner = value.remainder.renamed(f"{name}/".__add__)
             left_out |= inner.left_out
             texts |= inner.texts or {}
+            attributes |= inner.attributes or {}
         else:
             loaders[name] = partial(load, name)
-    return Folder(loaders, ordered=False, remainder=Remainder(left_out, texts), files=files)
+    return Folder(loaders, ordered=False, remainder=Remainder(left_out, texts, True, attributes), files=files)

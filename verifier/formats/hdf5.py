@@ -1,4 +1,4 @@
-"""HDF5, through h5py: every dataset that holds numbers, by its path."""
+"""HDF5, through h5py: every dataset that holds numbers, by its path, and beside them its text and attributes."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from verifier.arrays import dtypes
+from verifier.arrays.traits import LazyText, Remainder, as_text, not_compared
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, flat_pieces, native
-from verifier.formats.request import DROP_IT, ReadRequest
+from verifier.formats.request import DROP_IT, ReadRequest, naming
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import natural_order, shown
 
@@ -47,6 +48,7 @@ def _walk(h5py: Any, group: Any, prefix: str = "", above: tuple[Any, ...] = ()) 
         if not isinstance(item, h5py.Group):
             yield f"{prefix}{key}", item
         elif item not in (*above, group):
+            yield f"{prefix}{key}", item
             yield from _walk(h5py, item, f"{prefix}{key}/", (*above, group))
 
 
@@ -88,8 +90,38 @@ def _entry(h5py: Any, name: str, dataset: Any, fields: Fields, storage: np.dtype
     return Dataset(dataset, declared, fields)
 
 
-def _is_text(h5py: Any, storage: np.dtype) -> bool:
-    return bool(h5py.check_string_dtype(storage.base) or h5py.check_ref_dtype(storage.base))
+def _text(path: Path, dataset: Any, fields: Fields) -> Any:
+    with naming(path):
+        return reduce(getitem, fields, dataset[...])
+
+
+def attribute(name: str, value: Any) -> Iterator[tuple[str, Dense | str]]:
+    """As numbers or as text. The libraries' bookkeeping and the marks of missing values say nothing of a result."""
+    own, array = name.rpartition(":")[2], np.asarray(value)
+    if own.startswith("_") or own in ("missing_value", "DIMENSION_LIST", "REFERENCE_LIST"):
+        return
+    for field in array.dtype.names or ():
+        yield from attribute(f"{name}/{field}", array[field])
+    if array.dtype.kind == "O" and array.size and all(isinstance(row, np.ndarray) for row in array.flat):
+        array = np.concatenate(list(array.flat))  # of variable length
+    if array.dtype.kind in "biufc" and array.size:
+        numbers = (
+            array if array.dtype.name in dtypes.NAMES else array.astype(complex if array.dtype.kind == "c" else float)
+        )
+        yield name, InMemory(numbers.reshape(()) if array.size == 1 else numbers)  # writers differ on `1` and `[1]`
+    elif not array.dtype.names:
+        yield name, " ".join(map(as_text, array.reshape(-1).tolist()))
+
+
+def _attributes(path: str, item: Any, left_out: dict[str, str]) -> Iterator[tuple[str, Dense | str]]:
+    for key in item.attrs:
+        name = f"{path}:{as_text(key)}"
+        try:
+            value = item.attrs[key]
+        except (OSError, TypeError):
+            left_out[name] = not_compared(name, "is an attribute of a type that h5py cannot read")
+        else:
+            yield from attribute(name, value)
 
 
 def _refuse_netcdf_meaning(name: str, dataset: Any) -> None:
@@ -121,21 +153,32 @@ def read(request: ReadRequest, as_netcdf: bool = False) -> Value:
         return _entry(h5py, name, dataset, fields, storage, request.dtype)
 
     loaders: dict[str, Callable[[], Entry]] = {}
-    texts = []
+    texts: dict[str, LazyText] = {}
+    others: list[str] = []
+    left_out: dict[str, str] = {}
     try:
-        for path, item in _walk(h5py, h5py.File(request.path, "r")):
+        file = h5py.File(request.path, "r")
+        attributes = dict(_attributes("", file, left_out))
+        for path, item in _walk(h5py, file):
             if item is None:
                 loaders[path] = partial(_unreadable, path, "is a link that leads nowhere")
-            elif not isinstance(item, h5py.Dataset) or item.shape is None:
-                texts.append(path)
+                continue
+            attributes.update(_attributes(path, item, left_out))
+            if isinstance(item, h5py.Group):
+                continue
+            if not isinstance(item, h5py.Dataset) or item.shape is None:
+                others.append(path)
             else:
                 for fields, storage in _members(item.dtype):
                     name = "/".join((path, *fields))
-                    if _is_text(h5py, storage):
-                        texts.append(name)
+                    if h5py.check_string_dtype(storage.base):
+                        texts[name] = LazyText(partial(_text, request.path, item, fields))
+                    elif h5py.check_ref_dtype(storage.base):
+                        others.append(name)
                     else:
                         loaders[name] = partial(load, name, item, fields, storage)
     except (OSError, RuntimeError, KeyError, ValueError, TypeError) as error:
         raise VerifierError(f"the file is cut short, or is not HDF5 ({error}).") from None
-    request.note_left_out("entries that hold no numbers", texts)
-    return Bundle({name: loaders[name] for name in sorted(loaders, key=natural_order)}, ordered=False)
+    request.note_left_out("entries that hold no numbers", [*texts, *others])
+    in_order = {name: loaders[name] for name in sorted(loaders, key=natural_order)}
+    return Bundle(in_order, ordered=False, remainder=Remainder(left_out, texts, attributes=attributes))

@@ -1,7 +1,7 @@
 """JSON and JSON Lines: nested lists, records, series, and the layouts of Megatron-LM and Transformers."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -125,7 +125,7 @@ class Document:
         self.request = request
         self.loaders: list[tuple[str, Callable[[], Entry]]] = []
         self.left_out: dict[str, str] = {}
-        self.texts: dict[str, Any] = {}
+        self.texts: dict[str, Sequence[str]] = {}
         self.words: list[str] = []  # the names of the texts that are no table's columns
         self.has_table = False
 
@@ -182,7 +182,7 @@ class Document:
 
     def value(self) -> Value:
         loaders = without_repeats(self.loaders)
-        remainder = Remainder(self.left_out, self.texts if self.texts or self.has_table else None)
+        remainder = Remainder(self.left_out, self.texts if self.texts or self.has_table else None, is_table=True)
         if list(loaders) == [""]:
             return with_traits(loaders[""](), remainder=remainder)
         return Bundle(loaders, folds_case=True, remainder=remainder)

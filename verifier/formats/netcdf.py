@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from verifier.arrays import dtypes
-from verifier.arrays.traits import Remainder
+from verifier.arrays import dtypes, exact
+from verifier.arrays.traits import EarlyEnd, Remainder
 from verifier.arrays.values import READ_BLOCK, Bundle, Dense, Value, flat_pieces, ranges
 from verifier.formats import detect, hdf5
 from verifier.formats.request import ReadRequest
@@ -48,7 +48,11 @@ class Variable(Dense):
 
     def read(self, start: int, stop: int) -> np.ndarray:
         block = self.masked.read(start, stop).astype(self.storage)
-        return np.ma.filled(block, np.nan) if np.ma.is_masked(block) else np.ma.getdata(block)
+        return (
+            np.ma.filled(block, np.nan if self.storage.kind == "f" else 0)
+            if np.ma.is_masked(block)
+            else np.ma.getdata(block)
+        )
 
 
 class Missing(Dense):
@@ -60,30 +64,43 @@ class Missing(Dense):
         return np.ma.getmaskarray(self.masked.read(start, stop))
 
 
-def _marks_with_nan(variable: Any) -> bool:
-    """xarray does, unless it is told otherwise."""
-    marks = (
-        np.asarray(variable.getncattr(key)) for key in ("_FillValue", "missing_value") if key in variable.ncattrs()
-    )
-    return any(mark.dtype.kind == "f" and np.isnan(mark).any() for mark in marks)
+def _marks(variable: Any) -> np.ndarray:
+    """The numbers that it declares to stand for a missing value. xarray's is NaN, unless it is told otherwise."""
+    given = (np.ravel(variable.getncattr(key)) for key in ("_FillValue", "missing_value") if key in variable.ncattrs())
+    return np.concatenate([np.empty(0), *(mark for mark in given if mark.dtype.kind in "iuf")])
+
+
+def _count_missing(masked: _Masked) -> tuple[int, int]:
+    """All of them, and those that hold no mark: the library also masks what is unwritten, or out of the valid range."""
+    marks, count, unmarked = _marks(masked.variable), 0, 0
+    for where in ranges(0, masked.size, READ_BLOCK):
+        block = masked.read(where.start, where.stop)
+        stored = np.ma.getdata(block)[np.ma.getmaskarray(block)]
+        count += stored.size
+        unmarked += int(np.count_nonzero(~np.isin(stored, marks) & (stored == stored)))
+    return count, unmarked
 
 
 def _entry(request: ReadRequest, name: str, variable: Any, field: str | None) -> Dense:
     masked = _Masked(request.path, variable, field)
     dtype = masked.read(0, 1).dtype.newbyteorder("=")
     missing = Missing(masked)
-    count = sum(int(missing[where].sum()) for where in ranges(0, masked.size, READ_BLOCK))
+    count, unmarked = _count_missing(masked)
     values = Variable(masked, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
+    if count and dtype.kind != "f":
+        values = values.with_traits(was_whole=True, excess=exact.excess_of(Variable(masked, dtype)))
     if not count or request.blanks == "nan":
         return values
     has = f"`{name}` has {counted(count, 'missing value')}"
     request.notes.append(f"{request.path.name}: {has}")
     left_out = {}
-    if not request.blanks and _marks_with_nan(variable):
+    if not request.blanks and np.isnan(_marks(variable)).any():
         left_out[name] = (
             f"{has}, which NaN marks, so a NaN that was computed is one too. Set `blanks` to `nan` or `skip`."
         )
-    return values.with_traits(missing=missing, was_whole=dtype.kind != "f", remainder=Remainder(left_out))
+    sign = f"`{name}` has {counted(unmarked, 'value')} never written, or outside its valid range"
+    end = EarlyEnd(sign, False, "Set `blanks` to `nan` or `skip`.") if unmarked and not request.blanks else None
+    return values.with_traits(missing=missing, remainder=Remainder(left_out, early_end=end))
 
 
 def _ragged(name: str) -> Dense:
@@ -94,6 +111,20 @@ def _variables(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     yield from ((prefix + name, variable) for name, variable in group.variables.items())
     for name, inner in group.groups.items():
         yield from _variables(inner, f"{prefix}{name}/")
+
+
+def _attributes(group: Any, path: str = "") -> Iterator[tuple[str, Dense | str]]:
+    """But for those on how the values are stored, which the library has applied."""
+    prefix = f"{path}/" if path else ""
+    for owner, item in ((path, group), *((prefix + name, variable) for name, variable in group.variables.items())):
+        for key in item.ncattrs():
+            if item is group or key not in ("scale_factor", "add_offset", "valid_range", "valid_min", "valid_max"):
+                try:
+                    yield from hdf5.attribute(f"{owner}:{key}", item.getncattr(key))
+                except KeyError:
+                    yield f"{owner}:{key}", "(of a type that netCDF4 cannot read)"
+    for name, inner in group.groups.items():
+        yield from _attributes(inner, prefix + name)
 
 
 def _text_of(variable: Any) -> list[str]:
@@ -136,14 +167,12 @@ def _through_its_library(request: ReadRequest) -> Bundle:
             for field in variable.dtype.names or [None]:
                 entry = f"{name}/{field}" if field else name
                 loaders[entry] = partial(_entry, request, entry, variable, field)
-        if "units" in variable.ncattrs():
-            texts[f"{name}:units"] = [str(variable.getncattr("units"))]
     left_out = {
         f"(unsupported {i})": f"netCDF4 did not read all of {request.path.name} ({warning.message})."
         for i, warning in enumerate(skipped, 1)
         if warning.category is UserWarning
     }
-    return Bundle(loaders, remainder=Remainder(left_out, texts))
+    return Bundle(loaders, remainder=Remainder(left_out, texts, attributes=dict(_attributes(dataset))))
 
 
 def read(request: ReadRequest) -> Value:

@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from verifier.arrays import dtypes
+from verifier.arrays.traits import LazyText, Remainder
 from verifier.arrays.values import Bundle, Dense, InMemory, Shape, Value
 from verifier.formats.request import DROP_IT, ReadRequest
 from verifier.formats.stored import ensure_present, stored
@@ -94,7 +95,8 @@ def columns(records: np.ndarray, request: ReadRequest) -> Bundle:
     fields = dict(_fields(records))
     texts = [name for name, array in fields.items() if array.dtype.kind in "USM"]
     request.note_left_out("fields that hold text or dates", texts)
-    return Bundle({name: partial(_field, name, array) for name, array in fields.items() if name not in texts})
+    loaders = {name: partial(_field, name, array) for name, array in fields.items() if name not in texts}
+    return Bundle(loaders, remainder=Remainder(texts={name: LazyText(fields[name].view) for name in texts}))
 
 
 def read(request: ReadRequest) -> Value:

@@ -10,10 +10,10 @@ from typing import IO
 import numpy as np
 
 from verifier.arrays import sparse
-from verifier.arrays.traits import Remainder, not_compared
+from verifier.arrays.traits import LazyText, Remainder, not_compared
 from verifier.arrays.values import READ_BLOCK, Bundle, Dense, InMemory, Sparse, Value, ranges
 from verifier.formats.npy import Header, read_header
-from verifier.formats.request import ReadRequest
+from verifier.formats.request import ReadRequest, naming
 from verifier.formats.stored import ensure_present, stored
 from verifier.model.errors import VerifierError, import_extra
 from verifier.system.machine import ensure_fits
@@ -54,6 +54,15 @@ def _entry(request: ReadRequest, member: zipfile.ZipInfo, header: Header) -> Den
     except VerifierError as error:
         error.in_entry(name)
         raise
+
+
+def _text(request: ReadRequest, member: zipfile.ZipInfo) -> np.ndarray:
+    with naming(request.path), zipfile.ZipFile(request.path) as archive, archive.open(member) as file:
+        ensure_fits(member.file_size * 4, "an array of text")
+        try:
+            return np.lib.format.read_array(file)
+        except ValueError as error:
+            raise VerifierError(f"`{member.filename}` is damaged ({error}).", hint="Write it again.") from None
 
 
 def _sparse(
@@ -102,4 +111,6 @@ def read(request: ReadRequest) -> Value:
         # `dtype` names the untyped entries, and says nothing of the others.
         request.recorded_dtypes, request.dtype = dict.fromkeys(members, request.dtype), None
     loaders = {name: partial(_entry, request, *found) for name, found in members.items() if not found[1].holds_text}
-    return Bundle(loaders, remainder=Remainder({name: not_compared(name, "is no npy file") for name in others}))
+    left_out = {name: not_compared(name, "is no npy file") for name in others}
+    words = {name: LazyText(partial(_text, request, members[name][0])) for name in texts}
+    return Bundle(loaders, remainder=Remainder(left_out, words))

@@ -4,21 +4,22 @@ import contextlib
 import math
 import threading
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.arrays import dtypes, row_units
+from verifier.arrays import dtypes, exact, row_units
 from verifier.arrays.traits import Remainder, Rows
-from verifier.arrays.values import Bundle, Dense, Entry, Series, Shape
+from verifier.arrays.values import Bundle, Dense, Entry, Mapped, Series, Shape
 from verifier.formats.request import ReadRequest
 from verifier.formats.tables import column_units
-from verifier.formats.tables.columns import column_for
+from verifier.formats.tables.columns import column_for, remainder_of
 from verifier.model.errors import VerifierError, import_extra
 from verifier.model.wording import counted, shown
 
@@ -35,7 +36,8 @@ class RowGroup(NamedTuple):
 
     values: np.ndarray  # zero where missing
     missing: np.ndarray
-    row_shape: Shape  # of a column of lists
+    row_shape: Shape  # of a column of lists or tensors
+    excess: np.ndarray | None = None  # of decimals
 
 
 class File:
@@ -43,7 +45,8 @@ class File:
         self.arrow, self.compute = (import_extra(name, "A Parquet file") for name in ("pyarrow", "pyarrow.compute"))
         self.request, self.lock = request, threading.Lock()
         with self._reading():
-            self.file = import_extra("pyarrow.parquet", "A Parquet file").ParquetFile(request.path)
+            parquet = import_extra("pyarrow.parquet", "A Parquet file")
+            self.file = parquet.ParquetFile(request.path, page_checksum_verification=True)
             self.types = dict(self._leaves(self.file.schema_arrow, ()))
         rows = {i: self.file.metadata.row_group(i).num_rows for i in range(self.file.num_row_groups)}
         self.groups, self.rows = [i for i in rows if rows[i]], [count for count in rows.values() if count]
@@ -55,7 +58,7 @@ class File:
             with self.lock:
                 yield
         except (self.arrow.ArrowException, OSError, OverflowError, UnicodeError) as error:
-            problem = f"the file is cut short, or is not Parquet ({error})."
+            problem = f"the file is cut short or damaged, or is not Parquet ({error})."
             raise VerifierError(problem).in_file(shown(self.request.path)) from None
 
     def _leaves(self, fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -74,6 +77,8 @@ class File:
 
     def holds(self, kind: Any) -> Content:
         types = self.arrow.types
+        if isinstance(kind, self.arrow.BaseExtensionType):
+            return self.holds(kind.storage_type)
         if types.is_dictionary(kind) or self._is_list(kind):
             return self.holds(kind.value_type)
         numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_duration)
@@ -110,66 +115,85 @@ class File:
 
     def _group(self, column: tuple[str, ...], group: int) -> RowGroup:
         array, row_shape = self._array(column, group), list[int]()
+        kind = array.type
+        array = array.storage if isinstance(kind, self.arrow.BaseExtensionType) else array
         while self._is_list(array.type):
             lengths = self.compute.list_value_length(array).unique().to_pylist()
             if len(lengths) > 1 or None in lengths:
                 raise VerifierError("its lists differ in length, so they are no array.", hint="Drop it with `keys`.")
             array, row_shape = array.flatten(), [*row_shape, *lengths]
-        if self.arrow.types.is_decimal(array.type):
-            array = array.cast("float64")
-        elif self.arrow.types.is_duration(array.type):
+        if self.arrow.types.is_duration(array.type):
             array = array.cast("int64")
         if len(array) != self.rows[self.groups.index(group)] * math.prod(row_shape):
             raise VerifierError("a column is not as long as the file says.", hint="Write it again.")
         missing = array.is_null().to_numpy(zero_copy_only=False)
-        present = array.drop_null().to_numpy(zero_copy_only=False)
-        values = np.zeros(len(array), present.dtype)
-        values[~missing] = present
-        return RowGroup(values, missing, tuple(row_shape))
+        if self.arrow.types.is_decimal(array.type):
+            values, excess = exact.split(array.to_pylist())
+        else:
+            present = array.drop_null().to_numpy(zero_copy_only=False)
+            values, excess = np.zeros(len(array), present.dtype), None
+            values[~missing] = present
+        if not isinstance(kind, self.arrow.FixedShapeTensorType):
+            return RowGroup(values, missing, tuple(row_shape), excess)
+        # `shape` is as stored, and `permutation` gives the order in which the axes are meant.
+        axes = [0, *(axis + 1 for axis in kind.permutation or range(len(kind.shape)))]
+        meant = np.arange(len(array)).reshape(-1, *kind.shape).transpose(axes)
+        at = meant.reshape(-1)
+        return RowGroup(values[at], missing[at], meant.shape[1:], None if excess is None else excess[at])
 
 
 class ParquetColumn(Dense):
-    """The values of a column, or where they are missing."""
+    """One array of each of a column's row groups, end to end."""
 
-    def __init__(self, file: File, column: tuple[str, ...], shape: Shape, dtype: np.dtype, marks: bool = False) -> None:
-        super().__init__(shape, dtypes.from_numpy(dtype))
-        self.file, self.column, self.storage, self.marks = file, column, dtype, marks
+    def __init__(
+        self, file: File, column: tuple[str, ...], shape: Shape, dtype: str, part: Callable[[RowGroup], Any]
+    ) -> None:
+        super().__init__(shape, dtype)
+        self.file, self.column, self.part = file, column, part
         self.starts = [0, *accumulate(count * (self.size // shape[0]) for count in file.rows)]
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        pieces = [np.empty(0, self.storage)]
+        pieces = [np.empty(0, dtypes.to_numpy(self.dtype))]
         while start < stop:
             i = bisect_right(self.starts, start) - 1
             group = self.file.group(self.column, self.file.groups[i])
-            part = slice(start - self.starts[i], stop - self.starts[i])
-            pieces.append(group.missing[part] if self.marks else group.values[part].astype(self.storage))
-            if not self.marks and group.missing[part].any():
-                pieces[-1][group.missing[part]] = np.nan
+            pieces.append(self.part(group)[start - self.starts[i] : stop - self.starts[i]])
             start += len(pieces[-1])
         return np.concatenate(pieces)
 
 
+def _with_nan(widens: bool, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    return np.where(missing, np.nan, values.astype(np.float64) if widens else values)
+
+
 def _values(file: File, column: tuple[str, ...]) -> Dense:
     request, name = file.request, "/".join(column)
-    count, forms = 0, set()
+    count, forms, is_decimal = 0, set(), False
     for group in map(partial(file.group, column), file.groups):
         count += int(group.missing.sum())
         forms.add((group.row_shape, group.values.dtype))
+        is_decimal = group.excess is not None
     if len(forms) > 1:
         raise VerifierError("its lists differ in length, so they are no array.", hint="Drop it with `keys`.")
     row_shape, dtype = forms.pop()
     shape = (sum(file.rows), *row_shape)
-    values = ParquetColumn(file, column, shape, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
+    values: Dense = ParquetColumn(file, column, shape, dtypes.from_numpy(dtype), attrgetter("values"))
+    missing = ParquetColumn(file, column, shape, "bool", attrgetter("missing"))
+    excess: Dense | None = ParquetColumn(file, column, shape, "float64", attrgetter("excess")) if is_decimal else None
+    if count:
+        is_whole, excess = dtype.kind != "f", excess or exact.excess_of(values)
+        with_nan = Mapped("float64" if is_whole else values.dtype, partial(_with_nan, is_whole), values, missing)
+        values = with_nan.with_traits(was_whole=is_whole)
+    values = values.with_traits(excess=excess)
     if not count or request.blanks == "nan":
         return values
     request.notes.append(f"{request.path.name}: `{name}` has {counted(count, 'missing value')}")
     left_out = {}
-    if dtype.kind == "f" and not request.blanks and file.file.schema_arrow.pandas_metadata:
+    if dtype.kind == "f" and not is_decimal and not request.blanks and file.file.schema_arrow.pandas_metadata:
         left_out[name] = (
             f"`{name}` has {counted(count, 'null')}, and pandas writes NaN so. Set `blanks` to `nan` or `skip`."
         )
-    missing = ParquetColumn(file, column, shape, np.dtype(bool), marks=True)
-    return values.with_traits(missing=missing, was_whole=dtype.kind != "f", remainder=Remainder(left_out))
+    return values.with_traits(missing=missing, remainder=Remainder(left_out))
 
 
 def _in_its_unit(file: File, column: tuple[str, ...], values: Dense, texts: dict[str, np.ndarray]) -> Dense:
@@ -235,4 +259,4 @@ def read(request: ReadRequest) -> Bundle:
     }
     order = slice(None) if labels is None else np.argsort(labels, kind="stable")
     texts = {name: own[order].tolist() for name, own in cells.items() if not column_units.is_unit_column(name)}
-    return Bundle(loaders, folds_case=True, remainder=Remainder(left_out, texts))
+    return Bundle(loaders, folds_case=True, remainder=Remainder(left_out) | remainder_of(texts))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from verifier.arrays import convert
+from verifier.arrays.traits import Remainder, as_text
 from verifier.arrays.values import Bundle, Value
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError, import_extra
@@ -56,4 +57,5 @@ def read(request: ReadRequest) -> Value:
     texts = [name for name, leaf in leaves.items() if leaf is not None and not _is_numeric(leaf)]
     request.note_left_out("entries that hold no numbers", texts)
     loaders = {name: partial(convert.to_entry, leaf) for name, leaf in leaves.items() if _is_numeric(leaf)}
-    return Bundle(loaders, remainder=convert.none_items(leaves))
+    words = {name: [as_text(leaves[name])] for name in texts if isinstance(leaves[name], str | bytes)}
+    return Bundle(loaders, remainder=convert.none_items(leaves) | Remainder(texts=words))

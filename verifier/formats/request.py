@@ -1,7 +1,11 @@
-"""A file to read, and what the spec says about it."""
+"""A file to read, what the spec says about it, and errors that name it."""
 
+import contextlib
 import math
-from collections.abc import Mapping
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +16,7 @@ from verifier.arrays.rounding import store
 from verifier.arrays.values import Dense, Entry, InMemory, Shape, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.sources import RawArray
-from verifier.model.wording import listing
+from verifier.model.wording import listing, shown, suggestion
 
 DROP_IT = "To leave it out, drop it with `keys`."  # for an entry that holds numbers and cannot be read
 
@@ -69,3 +73,26 @@ class ReadRequest:
             **vars(values.traits) | {"text": False, "half_units": None}
         )
         return rounded if isinstance(entry, Dense) else replace(entry, values=rounded)
+
+
+class MissingFile(VerifierError):
+    """The path leads nowhere."""
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong while it is read."""
+    try:
+        yield
+    except VerifierError as error:
+        error.in_file(shown(path))
+        raise
+    except FileNotFoundError:
+        siblings = os.listdir(path.parent) if path.parent.is_dir() else []
+        hint = suggestion(path.name, siblings) or "Paths are relative to the spec that holds them."
+        raise MissingFile("no such file.", hint=hint).in_file(shown(path)) from None
+    except (EOFError, UnicodeDecodeError, zlib.error, zipfile.BadZipFile) as error:
+        problem = f"the file is cut short or damaged ({error})."
+        raise VerifierError(problem, hint="Write it again.").in_file(shown(path)) from None
+    except OSError as error:
+        raise VerifierError(f"cannot be read: {error.strerror or error}.").in_file(shown(path)) from None

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from verifier.model.wording import clipped
+from verifier.model.wording import ESCAPES, clipped
 from verifier.system.allocator import keep_freed_blocks
 from verifier.system.files import open_text, whole_lines
 
 CHUNK = 1 << 19  # characters; larger ones fall out of the cache
-ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
-TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": ""}
+TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\ufeff": "", "\0": "", "\x1a": ""}
 XVG_DIRECTIVE = re.compile(r"^[ \t]*@.*", re.MULTILINE)
 _LOWER_CASE_BIT = 0x20
 
@@ -86,13 +85,9 @@ class Chunk:
         return letters.view(f"S{len(columns)}").reshape(-1)
 
 
-def _cleaned(text: str) -> str:
-    if "\x1b" in text:
-        text = ESCAPES.sub("", text)
-    if "\0" in text:
-        text = text.replace("\0", "")
-    if not text.isascii():
-        for typeset, plain in TYPOGRAPHY.items():
+def without_typography(text: str) -> str:
+    for typeset, plain in TYPOGRAPHY.items():
+        if typeset in text:  # far quicker than a `replace` that finds nothing
             text = text.replace(typeset, plain)
     return text
 
@@ -101,10 +96,9 @@ def chunks(path: Path, keep_stray_bytes: bool = False) -> Iterator[Chunk]:
     """Bytes that are not UTF-8 all read as one character, unless they are kept, as surrogates."""
     line, is_xvg = 1, path.name.lower().removesuffix(".gz").endswith(".xvg")
     keep_freed_blocks()
-    with open_text(path) as file:
-        if keep_stray_bytes and file.encoding != "utf-16":  # type: ignore[attr-defined]
-            file.reconfigure(errors="surrogateescape")  # type: ignore[attr-defined]
-        for text in map(_cleaned, whole_lines(file, CHUNK)):
+    with open_text(path, "surrogateescape" if keep_stray_bytes else "replace") as file:
+        for text in whole_lines(file, CHUNK):
+            text = without_typography(ESCAPES.sub("", text) if "\x1b" in text else text)
             chunk = Chunk(XVG_DIRECTIVE.sub("", text) if is_xvg else text, line)
             yield chunk
             line += len(chunk)

@@ -13,21 +13,22 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, reduce
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from verifier.arrays import grammar
-from verifier.arrays.text_numbers import as_printed
+from verifier.arrays.text_numbers import Digits, Precision
 from verifier.arrays.traits import Remainder, Traits
 from verifier.arrays.values import Computed, Dense, Shape
-from verifier.formats import naming, stream
-from verifier.formats.request import ReadRequest
+from verifier.formats import stream
+from verifier.formats.request import ReadRequest, naming
 from verifier.formats.window import Window
 from verifier.model.errors import VerifierError
+from verifier.system.files import is_binary
 
 A_NUMBER = "\0"  # stands among the words for each number
 _IGNORED = "\x01"  # stands for each character that `ignore` leaves out, so that the others keep their places
@@ -37,6 +38,7 @@ _NUMBER = re.compile(
     rf"(?=[-+.0-9nNiI∞])((?:[-+]|(?<!\w)(?<![^.]\.)(?!(?<=\.)\.))(?![0-9]{{16,}}(?![0-9.eEdD]))"
     rf"(?:{grammar.UNSIGNED}|{grammar.UNSIGNED_NON_FINITE}(?=[mnu]?s\b|(?!\w))))"
 )
+WIDEST_FIELD = 26  # characters: float64 in full
 _UNDER_A_HALF = 0.4999
 _WORD = re.compile(r"\S+")
 
@@ -83,11 +85,32 @@ class Piece:
                 yield from ((at + word.start(), at + word.end()) for word in words)
             at += len(part)
 
+    def failed_number(self) -> tuple[int, str] | None:
+        """The first line with a word such as `nanK` or `*****`, and that word."""
+        if not any(sign in self.kept for sign in ("***", ".#", "nan", "NaN", "NAN", "inf", "Inf", "INF")):
+            return None
+        lines = self.kept.replace(_IGNORED, " ").split("\n")
+        rest = _NUMBER.sub(" 0 ", self.kept).split("\n")  # `nanms` is a number, which a tolerance judges
+        for row, line in enumerate(lines):
+            word = grammar.failed_number_in(line) or _stars_among_rows(lines, row)
+            if word and (word[0].isdigit() or word in rest[row]):
+                return self.chunk.first_line + row, word
+        return None
+
     def token_at(self, start: int, stop: int) -> Token:
         row = self.chunk.row_at(start)
         offset = int(self.chunk.starts[row])
         line = self.chunk.line(row).encode(errors="replace").decode()  # a stray byte shows as `?`
         return Token(self.chunk.first_line + row, line, start - offset, stop - offset)
+
+
+def _stars_among_rows(lines: list[str], row: int) -> str | None:
+    """A line of stars alone is a rule, unless it is no wider than a number and stands beside a row of numbers."""
+    runs = lines[row].split() if "***" in lines[row] else []
+    if not runs or any(run.strip("*") or len(run) > WIDEST_FIELD for run in runs):
+        return None
+    beside = (line.split() for line in (*lines[max(row - 1, 0) : row], *lines[row + 1 : row + 2]))
+    return runs[0] if any(len(cells) == len(runs) and all(map(grammar.number_in, cells)) for cells in beside) else None
 
 
 def _values(numbers: list[str]) -> np.ndarray:
@@ -97,12 +120,15 @@ def _values(numbers: list[str]) -> np.ndarray:
         return np.fromiter(map(float, map(grammar.token_of, numbers)), np.float64, len(numbers))
 
 
-def _half_units(numbers: list[str]) -> np.ndarray:
-    printed = as_printed(np.empty(len(numbers)), lambda: list(map(grammar.token_of, numbers)))
-    assert printed.traits.half_units is not None
-    halves = printed.traits.half_units.whole()
-    # Two whole numbers are most often counts, and `errors: 1` is not `errors: 0` rounded another way.
-    return np.where([number.lstrip("+-").isdigit() for number in numbers], _UNDER_A_HALF, halves)
+def _digits(numbers: list[str]) -> Digits:
+    return Digits.of([grammar.token_of(number).encode() for number in numbers])
+
+
+def _half_units(digits: Digits, precision: Precision) -> np.ndarray:
+    # Two whole numbers are most often counts, and `errors: 11` is not `errors: 10` rounded another way.
+    return np.minimum(
+        digits.half_units(precision), np.where(digits.is_bare & (digits.place == 0), _UNDER_A_HALF, np.inf)
+    )
 
 
 class _Spooled(Dense):
@@ -174,6 +200,8 @@ class Text(Dense):
     def pieces(self, window: Window | None = None) -> Iterator[Piece]:
         window = window or self._window()
         with naming(self.path):
+            if is_binary(self.path):
+                raise VerifierError("it has NUL bytes, so it is a binary file.", hint="Read it in its own format.")
             for chunk in stream.chunks(self.path, keep_stray_bytes=True):
                 yield Piece(chunk, self._kept(chunk, window))
             window.ensure_started()
@@ -182,9 +210,16 @@ class Text(Dense):
     def scan(self) -> Contents:
         digest, numbers_before, words, window = hashlib.sha256(), [0], 0, self._window()
 
+        left_out: dict[str, str] = {}
+
         def blocks() -> Iterator[np.ndarray]:
             nonlocal words
             for piece in self.pieces(window):
+                if not left_out and (failed := piece.failed_number()):
+                    left_out[f"line {failed[0]}"] = (
+                        f"line {failed[0]} of {self.path.name} has `{failed[1]}`, which looks like a number that "
+                        "could not be computed or printed. If it is none, leave it out with `ignore`."
+                    )
                 numbers = piece.numbers
                 digest.update(" ".join([*piece.words, ""]).encode(errors="surrogateescape"))
                 numbers_before.append(numbers_before[-1] + len(numbers))
@@ -192,7 +227,7 @@ class Text(Dense):
                 yield _values(numbers)
 
         numbers = _Spooled(blocks())
-        return Contents(numbers, numbers_before, words, digest.digest(), window.left_open())
+        return Contents(numbers, numbers_before, words, digest.digest(), left_out | window.left_open())
 
     @cached_property
     def size(self) -> int:  # type: ignore[override]
@@ -204,7 +239,8 @@ class Text(Dense):
 
     @cached_property
     def _printed_precision(self) -> Dense:
-        return _Spooled(_half_units(piece.numbers) for piece in self.pieces())
+        precision = reduce(Precision.joined, (_digits(piece.numbers).precision for piece in self.pieces()), Precision())
+        return _Spooled(_half_units(_digits(piece.numbers), precision) for piece in self.pieces())
 
     @cached_property
     def _traits(self) -> Traits:  # type: ignore[override]
@@ -245,6 +281,45 @@ class Text(Dense):
 
 def _blanked(match: re.Match[str]) -> str:
     return _IGNORED * len(match[0])
+
+
+class Difference(NamedTuple):
+    actual: Token | None  # None where that text has ended
+    expected: Token | None
+    numbers_before: int
+
+
+class _Cursor:
+    def __init__(self, text: Text) -> None:
+        self.pieces = text.pieces()
+        self.piece: Piece | None = None
+        self.at = 0  # among the piece's words
+
+    def ahead(self) -> list[str]:
+        """The next words, and none only at the end."""
+        while self.piece is None or self.at == len(self.piece.words):
+            self.piece, self.at = next(self.pieces, None), 0
+            if self.piece is None:
+                return []
+        return self.piece.words[self.at :]
+
+    def token(self) -> Token | None:
+        return self.piece.token_at(*next(islice(self.piece.spans(), self.at, None))) if self.piece else None
+
+
+def first_difference(actual: Text, expected: Text) -> Difference | None:
+    if actual.scan.digest == expected.scan.digest:
+        return None
+    cursors, numbers = (_Cursor(actual), _Cursor(expected)), 0
+    while True:
+        ours, theirs = (cursor.ahead() for cursor in cursors)
+        shared = min(len(ours), len(theirs))
+        alike = shared if ours[:shared] == theirs[:shared] else next(i for i in range(shared) if ours[i] != theirs[i])
+        if not alike:
+            return Difference(cursors[0].token(), cursors[1].token(), numbers)
+        numbers += ours[:alike].count(A_NUMBER)
+        for cursor in cursors:
+            cursor.at += alike
 
 
 def read(request: ReadRequest) -> Text:

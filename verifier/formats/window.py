@@ -58,4 +58,5 @@ class Window:
         """For a `Remainder`: a log that lacks the text in `until` may have been cut short."""
         if not self.until or self.stop_line is not None:
             return {}
-        return {"until": f"no line holds `{self.until}`, the text in `until`, so the end of the run may be missing."}
+        problem = f"no line holds `{self.until}`, so the end of the run may be missing."
+        return {"until": f"{problem} If the log is whole, correct or remove `until`."}

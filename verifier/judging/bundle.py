@@ -7,17 +7,18 @@ from verifier.arrays.values import Bundle
 from verifier.judging.combine import combine
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands, decide
-from verifier.model.findings import Finding, Kind, Level, unchecked
+from verifier.model.findings import DOUBTS, Acceptance, Finding, Kind, Level, unchecked
 from verifier.model.result import Entry, Status
 from verifier.model.wording import counted, listing
 
 MOST_CAUSES = 2
 MOST_MISSING = 1000  # rows for each side; the message counts them all
-MOST_WARNINGS = 5  # of one kind, with different texts
+MOST_ALIKE = 5  # of one kind, with different texts
+_BY_VALUES = Demands(compares=False, accept=tuple(map(Acceptance, DOUBTS)))
 
 
 def _row(key: str, part: Judgement) -> Entry:
-    status = decide(part, Demands(compares=False)).status
+    status = decide(part, _BY_VALUES).status
     return Entry(key, status, part.compared, part.mismatches, part.max_abs_error, part.tolerance_used)
 
 
@@ -41,18 +42,18 @@ def _causes(parts: dict[str, Judgement], first: str) -> list[Finding]:
     return (found + [replace(cause, text=f"in {first}, {cause.text}") for cause in own])[:MOST_CAUSES]
 
 
-def _warnings(parts: dict[str, Judgement], kind: Kind) -> list[Finding]:
-    """Entries with the same warning share one."""
+def _shared(parts: dict[str, Judgement], kind: Kind, level: Level) -> list[Finding]:
+    """Entries with the same finding share one."""
     holders: dict[str, list[str]] = {}
     for key, part in parts.items():
         for finding in part.findings:
-            if finding.kind is kind and finding.level is Level.WARNING:
+            if finding.kind is kind and finding.level is level:
                 holders.setdefault(finding.text, []).append(key)
     texts = [f"in {listing(keys, 5)}, {text}" for text, keys in holders.items()]
-    if len(texts) > MOST_WARNINGS:
-        rest = [key for keys in list(holders.values())[MOST_WARNINGS:] for key in keys]
-        texts[MOST_WARNINGS:] = [f"and the like in {listing(rest, 5)}."]
-    return [Finding(kind, text, Level.WARNING) for text in texts]
+    if len(texts) > MOST_ALIKE:
+        rest = [key for keys in list(holders.values())[MOST_ALIKE:] for key in keys]
+        texts[MOST_ALIKE:] = [f"and the like in {listing(rest, 5)}."]
+    return [Finding(kind, text, level) for text in texts]
 
 
 def across_entries(parts: dict[str, Judgement], show_all: bool) -> Judgement:
@@ -66,15 +67,12 @@ def across_entries(parts: dict[str, Judgement], show_all: bool) -> Judgement:
         whole.objection = f"{share}. `{failing[0]}`: {first.objection}"
         whole.findings = _causes(parts, failing[0])
         whole.would_pass = first.would_pass and f"{first.would_pass} (for {failing[0]})"
-    warned = (finding.kind for part in parts.values() for finding in part.findings if finding.level is Level.WARNING)
-    for kind in dict.fromkeys(warned):
-        if not (failing and kind is Kind.WEAK):
-            whole.findings += _warnings(parts, kind)
+    found = ((finding.kind, finding.level) for part in parts.values() for finding in part.findings)
+    for kind, level in dict.fromkeys(found):
+        if level is not Level.CAUSE and not (failing and (kind, level) == (Kind.WEAK, Level.WARNING)):
+            whole.findings += _shared(parts, kind, level)
     idle = [key for key, part in parts.items() if part.holds and not part.compared and not part.is_empty]
     if idle and whole.compared:
-        whole.findings.append(
-            unchecked(
-                f"nothing was compared in {listing(idle, 5)}: `where` selects nothing, or every value is missing."
-            )
-        )
+        why = "`where` selects nothing, or every value is missing"
+        whole.findings.append(unchecked(f"nothing was compared in {listing(idle, 5)}: {why}. Drop it with `keys`."))
     return whole

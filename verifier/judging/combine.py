@@ -85,7 +85,10 @@ def across_ranks(parts: list[Judgement], show_all: bool) -> Judgement:
     # A rank that gave None has no rule, and was excused by the spec.
     idle = [rank for rank, part in enumerate(parts) if part.rule and not part.compared and not part.is_empty]
     if idle and whole.compared:
-        whole.findings.append(unchecked(f"nothing was compared on rank {listing(idle)}: `where` selects nothing."))
+        advice = "Where a rank has nothing to compare, make `expected` None."
+        whole.findings.append(
+            unchecked(f"nothing was compared on rank {listing(idle)}: `where` selects nothing. {advice}")
+        )
     if objecting := [rank for rank, part in enumerate(parts) if part.objection]:
         others = f" (rank {listing(objecting[1:])} too)" if objecting[1:] else ""
         whole.objection = f"rank {objecting[0]}{others}: {parts[objecting[0]].objection}"

@@ -7,13 +7,13 @@ from typing import Any
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Dense
+from verifier.judging import remainders
 from verifier.judging.judgement import Judgement
-from verifier.judging.labels import name_of, unchecked_in_entries
+from verifier.model.wording import clipped
 from verifier.numerics.align import Unaligned
-from verifier.numerics.caveats import warnings_of
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
-from verifier.numerics.reasons import reasons_for
+from verifier.numerics.reasons import caveats_of, reasons_for
 from verifier.numerics.verdict import Verdict, decide
 
 
@@ -41,6 +41,14 @@ def only_value(pair: Pair) -> Any:
     return (values if dtypes.is_whole(pair.actual.dtype) else widen(values)).item()
 
 
+def _name_of(values: Dense, index: Sequence[int]) -> str:
+    """An element by its labels, such as `mass`. Empty where it has none."""
+    axes = values.traits.labels
+    if axes is None or len(axes) != len(index):
+        return ""
+    return ", ".join(f"`{clipped(str(labels[i]), 60)}`" for labels, i in zip(axes, index, strict=True))
+
+
 def _measured(verdict: Verdict) -> Judgement:
     pair, summary = verdict.pair, verdict.summary
     judgement = Judgement(
@@ -52,7 +60,7 @@ def _measured(verdict: Verdict) -> Judgement:
         tolerance_used=verdict.used,
         direction=verdict.criteria.direction,
         value=only_value(pair),
-        notes=pair.notes,
+        notes=list(pair.notes),
         is_empty=pair.is_empty,
     )
     if summary.compared:
@@ -75,7 +83,8 @@ def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Ju
         return unaligned(comparison, key, problem)
     verdict = decide(pair, criteria)
     judgement = _measured(verdict)
-    judgement.findings = unchecked_in_entries(pair.actual, pair.expected) + warnings_of(verdict)
+    remainders.add_of_entries(judgement, pair)
+    judgement.findings += caveats_of(verdict)
     if verdict.mismatches or not verdict.passed:
         from verifier.diagnose.explain import explain
 
@@ -86,7 +95,7 @@ def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Ju
         judgement.mismatches = told.mismatches + len(pair.strays)
         judgement.samples = (told.samples + pair.strays)[: telling.samples]
         judgement.worst, judgement.would_pass = told.worst, told.would_pass
-        if judgement.objection and told.worst and (labels := name_of(pair.expected, told.worst.index)):
+        if judgement.objection and told.worst and (labels := _name_of(pair.expected, told.worst.index)):
             judgement.objection += f"; worst at {labels}"
         judgement.findings[:0] = told.findings
         judgement.notes += told.notes

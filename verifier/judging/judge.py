@@ -2,18 +2,52 @@
 
 from collections.abc import Callable, Sequence
 
-from verifier.arrays.values import Bundle
+from verifier.arrays.values import Bundle, Dense
+from verifier.judging import remainders
 from verifier.judging.bundle import across_entries, with_missing
 from verifier.judging.combine import combine
-from verifier.judging.entry import Telling
+from verifier.judging.entry import Telling, judge_entry
 from verifier.judging.judgement import Judgement
-from verifier.judging.labels import unchecked_in_bundles
 from verifier.judging.text import judge_any_entry
 from verifier.model.errors import VerifierError
 from verifier.model.result import LIST_ALL_BELOW
+from verifier.model.tolerance import Tolerance
+from verifier.model.wording import listing
 from verifier.numerics.comparison import Comparison
 
 EntryJudge = Callable[[Comparison, str | None, Telling], Judgement]
+
+
+def _for_an_attribute(tolerance: Tolerance) -> Tolerance:
+    """The part that does not depend on the arrays' shapes, inputs or baseline. If that is no rule, `auto` applies."""
+    limits = {key: limit for key, limit in tolerance.limits.items() if key in ("atol", "rtol", "percent", "ulps")}
+    preset = tolerance.preset if tolerance.preset in ("auto", "exact", "gtest", "paddle", "xla") else None
+    return Tolerance(preset, limits, tolerance.eps, combine=tolerance.combine, nan=tolerance.nan)
+
+
+def _add_attributes(whole: Judgement, comparison: Comparison) -> None:
+    """They count among the values only where they differ, so that they never stand in for empty arrays."""
+    actual = remainders.attributes_of(comparison.actual, comparison.expected)
+    expected = remainders.attributes_of(comparison.expected, comparison.actual)
+    if actual is None or expected is None:
+        return
+    remainders.add_of_attributes(whole, actual, expected)
+    wrong: dict[str, Judgement] = {}
+    for name, theirs in expected.items():
+        if isinstance(ours := actual.get(name), Dense) and isinstance(theirs, Dense):
+            tolerance = _for_an_attribute(comparison.tolerance_for(name))
+            one = Comparison(Bundle.of({name: ours}), Bundle.of({name: theirs}), tolerance)
+            if not (part := judge_entry(one, name, Telling(samples=1, causes=False))).holds:
+                wrong[name] = part
+    for part in wrong.values():
+        whole.compared, whole.mismatches = whole.compared + part.compared, whole.mismatches + part.mismatches
+        whole.samples, whole.worst = whole.samples + part.samples, whole.worst or part.worst
+        whole.disagrees = whole.disagrees or part.disagrees
+    if wrong:
+        name, *others = wrong
+        more = f" (so do {listing(others, 5)})" if others else ""
+        reason = f"the attribute `{name}` differs{more}: {wrong[name].objection}"
+        whole.objection, whole.would_pass = "; ".join(filter(None, (whole.objection, reason))), ""
 
 
 def judge(
@@ -33,7 +67,8 @@ def judge(
         whole = combine([parts[None]], show_all)
     else:
         whole = across_entries({str(key): part for key, part in parts.items()}, show_all)
-    whole.findings += unchecked_in_bundles(comparison.actual, comparison.expected)
+    remainders.add_of_bundles(whole, comparison.actual, comparison.expected)
+    _add_attributes(whole, comparison)
     if problems:
         whole.object_to(*problems)
         whole.lines_up = False

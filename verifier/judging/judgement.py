@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from verifier.model.errors import Unavailable
-from verifier.model.findings import Finding, Level
+from verifier.model.findings import DOUBTS, Finding, Level
 from verifier.model.result import Details
 
 
@@ -44,8 +44,8 @@ class Judgement(Details):
 
     @property
     def holds(self) -> bool:
-        """Nothing speaks against it so far. It may still have compared nothing."""
-        return not (self.obstacle or self.objection or self.failures)
+        """Nothing speaks against it so far. It may still have compared nothing, or too little to pass."""
+        return not (self.obstacle or self.objection or any(found.kind not in DOUBTS for found in self.failures))
 
     def reword(self, change: Callable[[str], str]) -> None:
         if self.obstacle:

@@ -10,12 +10,11 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import Bundle, Dense, Entry, Series, Sparse, Value, stored_values
+from verifier.arrays.values import Bundle, Dense, Entry, Mapped, Series, Sparse, Value, stored_values
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, listing, number
 from verifier.numerics import align_rows
 from verifier.numerics.align import entry_of
-from verifier.numerics.views import Mapped
 
 ENDED_EARLY = "A run that died is not averaged. Mend or remove it, or cut all runs at one step with `step_range`."
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import READ_BLOCK, Dense, ranges
-from verifier.formats.folder_entries import Opaque
+from verifier.formats.folder import Opaque
 from verifier.formats.text import Text
 from verifier.judging.entry import Telling, judge_entry, unaligned
 from verifier.judging.intervals import Intervals, half_width
@@ -156,8 +156,8 @@ class NoisyJudge:
             judgement.would_pass = flow_yaml({"atol": rounded_up(survey.reach)} | one_sided)
         if not judgement.disagrees:
             # A pattern in differences that may be noise explains nothing.
-            warnings = [f for f in judgement.findings if f.level is Level.WARNING and f.kind is not Kind.WEAK]
-            judgement.findings = [self._inconclusive(survey), *warnings]
+            others = [f for f in judgement.findings if f.level is not Level.CAUSE and f.kind is not Kind.WEAK]
+            judgement.findings = [self._inconclusive(survey), *others]
         return judgement
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from verifier.judging.judgement import Judgement, Obstacle
 from verifier.model.case import Case
-from verifier.model.findings import Acceptance, Kind, Level, with_accepted
+from verifier.model.findings import DOUBTS, Acceptance, Kind, Level, with_accepted
 from verifier.model.result import CaseResult, Details, Status
 from verifier.model.settings import Settings
 from verifier.model.wording import counted, listing
@@ -49,18 +49,20 @@ def _stopped(obstacle: Obstacle, require: tuple[str, ...]) -> Outcome:
     return Outcome(Status.SKIPPED, obstacle.reason)
 
 
-def _kinds(judgement: Judgement, level: Level) -> str:
+def _kinds(judgement: Judgement, level: Level) -> list[Kind]:
     # An audit's survivors are already told in its objection.
     found = (finding.kind for finding in judgement.findings if finding.level is level)
-    return ", ".join(dict.fromkeys(kind for kind in found if kind is not Kind.SURVIVOR))
+    return list(dict.fromkeys(kind for kind in found if kind is not Kind.SURVIVOR))
 
 
 def _against_findings(judgement: Judgement, strict: bool) -> list[str]:
-    reasons = []
-    if failures := _kinds(judgement, Level.FAILURE):
-        reasons.append(f"the guard found: {failures}")
+    reasons, failures = [], _kinds(judgement, Level.FAILURE)
+    if faults := [kind for kind in failures if kind not in DOUBTS]:
+        reasons.append(f"the guard found: {listing(faults)}")
+    if doubts := [kind for kind in failures if kind in DOUBTS and kind is not Kind.WEAK]:  # its values say more
+        reasons.append(f"the check proves too little: {listing(doubts)}")
     if strict and (warnings := _kinds(judgement, Level.WARNING)):
-        reasons.append(f"`strict` allows no warning, and there is: {warnings}")
+        reasons.append(f"`strict` allows no warning, and there is: {listing(warnings)}")
     return reasons
 
 
@@ -100,7 +102,7 @@ def _on_its_merits(judgement: Judgement, demands: Demands) -> Outcome:
         return Outcome(Status.FAILED, "; ".join(filter(None, reasons)))
     if judgement.disagrees or not judgement.lines_up:  # a finding spoke for the values, and it was accepted
         return Outcome(Status.FAILED, "the values disagree, which `accept` never excuses")
-    accepted = _kinds(judgement, Level.ACCEPTED)
+    accepted = listing(_kinds(judgement, Level.ACCEPTED))
     return Outcome(Status.PASSED, _agreement(judgement) + (f"; accepted: {accepted}" if accepted else ""))
 
 

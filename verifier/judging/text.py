@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from verifier.arrays.values import READ_BLOCK, Bundle, Dense, Entry, Value, ranges
-from verifier.formats.folder_entries import Opaque
-from verifier.formats.text import Text, Token
-from verifier.formats.text_difference import Difference, first_difference
+from verifier.formats.folder import Opaque
+from verifier.formats.text import Difference, Text, Token, first_difference
 from verifier.judging.entry import Telling, judge_entry
 from verifier.judging.judgement import Judgement
 from verifier.model.errors import VerifierError
@@ -37,6 +36,10 @@ def _add_lines(judgement: Judgement, actual: Entry, expected: Entry) -> None:
     for sample in samples:
         sample.actual_line, sample.expected_line = (_excerpt(side.get(sample.index[0])) for side in (ours, theirs))
         sample.line = sample.actual_line.line if sample.actual_line else None
+    if judgement.objection:
+        from verifier.diagnose.texts import advise
+
+        advise(judgement)
 
 
 def _add_difference(judgement: Judgement, difference: Difference, key: str | None) -> None:
@@ -119,5 +122,6 @@ def judge_any_entry(comparison: Comparison, key: str | None, telling: Telling) -
     judgement = _ordinary(comparison, key, telling, actual, expected)
     _add_lines(judgement, actual, expected)
     if comparison.expected is not None and any(isinstance(s, Text) and s.scan.words for s in (actual, expected)):
-        judgement.findings.append(unchecked("the words were not compared, because only one side has `format: text`."))
+        advice = "Give it to both, or pick the numbers with a log's `metric` or `pattern`."
+        judgement.findings.append(unchecked(f"the words were not compared: only one side has `format: text`. {advice}"))
     return judgement

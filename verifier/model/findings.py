@@ -12,7 +12,7 @@ from verifier.model.wording import did_you_mean
 class Level(StrEnum):
     FAILURE = auto()  # fails the case, whatever its values
     CAUSE = auto()  # explains a failure
-    WARNING = auto()  # fails the case only under `strict`
+    WARNING = auto()  # hides no wrong result, and so fails the case only under `strict`
     ACCEPTED = auto()  # would have failed or warned, and `accept` lets it pass
 
 
@@ -157,5 +157,5 @@ def with_accepted(findings: Iterable[Finding], accept: Sequence[Acceptance]) -> 
 
 
 def unchecked(text: str) -> Finding:
-    """Says that something which the spec points at was not compared."""
-    return Finding(Kind.UNCHECKED, text, Level.WARNING)
+    """Says that something which the spec points at was not compared, and which key settles that."""
+    return Finding(Kind.UNCHECKED, text, Level.FAILURE)

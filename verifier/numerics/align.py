@@ -111,6 +111,7 @@ def align(actual: Entry, expected: Entry, same: Collection[str], stored_only: bo
     align_steps.refuse_early_end(pair.actual.traits.ending, pair.expected.traits.ending)
     sizes = [stored_values(side).size for side in (actual, expected) if not _is_typed_number(side)]
     pair.is_empty = not math.prod(pair.shape) and not any(sizes)
+    pair.has_stated_extent = not _is_typed_number(expected) and bool(pair.shape or pair.expected.traits.ending)
     pair.problems += _differences(actual, expected, same)
     return pair
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import round_to, widen
+from verifier.arrays.values import Dense
 from verifier.numerics.block import Block, Place, read
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
@@ -73,9 +74,19 @@ def assess(pair: Pair, criteria: Criteria, place: Place) -> Assessment:
         if not criteria.round_expected and (_is_huge(actual) or _is_huge(expected)) and signed.dtype.kind != "c":
             (a_high, a_low), (e_high, e_low) = _split(actual, a), _split(expected, e)
             signed = np.where(True if live is None else live, (a_high - e_high) + (a_low - e_low), 0.0)
+        if pair.has_excess and not criteria.bounds_rule:
+            excess = _excess(pair.actual, place) - _excess(pair.expected, place)
+            signed = signed + np.where(np.isfinite(excess) & (True if live is None else live), excess, 0.0)
         error = _directed(signed, criteria)
     compared = len(a) if mask is None else int(np.count_nonzero(mask))
     return Assessment(pair, place, actual, expected, a, e, error, live, non_finite, compared, criteria)
+
+
+def _excess(values: Dense, place: Place) -> Numbers:
+    """NaN for floats: against one of those, a decimal counts as the float nearest to it."""
+    if values.traits.excess is not None:
+        return read(values.traits.excess, place)
+    return 0.0 if values.traits.was_whole or dtypes.is_whole(values.dtype) else np.nan
 
 
 def _set_aside(

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from itertools import chain
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from verifier.arrays import globs
-from verifier.arrays.values import Dense, Entry, InMemory, Value
+from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value
 from verifier.expr import Scope
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
@@ -36,7 +37,7 @@ class Comparison:
     expected: Value | None = None
     tolerance: Tolerance = field(default_factory=Tolerance)
     baseline: Value | None = None
-    bounds: dict[str, Any] | None = None
+    bounds: Mapping[str, float] | None = None
     scope: Scope = field(default_factory=dict)  # what `where`, `relative_to` and `beta` see
     axes: Sequence[str] = ()  # the names that `along` may use
     sensitivity: Value | None = None  # for `rounding`, with expected's names and shapes
@@ -51,8 +52,9 @@ class Comparison:
     def keys(self) -> tuple[list[str | None], list[str]]:
         keys, problems = join_names(self.actual, self._reference())
         names = [key for key in keys if key is not None]
+        attributes = self.actual.remainder.attributes if isinstance(self.actual, Bundle) else None
         for glob in self.tolerance.per_key:
-            if not problems and not any(globs.matches(name, glob) for name in names):
+            if not problems and not any(globs.matches(name, glob) for name in chain(names, attributes or ())):
                 have = f"The entries are {listing(names)}." if names else "Neither side is a bundle."
                 raise VerifierError(f"the `per_key` glob `{glob}` matches nothing. {have}")
         return keys, problems

@@ -12,6 +12,7 @@ from verifier.numerics import presets, rules
 from verifier.numerics.layout import Layout
 from verifier.numerics.pair import Pair
 from verifier.numerics.precision import less_precise, own_dtype
+from verifier.numerics.rules.auto import WholeNumbers
 from verifier.numerics.rules.base import ElementRule, Rule, Setting, Trusted, VectorRule
 from verifier.numerics.rules.bounds import Bounds
 
@@ -56,6 +57,11 @@ class Criteria:
         return (self.bounds_rule.low, self.bounds_rule.high) if self.bounds_rule else None
 
     @property
+    def is_auto(self) -> bool:
+        """Whether we chose the absolute limit, and not the user."""
+        return self.tolerance is not None and self.tolerance.preset == "auto" and "atol" not in self.tolerance.limits
+
+    @property
     def judges_elements(self) -> bool:
         return bool(self.element_rules)
 
@@ -85,7 +91,10 @@ class Criteria:
 def resolve(tolerance: Tolerance, pair: Pair, baseline: Trusted | None = None) -> Criteria:
     """The tolerance has a rule or a preset. `baseline_factor` needs the `baseline`."""
     criteria, setting = _treatment(tolerance, pair)
-    return replace(criteria, rules=rules.build(replace(setting, baseline=baseline)), baseline=baseline)
+    built = rules.build(replace(setting, baseline=baseline))
+    if criteria.is_auto and not tolerance.limits and pair.actual.traits.excess is not None:
+        built = (*built, WholeNumbers())
+    return replace(criteria, rules=built, baseline=baseline)
 
 
 def without_rules(tolerance: Tolerance, pair: Pair) -> Criteria:

@@ -8,12 +8,11 @@ import numpy as np
 from verifier import expr
 from verifier.arrays.convert import to_entry
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import READ_BLOCK, Dense, InMemory, ranges
+from verifier.arrays.values import READ_BLOCK, Dense, InMemory, Mapped, ranges
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
 from verifier.numerics.deferred import Deferred, Evaluated
 from verifier.numerics.pair import Pair
-from verifier.numerics.views import Mapped
 from verifier.system.machine import ensure_fits
 
 SCALES = ("expected", "actual", "larger")

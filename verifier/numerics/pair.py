@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from verifier.arrays.values import Dense, Shape, Value
+from verifier.arrays.values import Dense, Mapped, Shape, Value
 from verifier.model.result import Sample
-from verifier.numerics.views import Mapped
 
 
 @dataclass
@@ -27,6 +26,7 @@ class Pair:
     sensitivity: Dense | None = None  # for `rounding`: how far each expected value moves with its inputs
     lone_missing: Dense | None = None  # missing on one side only: a mismatch even under `nan: equal`
     is_empty: bool = False  # both sides are
+    has_stated_extent: bool = False  # expected says how many values there are, which one number or bounds do not
     problems: list[str] = field(default_factory=list)  # what fails whatever the values are
     strays: list[Sample] = field(default_factory=list)  # points on one side only that fail
     notes: list[str] = field(default_factory=list)
@@ -34,6 +34,11 @@ class Pair:
     @property
     def size(self) -> int:
         return self.actual.size
+
+    @property
+    def has_excess(self) -> bool:
+        """Whether a side holds digits beside its floats, which only NumPy's engine reads."""
+        return self.actual.traits.excess is not None or self.expected.traits.excess is not None
 
     @property
     def is_curve(self) -> bool:

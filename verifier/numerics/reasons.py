@@ -1,6 +1,10 @@
-"""Why a verdict is a failure, in words."""
+"""A verdict in words: why it is a failure, and what makes it prove less than it seems to."""
 
+from verifier.arrays import dtypes
+from verifier.model.findings import Finding, Kind, Level, unchecked
 from verifier.model.wording import counted, listing
+from verifier.numerics.precision import own_dtype
+from verifier.numerics.rules.auto import SmallValues
 from verifier.numerics.verdict import Verdict
 
 NAMED_VECTORS = 3
@@ -57,3 +61,47 @@ def _index(index: list[int | str], verdict: Verdict) -> str:
     if len(axes) != len(index):
         return f"[{', '.join(map(str, index))}]"
     return f"[{', '.join(f'{name}={i}' for name, i in zip(axes, index, strict=True) if i != ':')}]"
+
+
+def caveats_of(verdict: Verdict) -> list[Finding]:
+    return [finding for check in (_nothing_finite, _small, _weak, _coarse_expected) if (finding := check(verdict))]
+
+
+def _nothing_finite(verdict: Verdict) -> Finding | None:
+    if verdict.passed and verdict.summary.compared and not verdict.has_finite_value():
+        advice = "If that is meant, drop it with `keys`, or set `accept: [unchecked]`."
+        return unchecked(f"every value is NaN or infinite on both sides, so no number was compared. {advice}")
+    return None
+
+
+def _small(verdict: Verdict) -> Finding | None:
+    if verdict.passed or not any(isinstance(rule, SmallValues) for rule in verdict.criteria.rules):
+        return None
+    text = (
+        "most expected values are so small that `auto` would pass zero, and there actual is off by more than a tenth "
+        "of their norm. If they are only rounding noise, say how large that is with `atol`."
+    )
+    return Finding(Kind.WEAK, text, Level.FAILURE)
+
+
+def _weak(verdict: Verdict) -> Finding | None:
+    """`auto` needs no warning, since it holds small values to a tenth."""
+    if not (verdict.passed and verdict.is_weak) or verdict.criteria.is_auto:
+        return None
+    what = "an error as large as the value itself" if verdict.criteria.direction else "zero"
+    text = (
+        f"{what} would also have passed for most of the non-zero expected values. "
+        "Tighten the tolerance, or scale the inputs."
+    )
+    return Finding(Kind.WEAK, text, Level.WARNING)
+
+
+def _coarse_expected(verdict: Verdict) -> Finding | None:
+    pair, criteria = verdict.pair, verdict.criteria
+    if criteria.tolerance is None or criteria.tolerance.preset != "auto":
+        return None
+    own = dtypes.real_part(own_dtype(pair.actual, pair.expected))
+    if own not in dtypes.FLOATS or own == criteria.precision:
+        return None
+    text = f"expected is {pair.expected.dtype}, less precise than actual's {own}, so `auto` uses its looser limits."
+    return Finding(Kind.COARSE_EXPECTED, text, Level.WARNING)

@@ -38,6 +38,7 @@ def scan(pair: Pair, criteria: Criteria, most_listed: int | None = MOST_LISTED) 
     choice = os.environ.get("VERIFIER_ENGINE") or "auto"
     if choice not in ("auto", "numpy", "portable", "avx2"):
         raise VerifierError(f"VERIFIER_ENGINE is `{choice}`. Set it to auto, numpy, portable or avx2.")
+    choice = "numpy" if pair.has_excess else choice
     if choice != "numpy" and (on_gpu := _on_gpu(pair, criteria)):
         return on_gpu
     fast = (

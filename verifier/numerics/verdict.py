@@ -7,17 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import READ_BLOCK, ranges
+from verifier.arrays.values import READ_BLOCK, Mapped, ranges
 from verifier.model.tolerance import allowance
 from verifier.numerics.assess import assess
 from verifier.numerics.block import Vectors
 from verifier.numerics.census import Census
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
+from verifier.numerics.rules.auto import SHARE, SmallValues
 from verifier.numerics.rules.base import VectorRule
 from verifier.numerics.scan import Scan, scan
 from verifier.numerics.summary import Summary
-from verifier.numerics.views import Mapped
+from verifier.numerics.threads import in_order
 
 TRIED_ELEMENTS = 1 << 14
 
@@ -132,5 +133,32 @@ def vectors_accept_zero(pair: Pair, criteria: Criteria) -> bool:
     return bool(2 * np.count_nonzero(accepted & nonzero) > np.count_nonzero(nonzero))
 
 
+def _small_values_agree(verdict: Verdict, small: SmallValues) -> bool:
+    """By their norm, which the noise of a few of them does not move."""
+    pair, summary = verdict.pair, verdict.summary
+    if not summary.max_error or (summary.max_relative <= SHARE and summary.nonzero == summary.compared):
+        return True
+
+    def norms(at: slice) -> list[float]:
+        block = assess(pair, verdict.criteria, at)
+        chosen = small.are_small(block) & ~block.wrong()  # those are the few that `allow` excuses
+        return [_norm(np.abs(values[chosen])) for values in (block.error, block.e)]
+
+    errors, sizes = zip(*in_order(norms, list(ranges(0, pair.size, READ_BLOCK // 16))), strict=True)
+    return math.hypot(*errors) <= SHARE * math.hypot(*sizes)
+
+
+def _norm(sizes: np.ndarray) -> float:
+    largest = float(sizes.max(initial=0))  # the squares of small values would underflow
+    return largest and largest * math.sqrt(np.square(sizes / largest).sum())
+
+
 def decide(pair: Pair, criteria: Criteria) -> Verdict:
-    return Verdict(pair, criteria, scan(pair, criteria))
+    """`auto`'s absolute limit suits values near 1. Where most are far smaller, they must also be within a tenth."""
+    verdict = Verdict(pair, criteria, scan(pair, criteria))
+    if criteria.is_auto and verdict.values_agree and verdict.is_weak:
+        small = SmallValues(tuple(criteria.element_rules))
+        if not _small_values_agree(verdict, small):
+            stricter = replace(criteria, rules=(*criteria.rules, small))
+            return Verdict(pair, stricter, scan(pair, stricter))
+    return verdict

@@ -1,12 +1,11 @@
 """Reading text as people save it, and writing files atomically."""
 
-import codecs
 import contextlib
 import gc
 import gzip
 import io
+import json
 import os
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -28,19 +27,16 @@ def open_bytes(path: str | Path) -> Any:
     return gzip.open(path) if zipped else open(path, "rb")
 
 
-def open_text(path: str | Path) -> IO[str]:
-    """UTF-8 or UTF-16, gzipped or not. Every line end reads as a newline, and a stray byte as U+FFFD."""
+def open_text(path: str | Path, errors: str = "replace") -> IO[str]:
+    """UTF-8, or UTF-16 with its byte order mark, gzipped or not. Every line end reads as a newline."""
     file = open_bytes(path)
-    utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return io.TextIOWrapper(file, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(3)[:3].ljust(3)), errors)
 
 
 def is_binary(path: str | Path) -> bool:
-    """A log may have a stray byte, or start with the zeros of a rotation. One character in twenty is too many."""
+    """As git tells it: text has no NUL near its start."""
     with open_text(path) as file:
-        start = file.read(1 << 16).lstrip("\0")
-    odd = len(re.findall(r"[\0-\x06\x0e-\x1a\x1c-\x1f\ufffd]", start))
-    return not start or odd > max(2, len(start) // 20)
+        return "\0" in file.read(8000)
 
 
 def whole_lines(file: IO[str], size: int) -> Iterator[str]:

@@ -3,15 +3,17 @@
 A finder turns lines into hits, `choice` decides which of them are the metric, and `selection` makes them values.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from verifier.arrays.values import Entry
-from verifier.formats import naming, stream
+from verifier.formats import stream
 from verifier.formats.detect import by_magic, first_bytes
 from verifier.formats.logs.choice import MOST_ECHOES
 from verifier.formats.logs.earlier_steps import with_earlier_steps
+from verifier.formats.logs.ending import Tail
 from verifier.formats.logs.fields import CharsFinder, FieldFinder
 from verifier.formats.logs.finder import Finder
 from verifier.formats.logs.headers import hits_under
@@ -20,6 +22,7 @@ from verifier.formats.logs.metric import MetricFinder
 from verifier.formats.logs.pattern import PatternFinder
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
+from verifier.formats.request import naming
 from verifier.formats.window import Window
 from verifier.model.errors import VerifierError
 from verifier.system.files import signature
@@ -36,12 +39,13 @@ LOGS_KEPT = 8
 class _Found(NamedTuple):
     hits: Hits
     window: Window
+    tail: Tail
 
 
 _parsed: dict[tuple[Path, object], dict[Query, _Found]] = {}
 
 
-def _completed(path: Path, finder: Finder) -> _Found:
+def _completed(path: Path, finder: Finder, tail: Tail) -> _Found:
     """Columns, and steps on lines of their own, take a further pass where the first leaves room for them."""
     query, hits = finder.query, finder.hits()
     saw_a_header = any(reading.variant.place == Place.HEADER for reading in hits.present())
@@ -53,7 +57,7 @@ def _completed(path: Path, finder: Finder) -> _Found:
     if query.step_label and len(hits) and not has_steps:
         stepless = hits.are(lambda reading: not reading.variant.has_step)
         hits = hits[~stepless] + with_earlier_steps(path, query.step_label, hits[stepless])
-    return _Found(hits, finder.window)
+    return _Found(hits, finder.window, tail)
 
 
 def _found(path: Path, query: Query, companions: Iterable[Query]) -> _Found:
@@ -63,10 +67,13 @@ def _found(path: Path, query: Query, companions: Iterable[Query]) -> _Found:
         del _parsed[next(iter(_parsed))]
     if query not in known:
         finders = [FINDERS[other.finder](other) for other in dict.fromkeys((query, *companions)) if other not in known]
+        last: deque[stream.Chunk] = deque(maxlen=2)
         for chunk in stream.chunks(path):
+            last.append(chunk)
             for finder in finders:
                 finder.feed(chunk)
-        known |= {finder.query: _completed(path, finder) for finder in finders}
+        tail = Tail.of(last)
+        known |= {finder.query: _completed(path, finder, tail) for finder in finders}
     return known[query]
 
 

@@ -1,6 +1,7 @@
 """Which hits are the metric that the spec means, and an account of all the others."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -90,6 +91,38 @@ def _echoes(hits: Hits) -> int:
     is_setting = hits.are(lambda reading: reading.in_setting)
     count = int(is_setting.argmin())
     return count if count <= MOST_ECHOES and (~is_setting).sum() >= count else 0
+
+
+def line_of_another_kind(hits: Hits) -> int | None:
+    """A value on a rare kind of line, which may be a setting or the run's first value. Only the user can tell.
+
+        config: lr=0.5        [cli] {'optimizer': {'lr': 0.5}}      {"epoch": 0, "loss": 9.0}
+        epoch 1 lr=0.001      [train] {"lr": 0.001}                 {"epoch": 1, "lr": 0.1, "loss": 5.0}
+
+    On the right, the first line only lacks some of the others' words, so it is of their kind.
+    """
+    hits = hits.where(lambda reading: reading.is_value)
+    counts: Counter[frozenset[str]] = Counter()
+    for reading, count in zip(hits.readings, np.bincount(hits.kinds).tolist(), strict=False):
+        counts[reading.lead] += count
+    usual, most = next(iter(counts.most_common(1)), (frozenset(), 0))
+    is_usual = hits.are(lambda reading: reading.lead == usual or (reading.lead and reading.lead < usual))
+    if most < 2 or is_usual.all():
+        return None
+    first = int(is_usual.argmax())
+    for row in np.flatnonzero(~is_usual)[:MOST_ECHOES].tolist():
+        odd = hits.reading(row)
+        if counts[odd.lead] > min(MOST_ECHOES, most - 1):
+            continue
+        if row > first:  # as after a restart
+            is_echo = odd.in_setting and not hits.reading(first).in_setting
+        elif odd.variant.has_step:  # `max step: 600, lr: 0.5`, but not `resumed at step 100, lr 0.1`
+            is_echo = bool(np.greater(*step_values(hits.steps[[row, first]])))
+        else:
+            is_echo = odd.in_setting or all(reading.lead != odd.lead for reading in hits[first:].present())
+        if is_echo:
+            return int(hits.lines[row])
+    return None
 
 
 def is_only_talk(hits: Hits, tags: Hits, query: Query) -> bool:

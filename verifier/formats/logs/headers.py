@@ -77,6 +77,26 @@ def names_above(header: str, row: TableLine) -> list[str] | None:
     return next((names for names in ways if len(names) == len(row.cells)), None)
 
 
+def _is_shifted(header: str, names: list[str], row: TableLine) -> bool:
+    """Whether the names only happen to be as many as the cells, since they stand over other ones.
+
+          N     E         rms    rms(c)        iter     d eps      rms
+    DAV:  1   0.42E+04    0.13                    1     0.125      0.5     7
+    """
+    cells = list(_CELL.finditer(row.text))
+    titles = list(re.finditer(r"\S+(?: \S+)*", header))
+    if len(cells) < 2 or re.search(r"[\t|│┃,;#]", header):
+        return False
+    is_right_of_the_first = titles[0].start() >= cells[0].end()
+    if is_right_of_the_first and not is_number(cells[0][0]):
+        return cells[0][0].endswith(":") or (titles[0].start() < cells[1].end() and cells[1].start() < titles[0].end())
+    # Otherwise only names that are flush with their cells prove anything: many headers are not aligned at all.
+    over = [title for title in titles if title.start() < cells[-1].end()]
+    flush = [[i for i, c in enumerate(cells) if c.start() == title.start() or c.end() == title.end()] for title in over]
+    is_aligned = len(over) > 1 and all(len(own) == 1 for own in flush)
+    return is_aligned and any(names[own[0]] not in title[0] for title, own in zip(over, flush, strict=True))
+
+
 def _name_and_unit(cell: str) -> tuple[str, str]:
     found = _UNIT_OF_A_NAME.fullmatch(cell)
     return (found[1], found[2] if units.known(found[2]) else "") if found else (cell, "")
@@ -92,8 +112,8 @@ def _columns_called(name: str, names: list[str]) -> tuple[list[int], bool]:
 
 
 class PrintedTable:
-    def __init__(self, names: list[str], first: TableLine, query: Query) -> None:
-        self.names, self.name = names, query.target
+    def __init__(self, header: str, names: list[str], first: TableLine, query: Query) -> None:
+        self.names, self.name, self.is_shifted = names, query.target, _is_shifted(header, names, first)
         self.columns, self.exact = _columns_called(query.target, names)
         self.starts_with_a_number = is_number(first.cells[0])
         self.step: int | None = None
@@ -135,8 +155,12 @@ class PrintedTable:
     def read(self, row: TableLine) -> tuple[Reading, str, str]:
         """The reading, token and step of a row."""
         variant, step = self.variant, "0"
+        # A tag such as `DAV:` starts every row, and so is no column that the header would name.
+        has_tag = row.cells[0].endswith(":") and row.cells[0] in self.last_starts and row.cells[0] != self.names[0]
         self.last_starts.append(row.cells[0])
         try:
+            if self.is_shifted or (has_tag and not is_number(row.cells[0][:-1])):
+                raise Doubt("the header's names do not stand one over each cell. Use `field`, with `lines` or `from`")
             if len(row.cells) != len(self.names):
                 raise Doubt(f"the row has {len(row.cells)} cells, and its header has {len(self.names)}. {LEAVE_OUT}")
             if self.step is not None:
@@ -163,6 +187,10 @@ class Placed(NamedTuple):
     follows_row: bool
     header: str = ""  # the line without numbers that the row stands below, whether or not it fits
 
+    @property
+    def words(self) -> str:
+        return " ".join(self.header.split())
+
 
 class Layout:
     """Is shown each line in turn, and tells where tables start."""
@@ -181,7 +209,7 @@ class Layout:
             names = names_above(self.header, row) if self.header else None
             if names is None and self.header and self.after_blank and not self.lines_since:
                 names = []
-            placed = Placed(row, names, follows_row, " ".join(self.header.split()))
+            placed = Placed(row, names, follows_row, self.header)
             self.header, self.follows_row, self.after_blank = "", True, False
             return placed
         if row.numbers or _MESSAGE_OR_UNITS.fullmatch(row.text):
@@ -216,15 +244,15 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
                 # `loss 2.5  lr 0.1` carries its own names, whatever stands above it.
                 own_names = [cell.rstrip(":=") for cell in placed.row.cells]
                 is_wanted = _columns_called(query.target, placed.names)[0] and query.target not in own_names
-                table = PrintedTable(placed.names, placed.row, query) if is_wanted else None
+                table = PrintedTable(placed.header, placed.names, placed.row, query) if is_wanted else None
                 if table:
-                    tables[placed.header] = table
+                    tables[placed.words] = table
             if at not in inside:
                 continue
             if table and (placed.names or table.holds(placed.row, placed.follows_row)):
                 yield chunk.first_line + at, *table.read(placed.row)
-            elif not placed.names and query.target.lower() in placed.header.lower():
-                misfits.setdefault(placed.header, (chunk.first_line + at, placed.row))
+            elif not placed.names and query.target.lower() in placed.words.lower():
+                misfits.setdefault(placed.words, (chunk.first_line + at, placed.row))
             elif table and placed.row.numbers > 1 and table.is_next(placed.row):
                 yield chunk.first_line + at, *table.remark("this starts as the table's next row would")
         last_line = chunk.first_line + len(chunk) - 1 if len(chunk) - 1 in inside else None

@@ -41,6 +41,7 @@ class Reading(NamedTuple):
     in_prose: bool = False
     in_setting: bool = False
     shape: str = ""  # of a value's line
+    lead: frozenset[str] = frozenset()  # the words before the name, which tell one kind of line from another
     # Where this is set, the hit counts only beside a value whose shape matches it and which has this hit's unit.
     only_like: str | None = None
 

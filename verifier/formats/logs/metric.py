@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from verifier.formats.logs.numbers import (
 from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, Labels
 
+WORDS_OF_A_LEAD = 12
+_WORD = re.compile(r"(?<!\w)[^\W\d]{2,}(?!\w)")
 _STARTS_A_NAME = re.compile(NOT_INSIDE_A_NAME)
 _DECIMAL_BEFORE = re.compile(rf"(?<![\w.])[0-9]*\.[0-9]+(?:{grammar.EXPONENT})?$")  # two writers' lines: `lr 0.1loss 2`
 _AFTER_THE_NAME = re.compile(
@@ -71,6 +74,11 @@ class _Line:
     @cached_property
     def echoes_settings(self) -> bool:
         return bool(_SETTING_LINE.search(self.text))
+
+    @cached_property
+    def lead(self) -> frozenset[str]:
+        before = self.text[: max(self.text.lower().find(self.finder.needle.lower()), 0)]
+        return frozenset(word[0] for word in islice(_WORD.finditer(before), WORDS_OF_A_LEAD))
 
     @cached_property
     def may_be_header(self) -> bool:
@@ -143,6 +151,7 @@ class MetricFinder(Finder):
         is_quoted_or_flag = text[max(name_at - 2, 0) : name_at].endswith(("--", '"', "'"))
         return reading._replace(
             in_prose=bool(line.before(_WORDS_BEFORE, name_at) or _WORDS_BEHIND.match(text, value.end)),
+            lead=line.lead,
             in_setting=not variant.has_step and (is_quoted_or_flag or line.echoes_settings),
         )
 

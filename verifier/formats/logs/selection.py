@@ -9,7 +9,8 @@ from verifier.arrays.text_numbers import from_tokens
 from verifier.arrays.traits import Remainder
 from verifier.arrays.values import Dense, Entry, InMemory, Series
 from verifier.formats import stream
-from verifier.formats.logs.choice import Choice, choose, is_only_talk
+from verifier.formats.logs.choice import Choice, choose, is_only_talk, line_of_another_kind
+from verifier.formats.logs.ending import Tail, early_end
 from verifier.formats.logs.hits import Hits, Place
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.numbers import Spelling
@@ -47,6 +48,12 @@ def _choice(path: Path, query: Query, hits: Hits) -> Choice:
     if not choice.variant.has_step and query.step not in (None, "none"):
         problem = f"no matching line has the step `{query.step}`."
         raise VerifierError(problem, hint="Correct `step`, or use `step: none`.", key="step")
+    if query.finder == "metric" and not query.lines and (line := line_of_another_kind(choice.hits)):
+        raise VerifierError(
+            f"{stream.quote(path, line)}: it is unlike the other lines of `{query.target}`, and may be a setting.",
+            hint="Choose the lines with `lines` or `from`. `lines: .` takes them all.",
+            key="lines",
+        )
     if is_only_talk(choice.hits, hits.where(lambda reading: reading.in_prose and not reading.is_value), query):
         raise NoMatch(
             f"`{query.target}` only starts a message: {stream.quote(path, choice.hits.lines[0])}.",
@@ -120,7 +127,14 @@ def _remainder(path: Path, remarks: list[tuple[int, str]]) -> dict[str, str]:
 
 
 def select(
-    path: Path, query: Query, hits: Hits, window: Window, count: int | None, unit: str | None, notes: list[str]
+    path: Path,
+    query: Query,
+    hits: Hits,
+    window: Window,
+    tail: Tail,
+    count: int | None,
+    unit: str | None,
+    notes: list[str],
 ) -> Entry:
     window.ensure_started()
     choice = _choice(path, query, hits)
@@ -150,6 +164,8 @@ def select(
     remarks = [(line, remark) for remark, line in own.items()]
     remarks += [(line, remark) for line, remark in choice.remarks if not is_complete or line < hits.lines[-1]]
     left_out = _remainder(path, remarks) | ({} if is_complete else window.left_open())
-    numbers = _in_one_unit(path, values, unit).with_traits(curve=True, remainder=Remainder(left_out))
+    has_its_end = is_complete or query.until or not len(values)
+    end = None if has_its_end else early_end(path, tail, values, steps if has_steps else None)
+    numbers = _in_one_unit(path, values, unit).with_traits(curve=True, remainder=Remainder(left_out, early_end=end))
     lines = values.lines
     return Series(steps, numbers, lambda i: stream.quote(path, lines[i])) if has_steps else numbers

@@ -1,8 +1,9 @@
 """A table's rows under its header, as cells. Every line is a row, a comment, a title or a header, or is refused."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, islice
 
@@ -32,6 +33,7 @@ class Section:
     numbers: np.ndarray | None = None  # the same as a matrix, where all are plain numbers
     whole: Sequence[bool] = ()  # which of its columns have only whole numbers
     title: list[Row] = field(default_factory=list)
+    passed_over: Sequence[int] = ()  # the lines among its rows whose cells are all blank
 
     def column(self, c: int) -> list[str]:
         return self.cells()[c :: self.width]
@@ -158,8 +160,9 @@ def _words(cells: list[str]) -> tuple[str, ...]:
 class Sections:
     """Walks the rows, and starts a section at each header that differs from the one before it."""
 
-    def __init__(self, rows: list[Row], top: Top, spaced: bool) -> None:
+    def __init__(self, rows: list[Row], top: Top, spaced: bool, blank_lines: list[int], keeps_blanks: bool) -> None:
         self.rows, self.top, self.spaced = rows, top, spaced
+        self.blank_lines, self.keeps_blanks = blank_lines, keeps_blanks
         self.found: list[Section] = []
         self.own: list[Row] = []
         self.title: list[Row] = []
@@ -208,5 +211,9 @@ class Sections:
 
     def _close(self) -> None:
         if self.own:
-            self.found.append(_section(self.top, self.own, self.title))
+            above = self.rows[self.top.start - 1] if self.top.names else self.own[0]
+            blank = self.blank_lines[bisect(self.blank_lines, above.line) : bisect(self.blank_lines, self.own[-1].line)]
+            if self.keeps_blanks:
+                self.own, blank = sorted([*self.own, *(Row(line, [""] * self.top.width) for line in blank)]), []
+            self.found.append(replace(_section(self.top, self.own, self.title), passed_over=blank))
             self.own, self.title = [], []

@@ -1,12 +1,12 @@
 """Named columns, from a table or from records, as a bundle of arrays or series."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
-from verifier.arrays import row_units, units
+from verifier.arrays import grammar, row_units, units
 from verifier.arrays.text_numbers import from_tokens
 from verifier.arrays.traits import TITLE, Remainder, Rows, not_compared
 from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series
@@ -94,10 +94,14 @@ def every_cell(column: Column, request: ReadRequest) -> Dense:
 
 
 def non_finite_text(name: str, cells: Iterable[str]) -> dict[str, str]:
-    """Text such as `Energy = NaN` is not judged, and must not pass in silence."""
-    cell = next((cell for cell in dict.fromkeys(cells) if NON_FINITE_WORD.search(cell)), None)
+    """Text such as `Energy = NaN` or `nanK` is not judged, and must not pass for being on both sides."""
+    distinct = dict.fromkeys(cells)
+    cell = next((cell for cell in distinct if NON_FINITE_WORD.search(cell) or grammar.failed_number_in(cell)), None)
+    if cell is None:
+        return {}
     what = "the text above the table" if name == TITLE else f"the text of `{name}`"
-    return {} if cell is None else {name: f"{what} has `{clipped(cell, 60)}`, which was not judged as a number."}
+    advice = f"If it is no result, put `!{name}` in `keys`."
+    return {name: f"{what} has `{clipped(cell, 60)}`, which was not judged as a number. {advice}"}
 
 
 def _counts_the_rows(index: np.ndarray) -> bool:
@@ -105,12 +109,12 @@ def _counts_the_rows(index: np.ndarray) -> bool:
     return index[0] in (0, 1) and bool((np.diff(index) == 1).all())
 
 
-def remainder_of(texts: dict[str, list[str]], title: Sequence[str]) -> Remainder:
+def remainder_of(texts: Mapping[str, Sequence[str]], title: Sequence[str] = ()) -> Remainder:
     all_text: dict[str, Sequence[str]] = {**texts, TITLE: title} if title else {**texts}
     left_out: dict[str, str] = {}
     for name, text in all_text.items():
         left_out |= non_finite_text(name, text)
-    return Remainder(left_out, all_text)
+    return Remainder(left_out, all_text, is_table=True)
 
 
 class Table:

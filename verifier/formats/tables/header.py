@@ -14,11 +14,7 @@ from verifier.model.wording import counted
 
 ROWS_SAMPLED = 200
 RULE = re.compile(r"[-=_:+|─━ ]{2,}")
-_UNIT = (
-    r"(?:[fpnuµμmckKMGT]?(?:[smgJWVAKNLB]|Pa|Hz|eV|iB|mol|bar|rad|sec|cal|(?i:flops?))|min|h|deg|°[CF]?|%|dB"
-    r"|atm|psi|Torr|Å|Ha|Ry|a\.u\.|ppm|rpm|(?:second|byte|bit|nat|token|sample|count)s?)(?:\^?-?[0-9²³])?"
-)
-UNIT = re.compile(rf"[-–—]?|[(\[].*[)\]]|(?:1/)?{_UNIT}(?:[/*·]{_UNIT})*")
+_NO_NAME = re.compile(r"[-–—]?|[(\[].*[)\]]")
 SET_HEADER = "Set `header` to the number of the line that names the columns, or to `none`."
 
 
@@ -74,7 +70,7 @@ def is_rule(cells: list[str]) -> bool:
 
 def _is_unit(cell: str) -> bool:
     """`N/A` is no newton per ampere."""
-    return cell == "-" or (bool(UNIT.fullmatch(cell) or units.known(cell)) and not is_value(cell))
+    return cell == "-" or (bool(_NO_NAME.fullmatch(cell) or units.is_unit(cell)) and not is_value(cell))
 
 
 def _is_units(cells: list[str]) -> bool:

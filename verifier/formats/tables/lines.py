@@ -15,7 +15,6 @@ SPACES = " "  # as a separator: any run of white space
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 LINES_SAMPLED, CHARACTERS_SAMPLED = 100, 1 << 16  # at each end of the file
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
-_TYPOGRAPHY = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\x00": "", "\x1a": "", "\ufeff": ""}
 _TRAILING_COMMENT = re.compile(r'(?:(?<=[\d.])|(?<=nan|inf))[ \t]+#(?!N/A|[A-Z/0]+[!?]|[\d#])[^"]*$')
 _LOOSE_UNIT = re.compile(rf"(?:(?<=[0-9.])|(?<=nan|NaN|inf))[ \t]+({grammar.UNIT})(?!\S)")
 _QUOTED_OR_WORD = re.compile(r'"[^"]*"|\S+')
@@ -36,13 +35,6 @@ def is_comment(cell: str) -> bool:
     if cell.startswith("#"):
         return not SPOILT.match(cell) or cell.startswith("###")
     return cell[:2].rstrip() in ("%", "%%")
-
-
-def without_typography(text: str) -> str:
-    for typeset, plain in _TYPOGRAPHY.items():
-        if typeset in text:  # far quicker than a `replace` that finds nothing
-            text = text.replace(typeset, plain)
-    return text
 
 
 def lines_of(text: str) -> Iterator[str]:
@@ -77,6 +69,14 @@ def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
                 yield Row(number, cells)
     except csv.Error as error:
         raise VerifierError(f"this is not a table ({error}). Check its quotes, or set `format`.") from None
+
+
+def blank_rows(text: str, separator: str) -> list[int]:
+    """The lines that have separators and nothing else. An empty line has no cells, and so is no such row."""
+    if separator == SPACES:
+        return []
+    row = re.compile(rf'[ "]*{re.escape(separator)}[\s"{re.escape(separator)}]*')
+    return [number for number, line in enumerate(text.split("\n"), 1) if row.fullmatch(line)]
 
 
 def stated_separator(key: str) -> str:

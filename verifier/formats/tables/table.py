@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
-from verifier.arrays.values import Bundle, Dense, Value
+from verifier.arrays.values import Bundle, Dense, Entry, Value, stored_values, with_traits
 from verifier.formats.request import ReadRequest
+from verifier.formats.stream import without_typography
 from verifier.formats.tables import body as table_body
 from verifier.formats.tables import cells as cell_forms
 from verifier.formats.tables import column_units, columns
@@ -20,6 +21,7 @@ from verifier.formats.tables.column import Column, Holds
 from verifier.formats.tables.header import Top
 from verifier.formats.tables.lines import SPACES, Row
 from verifier.model.errors import VerifierError
+from verifier.model.wording import shown
 from verifier.system.files import read_text, without_collection
 
 BYTES_PER_CHARACTER = 12  # of memory, once the text is split into Python strings
@@ -60,8 +62,16 @@ def _sections(text: str, separator: str, request: ReadRequest) -> list[Section]:
     (top, rows, rest), spaced = _top(text, separator, request), separator == SPACES
     if top.note:
         request.notes.append(f"{request.path.name}: {top.note}")
-    quick = table_body.regular(text, rows[top.start], top, separator) if top.start < len(rows) else None
-    sections = [quick] if quick else table_body.Sections([*rows, *rest], top, spaced).read()
+    is_regular = top.start < len(rows)
+    if is_regular and top.names:  # the quick way starts at the first filled row, and would miss a blank one above it
+        between = islice(table_lines.lines_of(text), rows[top.start - 1].line, rows[top.start].line - 1)
+        is_regular = not table_lines.blank_rows("".join(between), separator)
+    quick = table_body.regular(text, rows[top.start], top, separator) if is_regular else None
+    if quick:
+        sections = [quick]
+    else:
+        blank_lines = [] if request.blanks == "skip" else table_lines.blank_rows(text, separator)
+        sections = table_body.Sections([*rows, *rest], top, spaced, blank_lines, request.blanks == "nan").read()
     if not sections:
         raise VerifierError("the table has a header and no rows. Did its writer finish?")
     sections[0].title[:0] = rows[: top.title_end]
@@ -174,8 +184,19 @@ def _bundle(sections: list[Section], decimal_commas: bool, request: ReadRequest)
     return table.bundle(_title(sections))
 
 
+def _with_blank_row(value: Value, place: str) -> Value:
+    """Only the comparison can tell whether that row would be missed."""
+
+    def marked(entry: Entry) -> Entry:
+        return with_traits(entry, remainder=replace(stored_values(entry).traits.remainder, blank_row=place))
+
+    if not isinstance(value, Bundle):
+        return marked(value)
+    return replace(value, loaders={name: partial(lambda key: marked(value[key]), name) for name in value.loaders})
+
+
 def parse(text: str, request: ReadRequest) -> Value:
-    text = table_lines.without_typography(text)
+    text = without_typography(text)
     stated = request.separator and table_lines.stated_separator(request.separator)
     separator = stated or table_lines.choose_separator(text)
     with without_collection():
@@ -185,8 +206,11 @@ def parse(text: str, request: ReadRequest) -> Value:
         may_hold_commas = '"' in text if separator == "," else "," in text
         decimal_commas = may_hold_commas and _has_decimal_commas(sections, separator)
         if sections[0].names is None and request.step in (None, "none") and request.labels in (None, "none"):
-            return _matrix(sections[0], decimal_commas, _title(sections), request)
-        return _bundle(sections, decimal_commas, request)
+            value: Value = _matrix(sections[0], decimal_commas, _title(sections), request)
+        else:
+            value = _bundle(sections, decimal_commas, request)
+    blank = next((line for section in sections for line in section.passed_over), None)
+    return value if blank is None else _with_blank_row(value, f"{shown(request.path)}, line {blank}")
 
 
 def read(request: ReadRequest) -> Value:
