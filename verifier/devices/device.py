@@ -26,10 +26,12 @@ Dim3 = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Allowance:
-    """When a stand-in for a GPU gives up."""
+    """What a stand-in for a GPU stands for, and when it gives up."""
 
     insisted: bool = False  # the spec named this device, so it has no budget, and what it cannot run is an error
     deadline: float = math.inf  # by time.monotonic()
+    gpu: str | None = None  # the card that the check names
+    autotune: str = "all"
 
 
 class Extent(NamedTuple):
@@ -76,6 +78,7 @@ class Device(ABC):
     torch_device: ClassVar[str] = "cpu"
     is_gpu: ClassVar[bool] = False  # its memory is not the host's, and it has streams
     stream_handle = 0
+    configuration = ""  # a sentence on what autotuned kernels took in the last call, if there were any
 
     def __init__(self, allowance: Allowance | None = None) -> None:
         self.allowance = allowance or Allowance()
@@ -104,6 +107,10 @@ class Device(ABC):
     def tensor(self, memory: Any) -> Any:
         """The same bytes, as a torch tensor."""
 
+    def tensor_at(self, extent: Extent) -> Any:
+        """The bytes from an array's start on, as a torch tensor."""
+        return self.tensor(extent.memory)[extent.start :]
+
     def default(self) -> AbstractContextManager[Any]:
         """Where tensors that an expression creates go."""
         return contextlib.nullcontext()
@@ -129,6 +136,17 @@ class Device(ABC):
     @abstractmethod
     def calling(self, visit: Visit) -> AbstractContextManager[None]:
         """Fills the buffers, and waits for the call that is made inside the block."""
+
+    def fetched(self, result: Any) -> Any:
+        """What a call returned, with its tensors where they are best compared."""
+        return result
+
+    def next_configuration(self, as_tuner: bool) -> bool:
+        """Makes later calls use autotuned kernels in the next way, or gives False and goes back to the first.
+
+        `as_tuner` adds a last way, in which one call tries every configuration.
+        """
+        return False
 
     def late(self, gradient: Any) -> Any:
         """An upstream gradient, which in a delayed visit gets its values late too."""
