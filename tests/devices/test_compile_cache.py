@@ -10,7 +10,7 @@ import pytest
 from verifier.devices.compilers import host
 from verifier.devices.cpu import function_in
 from verifier.model.errors import VerifierError
-from verifier.system import compile_cache
+from verifier.system import cache, compile_cache
 
 
 @pytest.fixture
@@ -167,6 +167,6 @@ def test_a_cache_that_fills_up_costs_only_the_caching(project, compilations, mon
 
 
 def test_a_full_disk_is_not_used_as_the_cache(project, compilations, monkeypatch):
-    monkeypatch.setattr(compile_cache, "LEAST_FREE_BYTES", 1 << 70)
+    monkeypatch.setattr(cache, "LEAST_FREE_BYTES", 1 << 70)
     returning(project, 9)
     assert value(project) == 9 and not os.listdir("cache")

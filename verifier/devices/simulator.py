@@ -18,7 +18,7 @@ from verifier.devices.triton_on_host import CannotInterpret, PtxLaunch, TritonLa
 from verifier.model.errors import Unavailable, VerifierError
 from verifier.model.findings import Finding, Kind, Level, SourceLine
 from verifier.model.wording import shown
-from verifier.system.compile_cache import cache_folder
+from verifier.system.cache import cache_folder
 
 BUDGET = 10**10  # thread-instructions for each call, unless the spec names this device
 Built = TypeVar("Built")

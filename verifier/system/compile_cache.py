@@ -5,7 +5,6 @@ its place. The build is reused while those are as they were, and while it is its
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import platform
@@ -19,10 +18,11 @@ from pathlib import Path, PurePath
 
 from verifier.model.errors import VerifierError
 from verifier.system import compiler
+from verifier.system.cache import cache_folder, digest, remembered, renew, temporary_folder, trim
+from verifier.system.cache import lasting_folder as lasting_folder
 from verifier.system.files import replacing, write_atomically
 
 ATTEMPTS = 3
-LEAST_FREE_BYTES = 32 << 20
 LARGEST_HASHED = 32 << 20  # bytes; a larger file, such as cuBLAS, is known by its size and times alone
 _HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*[<"]([^>"\n]+)')
 _CLIMBS = re.compile(rb'include\w*[ \t(]*[<"]((?:\.\./)+)')  # the `../` of `#include "../v.h"`
@@ -45,7 +45,7 @@ class Recipe:
         tools = [_identity(name, self.folder) for name in (*self.command, "gcc") if not name.startswith("-")]
         # A home folder may be shared by machines with other processors.
         processor = platform.node() if any(word.endswith("=native") for word in self.words()) else platform.machine()
-        return _digest(json.dumps([asdict(self), tools, processor, [os.environ.get(name) for name in variables]]))
+        return digest(json.dumps([asdict(self), tools, processor, [os.environ.get(name) for name in variables]]))
 
 
 @dataclass(frozen=True)
@@ -59,35 +59,10 @@ class Manifest:
     def holds(self) -> bool:
         product = cache_folder() / self.product
         return (
-            _digest(product.read_bytes()) == product.stem
-            and all(_stamp(path) == stamp or _content(path) == digest for path, (stamp, digest) in self.read.items())
+            digest(product.read_bytes()) == product.stem
+            and all(_stamp(path) == stamp or _content(path) == known for path, (stamp, known) in self.read.items())
             and _candidates(self.folders, set(self.names)) == self.candidates
         )
-
-
-def lasting_folder() -> Path | None:
-    """None where it cannot be written, or its disk is full."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    preferred = Path(os.environ.get("VERIFIER_CACHE") or Path(home, "verifier"))
-    with contextlib.suppress(OSError):
-        preferred.mkdir(parents=True, exist_ok=True)
-        if os.access(preferred, os.W_OK) and shutil.disk_usage(preferred).free >= LEAST_FREE_BYTES:
-            return preferred.resolve()
-    return None
-
-
-def cache_folder() -> Path:
-    return lasting_folder() or _temporary_folder()
-
-
-@cache
-def _temporary_folder() -> Path:
-    """With a full disk, or no writable home as in some containers, builds last for this process only."""
-    return Path(tempfile.mkdtemp(prefix="verifier-"))
-
-
-def _digest(data: str | bytes) -> str:
-    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:32]
 
 
 def _stamp(path: str | Path) -> Stamp:
@@ -97,7 +72,7 @@ def _stamp(path: str | Path) -> Stamp:
 
 
 def _content(path: str | Path) -> str:
-    return _digest(Path(path).read_bytes() if os.path.getsize(path) <= LARGEST_HASHED else str(_stamp(path)))
+    return digest(Path(path).read_bytes() if os.path.getsize(path) <= LARGEST_HASHED else str(_stamp(path)))
 
 
 def _identity(tool: str, folder: str) -> str:
@@ -148,7 +123,7 @@ def _manifest(recipe: Recipe, product: Path, used: Iterable[str]) -> Manifest:
     names = {part for path in sought for part in PurePath(path).parts}
     names |= {f"{name}.gch" for name in names if name.endswith((".h", ".hpp"))}
     read = {path: (_stamp(path), _content(path)) for path in files}
-    name = _digest(product.read_bytes()) + product.suffix
+    name = digest(product.read_bytes()) + product.suffix
     return Manifest(name, read, sorted(folders), sorted(names), _candidates(folders, names))
 
 
@@ -163,7 +138,8 @@ def _keep(product: Path, manifest: Manifest, index: Path) -> Path:
             shutil.copy(product, temporary)
         write_atomically(index, json.dumps(asdict(manifest)))
     except OSError:  # the cache is full, or over its quota
-        return Path(shutil.copy(product, _temporary_folder() / manifest.product))
+        return Path(shutil.copy(product, temporary_folder() / manifest.product))
+    trim()
     return kept
 
 
@@ -172,6 +148,8 @@ def cached_build(recipe: Recipe, suffix: str, build: Callable[[Path], list[str]]
     index = cache_folder() / f"{recipe.key()}.json"
     with contextlib.suppress(OSError, ValueError, TypeError):  # never built, damaged, or a file has gone
         if (manifest := Manifest(**json.loads(index.read_text()))).holds():
+            renew(index)
+            renew(index.with_name(manifest.product))
             return index.with_name(manifest.product)
     before = _stamps([recipe.source])
     for _ in range(ATTEMPTS):
@@ -193,12 +171,4 @@ def cached_build(recipe: Recipe, suffix: str, build: Callable[[Path], list[str]]
 
 def derived(path: Path, what: str, compute: Callable[[], str]) -> str:
     """Text that is slow to work out from a file, and depends on nothing else."""
-    kept = cache_folder() / f"{_digest(what + _content(path))}.txt"
-    with contextlib.suppress(OSError, ValueError):
-        digest, text = kept.read_text().split("\n", 1)
-        if digest == _digest(text):
-            return text
-    text = compute()
-    with contextlib.suppress(OSError):
-        write_atomically(kept, f"{_digest(text)}\n{text}")
-    return text
+    return remembered(digest(what, _content(path)), lambda: compute().encode()).decode()
