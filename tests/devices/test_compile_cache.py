@@ -148,7 +148,7 @@ def test_a_file_that_never_settles_is_an_error(project, compilations, monkeypatc
         built(project)
 
 
-@pytest.mark.parametrize("pattern", ["*.so", "*.json", "*.txt"])
+@pytest.mark.parametrize("pattern", ["*.so", "*.json", "*.bin"])
 def test_a_truncated_file_in_the_cache_is_made_again(project, compilations, pattern):
     returning(project, 7)
     assert built(project).signature
