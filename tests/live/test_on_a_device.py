@@ -18,7 +18,7 @@ SIZE = 100_000
 class Remote(Host):
     """Counts the bytes that are fetched from it."""
 
-    fetched = 0
+    bytes_fetched = 0
 
     def allocate(self, nbytes):
         return torch.zeros(nbytes, dtype=torch.uint8)
@@ -30,7 +30,7 @@ class Remote(Host):
         memory.data.copy_(staged)
 
     def fetch(self, memory):
-        self.fetched += len(memory)
+        self.bytes_fetched += len(memory)
         return memory.numpy().copy()
 
     def tensor(self, memory):
@@ -50,7 +50,7 @@ def test_a_right_call_brings_nothing_to_the_host(monkeypatch, dtype):
     monkeypatch.setattr(OnDevice, "read", lambda *_: pytest.fail("a result was read"))
     guard, (result,) = guarded(lambda y, x: y.copy_(x), dtype)
     assert isinstance(result, OnDevice) and result.tensor.numpy().tolist() == np.arange(SIZE).astype(dtype).tolist()
-    assert not guard.findings(deterministic=True) and guard.call.device.fetched == 0
+    assert not guard.findings(deterministic=True) and guard.call.device.bytes_fetched == 0
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ class Buffer:
             raise VerifierError(
                 f"`{self.name}` has a negative stride, which a tensor cannot have.", hint="Remove `layout: keep`."
             )
-        flat = self.device.tensor(self.memory)[self.start :].view(getattr(tensors.import_torch(), self.dtype))
+        flat = self.device.tensor_at(self.extent).view(getattr(tensors.import_torch(), self.dtype))
         return flat.as_strided(self.shape, self.layout.strides).detach()
 
     def values(self) -> Dense:

@@ -45,14 +45,14 @@ def upstream_values(shape: tuple[int, ...], seed: int, position: int, is_complex
     return np.asarray(drawn() + 1j * drawn()) if is_complex else drawn()
 
 
-def _like(output: Any, values: np.ndarray, stated: StatedLayout) -> Any:
+def _like(output: Any, values: np.ndarray, stated: StatedLayout, on_gpu: bool) -> Any:
     """The values as this output's gradient. NaN lies between and behind them, so that ignored strides show."""
     shape, torch = tuple(output.shape), tensors.import_torch()
     layout = layout_for(stated, Layout(shape, tuple(output.stride())))
     if layout.span < layout.size:  # an expanded output, whose elements share memory
         layout = Layout.contiguous(shape)
-    # On the host the simulator sees a read past the end, unless a spare element makes it a fair one.
-    spare = int(layout.unaligned or output.device.type != "cpu")
+    # The simulator sees a read past the end, unless a spare element makes it a fair one.
+    spare = int(layout.unaligned or (on_gpu and output.is_cuda))
     memory = torch.full((layout.span + spare,), torch.nan, dtype=output.dtype, device=output.device)
     return memory.as_strided(shape, layout.strides, int(layout.unaligned)).copy_(tensors.to_torch(values))
 
@@ -156,7 +156,7 @@ class Backward:
             values = upstream_values(tuple(output.shape), self.seed, position, is_complex)
             applies = isinstance(stated, str) or position in fitting or not fitting
             values = np.asarray(self.perturb(values)) if self.perturb else values
-            gradients.append(_like(output, values, stated if applies else "contiguous"))
+            gradients.append(_like(output, values, stated if applies else "contiguous", self.device.is_gpu))
         return gradients
 
     def run(self, outputs: Mapping[str, "Tensor"], leaves: Mapping[str, "Tensor"]) -> BothPasses:
@@ -165,7 +165,7 @@ class Backward:
             self._choose(outputs)
         chosen = self._chosen(outputs)
         before = {name: item.detach().clone() if convert.is_tensor(item) else item for name, item in outputs.items()}
-        if self.device.is_gpu:
+        if self.device.is_gpu or self.device.torch_device != "cpu":
             for output in chosen.values():
                 output.register_hook(self.device.late)
         source = _source_of_gradients()(self._upstream_for(chosen), *chosen.values())

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,11 @@ class Bound:
     leaves: dict[str, "Tensor"]  # those whose gradients are taken
 
 
+class Result(NamedTuple):
+    value: Value | None
+    configuration: str  # a sentence on what autotuned kernels took, if there were any
+
+
 @contextlib.contextmanager
 def _users_errors() -> Iterator[None]:
     try:
@@ -88,6 +93,7 @@ class Guard:
             code.text and not code.text.isidentifier() for code in codes_in(call.source.arguments)
         )
         self.watch = Watch(keep_strides=call.source.layout == "keep")
+        self.watches = {self.watch: ""}  # one for each way that autotuned kernels have run, with its sentence
         self.calls = 0
         self.results = self.source.result_buffers
         self._add_inputs()
@@ -198,7 +204,7 @@ class Guard:
                 buffer.take_back(array)
             self.watch.inspect(buffer)
             if name in self.results:
-                written[name] = array if is_rebound else buffer.values()
+                written[name] = self.call.device.fetched(array) if is_rebound else buffer.values()
             elif is_rebound and not buffer.writable:
                 self.watch.changed_input(name, "the shape or storage of ")
         for name, given in bound.others.made.items():
@@ -224,7 +230,7 @@ class Guard:
                 else:
                     seconds, returned = self.call.device.seconds(bound.invoke)
                     timed.append(seconds)
-            returned = self._with_passes(returned, layers, bound, number)
+            returned = self.call.device.fetched(self._with_passes(returned, layers, bound, number))
         written = self._inspect(bound)
         returned, self.unreadable = results.without_unreadable(returned)
         result = {**(returned or {}), **written} if written else returned
@@ -263,6 +269,22 @@ class Guard:
             self._counted(self._visit(self.calls))
         return [None if value is None else self._unwrapped(value) for value in self.watch.results]
 
+    def run_configurations(self, repeat: int, in_group: bool) -> list[Result]:
+        """`run`, and then a call for each other way that autotuned kernels can run."""
+        device, first = self.call.device, self.watch
+        agreed: Callable[[bool], bool] = group.on_any_rank if in_group else bool
+        found = [Result(value, device.configuration) for value in self.run(repeat, in_group)]
+        self.watches[first], calls = device.configuration, self.calls
+        # A `triton` source is tuned before the call that counts, so tuning cannot harm its result.
+        while agreed(device.next_configuration(as_tuner=not self.source.has_kernels)):
+            # Each is watched apart: its bits may differ from the others', and it must write the whole result itself.
+            self.watch, self.calls = Watch(first.keep_strides), 0
+            values = self.run(1, in_group)
+            self.watches[self.watch] = device.configuration
+            found += [Result(value, device.configuration) for value in values if bits.difference(found[0].value, value)]
+        self.watch, self.calls = first, calls
+        return found
+
     def check_streams(self, in_group: bool) -> None:
         """After `run`. The first call is made again, with its patterns, while its stream is held."""
         device = self.call.device
@@ -273,7 +295,12 @@ class Guard:
 
     def findings(self, deterministic: bool, visible: Visible = lambda value: value) -> list[Finding]:
         """The device's findings, and then the guard's, less those that would only be their echo."""
-        own = self.watch.findings(deterministic, lambda value: visible(self._unwrapped(value)))
+        own: list[Finding] = []
+        for watch, configuration in self.watches.items():
+            known = {finding.kind for finding in own}
+            for finding in watch.findings(deterministic, lambda value: visible(self._unwrapped(value))):
+                if finding.kind not in known:
+                    own.append(replace(finding, text=f"{finding.text} {configuration}".rstrip()))
         faults = {finding.kind for finding in self.call.device.findings if finding.level is Level.FAILURE}
         echoes = {Kind.NONDETERMINISTIC} if faults else set()
         if Kind.BARRIER in faults:  # the launch was abandoned

@@ -51,6 +51,7 @@ class Evaluator:
             if self.backward and result is not None:
                 leaves = {name: inputs[name] for name in self.backward.inputs}
                 result = results.with_passes(result, {}, self.backward, leaves)
+            result = self.device.fetched(result)
         return results.to_value(result)
 
     def first_value(self) -> Value | None:

@@ -11,7 +11,7 @@ import numpy as np
 from verifier import expr
 from verifier.arrays.convert import Array, to_python
 from verifier.arrays.values import Value
-from verifier.devices import placement
+from verifier.devices import cuda_tensors, placement
 from verifier.devices.device import Device
 from verifier.live.gradients import PARAMETERS, Backward, ChosenOutputs, Perturb
 from verifier.live.layouts import Layout
@@ -126,7 +126,9 @@ class Request:
         return self.seed_for(self.role if self.is_input else "call")
 
     def open_device(self, source: Source) -> Device:
-        device = placement.device_for(self.case, source, self.assignment.started)
+        # A seed must give the same input on every device, and simulated CUDA tensors have a generator of their own.
+        case = replace(self.case, device="cpu") if self.is_input and cuda_tensors.needed_by(self.case) else self.case
+        device = placement.device_for(case, source, self.assignment.started)
         devices = self.assignment.journal.devices
         devices.insert(0 if self.is_actual else len(devices), device)
         return device
@@ -181,6 +183,7 @@ class Loaded:
     guarded: Callable[[Visible], list[Finding]] | None = None
     own_dtypes: frozenset[str] = frozenset()  # those of its results that the code chose, and not the spec
     timeable: Timeable | None = None
+    configurations: Sequence[str] = ()  # for each value, a sentence on what autotuned kernels took, or ""
 
     @property
     def value(self) -> Value | None:
