@@ -1,9 +1,19 @@
 """`record --update` on goldens that people or other tools laid out."""
 
 import json
+import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from verifier.model.errors import VerifierError
+from verifier.model.settings import Settings
+from verifier.runner.execution import RunRequest, carry_out
+from verifier.runner.plan import Selection
+from verifier.worker.modes.record.staging import staging
 
 LOSS = "actual: {log: t.log, metric: lm loss}, expected: {file: g.json, key: lm loss}, tolerance: exact"
 ZEROS = "actual: {log: t.log, metric: zeros}, expected: {file: g.json, key: num-zeros}, tolerance: exact"
@@ -148,3 +158,124 @@ def test_a_folder_is_recorded_into_an_empty_one(project):
     project.write("ref/.gitkeep", "")
     assert project.cli("record", project.spec("actual: {file: out}, expected: {file: ref}"))[0] == 0
     assert Path("ref/run.log").read_text() == "converged to 1.5\n"
+
+
+def record(project, *checks, update=True):
+    """In this process, with the last case's message."""
+    request = RunRequest([project.spec(*checks)], Selection(), Settings("record", update=update))
+    results = carry_out(request)
+    return results.exit_code, results.cases[-1].message
+
+
+def everything_in(project):
+    return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file() and path.name != "spec.yaml"}
+
+
+LOG = "{log: t.log, metric: loss}"
+
+
+@pytest.mark.parametrize(
+    "old, text, check, words",
+    [
+        ('{"1": 4, "2": 3}', "step 1 loss 5", f"actual: {LOG}", "no step 2"),
+        ('{"loss": {"1": 4, "2": 3}}', "step 1 loss 5", "actual: {log: t.log, metric: [loss]}", "no step 2"),
+        ("[4, 3]", "loss 5", f"actual: {LOG}", "2 values"),
+        ('{"1": 4}', "step 1 loss inf", f"actual: {LOG}", "no finite"),
+        ('{"a": 1, "b": 2}', "", "actual: {numpy: {a: 3, b: inf}}", "no finite"),
+        ('{"a": 1, "b": 2}', "", "actual: {numpy: {a: 3}}", "first remove"),
+        ('{"a": 1, "b": 2}', "", "actual: [3]", "`key`"),
+        ("[1, 2]", "", "actual: {numpy: 'np.float16([3, 4])', dtype: float32}", "float16"),
+    ],
+)
+def test_an_update_that_would_lose_something_changes_nothing(project, old, text, check, words):
+    project.write("g.json", old)
+    project.write("t.log", f"{text}\n")
+    before = everything_in(project)
+    code, message = record(project, f"{check}, expected: g.json")
+    assert code == 1 and words in message and everything_in(project) == before
+
+
+def test_a_longer_run_updates_a_series(project):
+    project.write("g.json", '{"1": 4}')
+    project.write("t.log", "step 1 loss 5\nstep 2 loss 3.5\n")
+    assert record(project, f"actual: {LOG}, expected: g.json")[0] == 0
+    assert json.loads(Path("g.json").read_text()) == {"1": 5, "2": 3.5}
+
+
+def test_a_json_golden_keeps_its_other_characters_its_link_and_its_mode(project):
+    text = '\ufeff{"source": "table 3", "other": 1.50,\r\n  "run": {"e": %s}}'
+    Path("g.json").write_bytes((text % "1.0").encode())
+    os.chmod("g.json", 0o440)
+    os.symlink("g.json", "link.json")
+    assert record(project, "actual: {numpy: np.array(2.5)}, expected: {file: link.json, key: run.e}")[0] == 0
+    assert Path("g.json").read_bytes().decode() == text % "2.5"
+    assert Path("link.json").is_symlink() and os.stat("g.json").st_mode & 0o777 == 0o440
+
+
+def test_an_npz_golden_keeps_its_other_members(project):
+    np.savez_compressed("g.npz", a=[1.0], names=["cat"], b=[2.0])
+    assert record(project, "actual: {numpy: 'np.array([5.0, 6.0])'}, expected: {file: g.npz, key: a}")[0] == 0
+    assert {name: array.tolist() for name, array in np.load("g.npz").items()} == {
+        "a": [5, 6],
+        "names": ["cat"],
+        "b": [2],
+    }
+
+
+def test_a_safetensors_golden_keeps_its_other_tensors_and_metadata(project):
+    save_file({"a": np.ones(1), "b": np.ones(2)}, "g.safetensors", {"format": "pt"})
+    assert record(project, "actual: {numpy: np.zeros(1) + 5}, expected: {file: g.safetensors, key: a}")[0] == 0
+    with safe_open("g.safetensors", "np") as file:
+        assert (file.get_tensor("a")[0], file.get_tensor("b").size, file.metadata()) == (5, 2, {"format": "pt"})
+
+
+@pytest.mark.parametrize("name", ["new/g.json", "new/g.npz"])
+def test_checks_each_record_their_own_key_of_one_file(project, name):
+    checks = [f"actual: {{numpy: np.ones({n})}}, expected: {{file: {name}, key: k{n}}}" for n in (2, 3)]
+    assert record(project, *checks, update=False) == (0, f"recorded {name}")
+    assert project.cli("run", "spec.yaml")[0] == 0
+
+
+@pytest.fixture
+def folders(project):
+    for name, text in {"out/a.csv": "5", "out/sub/b.csv": "6", "ref/a.csv": "1", "ref/sub/b.csv": "2"}.items():
+        project.write(name, f"{text}\n")
+
+
+@pytest.mark.parametrize("sides", ["actual: out, expected: ref", "actual: 'out/**/*.csv', expected: 'ref/**/*.csv'"])
+def test_a_folder_is_updated_whole(project, folders, sides):
+    assert record(project, sides)[0] == 0
+    assert [path.read_text() for path in sorted(Path("ref").rglob("*")) if path.is_file()] == ["5\n", "6\n"]
+
+
+def test_a_folder_whose_run_lost_a_file_is_left_alone(project, folders):
+    os.remove("out/sub/b.csv")
+    before = everything_in(project)
+    assert record(project, "actual: out, expected: ref")[0] == 1 and everything_in(project) == before
+
+
+def test_a_commit_that_fails_halfway_is_undone(project, folders, monkeypatch):
+    before, replace = everything_in(project), os.replace
+
+    def fails_for_b(source, target):
+        if str(target).endswith("b.csv"):
+            raise OSError("the disk is gone")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", fails_for_b)
+    with pytest.raises(VerifierError, match="disk is gone"), staging(project.root / "ref") as stage:
+        for name in ("a.csv", "new.csv", "sub/b.csv"):
+            stage.file(name, project.root / "ref" / name).write_text("9")
+        stage.commit()
+    assert everything_in(project) == before
+
+
+def test_a_binary_goldens_provenance_outlines_each_entry(project):
+    assert (
+        record(project, "actual: {numpy: {w: 'np.array([[1, 2], [6, inf]])', on: 'np.eye(2) > 0'}}, expected: g.npz")[0]
+        == 0
+    )
+    assert json.loads(Path("g.npz.provenance.json").read_text())["entries"] == {
+        "w": {"shape": [2, 2], "min": 1, "max": 6, "mean": 3, "non_finite": 1},
+        "on": {"shape": [2, 2], "min": 0, "max": 1, "mean": 0.5, "non_finite": 0},
+    }

@@ -1,5 +1,6 @@
 """`record`: write each missing golden, and with --update each failing one."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -7,12 +8,16 @@ from typing import TYPE_CHECKING
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands
 from verifier.model.case import Case
-from verifier.model.sources import FileSource, LogSource, Typed, ValuesSource
+from verifier.model.sources import FileSource, LogSource, Source, Typed, ValuesSource
 from verifier.sources.paths import paths_of
 from verifier.worker.modes import Mode
 
 if TYPE_CHECKING:
     from verifier.sources.request import Assignment
+
+
+def _real_paths(source: Source, case: Case) -> list[str]:
+    return [os.path.realpath(path) for path in paths_of(source, case)]
 
 
 def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
@@ -21,7 +26,9 @@ def _own_entries(cases: list[Case]) -> frozenset[tuple[str, str]]:
     for case in cases:
         for source in case.sources():
             key = source.key
-            readers.update((path, key.casefold() if isinstance(key, str) else None) for path in paths_of(source, case))
+            readers.update(
+                (path, key.casefold() if isinstance(key, str) else None) for path in _real_paths(source, case)
+            )
     return frozenset(
         (path, key) for (path, key), count in readers.items() if key and count == 1 and (path, None) not in readers
     )
@@ -39,7 +46,7 @@ def _is_snapshot_of_a_log(case: Case) -> bool:
 class Recording(Mode):
     def select(self, chosen: list[Case], everything: list[Case]) -> list[Case]:
         # Recording a file that another source names would change another case.
-        named = Counter(path for case in everything for source in case.sources() for path in paths_of(source, case))
+        named = Counter(path for case in everything for source in case.sources() for path in _real_paths(source, case))
         self.settings.shared_paths = frozenset(path for path, count in named.items() if count > 1)
         self.settings.own_entries = _own_entries(everything)
         return chosen
@@ -61,10 +68,10 @@ class Recording(Mode):
         return replace(super().demands(case), strict=False)  # a warning is no reason to keep an old golden
 
     def examine(self, assignment: "Assignment") -> Judgement:
-        from verifier.worker.modes.record.recording import record
+        from verifier.worker.modes.record.recording import Recorder
         from verifier.worker.sides import run_actual
 
-        return record(run_actual(assignment), self.settings)
+        return Recorder(run_actual(assignment), self.settings).record()
 
 
 MODE = Recording
