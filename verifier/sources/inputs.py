@@ -3,7 +3,12 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from verifier.arrays.values import Dense, Series, Value, stored_values
+import numpy as np
+
+from verifier.arrays import dtypes
+from verifier.arrays.rounding import store, widen
+from verifier.arrays.values import Dense, InMemory, Series, Value, stored_values
+from verifier.live import bits
 from verifier.live.arguments import is_number, names_in
 from verifier.live.layouts import Layout, layout_for, own_layout
 from verifier.model.case import Case
@@ -64,14 +69,40 @@ def load_again(request: Request, names: Collection[str], redrawn: bool = False) 
     return request
 
 
-def redraw(request: Request) -> Request | None:
-    """With new values for the random inputs that `expected` is computed from. None where there are none."""
-    case = request.case
-    references = [source for role, source in case.sides.items() if role != "actual"]
-    if not references or not all(source.is_computed for source in references):
-        return None
-    used = with_ancestors(names_in(case.sides["expected"].expressions), case)
-    # A module that was made from an input would still hold the old one.
+def _exchangeable(case: Case, role: str) -> set[str]:
+    """The inputs that a side depends on. A module that was made from one would still hold the old one."""
     inits = [source.init for source in case.sides.values() if isinstance(source, LiveSource)]
-    stale = drawn_among(used - with_ancestors(names_in(inits), case), case)
-    return load_again(request, stale, redrawn=True) if stale else None
+    return with_ancestors(names_in(case.sides[role].expressions), case) - with_ancestors(names_in(inits), case)
+
+
+def redraw(request: Request, role: str) -> Request | None:
+    """With the inputs of that side made under another seed. None where that changes none of them."""
+    case = request.case
+    # Any code may draw, whatever it is called.
+    names = {name for name in _exchangeable(case, role) if case.inputs[name].may_draw or case.inputs[name].is_computed}
+    fresh = load_again(request, names, redrawn=True)
+    return (
+        fresh
+        if any(bits.difference(request.inputs.values[name], fresh.inputs.values[name]) for name in names)
+        else None
+    )
+
+
+def _scrambled(values: Dense, generator: np.random.Generator) -> Dense:
+    """Signs and zeros stay. Whole numbers keep their range and any order, since they may be indices or offsets."""
+    array = values.whole()
+    if not dtypes.is_whole(values.dtype):
+        return InMemory(store(widen(array) * generator.uniform(0.5, 1, array.shape), values.dtype))
+    flat = array.reshape(-1)
+    is_sorted = (flat[:-1] <= flat[1:]).all()
+    return values if is_sorted else InMemory(generator.choice(flat, array.shape))
+
+
+def scramble(request: Request, role: str) -> Request | None:
+    """For inputs that follow no seed of ours, as from a file or a generator of their own. They may not stay valid."""
+    known, generator = request.inputs, np.random.default_rng(request.seed_for("scrambled"))
+    used = {name: known.values[name] for name in sorted(_exchangeable(request.case, role))}
+    arrays = {name: value for name, value in used.items() if isinstance(value, Dense) and not is_number(value)}
+    floating = {name: value for name, value in arrays.items() if not dtypes.is_whole(value.dtype)}
+    changed = {name: _scrambled(value, generator) for name, value in (floating or arrays).items()}
+    return replace(request, inputs=replace(known, values={**known.values, **changed})) if changed else None
