@@ -206,7 +206,7 @@ TEES = "run: 'echo loss 55 | tee golden.log'"
 def test_a_command_that_changes_the_golden_on_the_side_is_an_error(project):
     project.write("golden.log", "loss 1")
     check = f"actual: {{{TEES}, {LOSS}}}, expected: {{log: golden.log, metric: loss}}"
-    project.expect(check, "error", "changed golden.log, which `expected` reads")
+    project.expect(check, "error", "`expected`", "golden.log was changed")
 
 
 def test_a_command_may_make_both_sides_if_both_say_so(project):

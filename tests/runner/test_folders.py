@@ -1,6 +1,7 @@
 """Folders of specs, folders for reports, and the code in them."""
 
 import os
+import sys
 
 import pytest
 
@@ -49,8 +50,9 @@ def test_reports_replace_earlier_reports_and_leave_other_files(project):
     [
         "{python: 'ops.py:value', as: numpy}",
         "{python: 'lib.helper:value', as: numpy}",
+        f"{{run: [{sys.executable}, -c, 'import ops; print(\"v\", ops.value())'], log: output, metric: v}}",
     ],
-    ids=["a helper", "a module"],
+    ids=["a helper", "a module", "a command"],
 )
 def test_code_that_was_edited_within_a_second_runs(project, monkeypatch, actual):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

@@ -42,7 +42,7 @@ class LazyScope(Mapping[str, Any]):
 
     def __init__(self, names: Mapping[str, Any], make: Callable[[Any], Any]) -> None:
         self.names, self.make = names, make
-        self.made: dict[str, Any] = {}
+        self.made: dict[str, object] = {}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.made:

@@ -8,7 +8,6 @@ from verifier.expr import limits
 from verifier.expr.evaluation import Scope, evaluate, names_in
 from verifier.model.errors import Position, VerifierError
 from verifier.model.wording import clipped, did_you_mean
-from verifier.system import shell
 
 # It stops at the next opening, or text with many and no closing would take quadratic time.
 PLACEHOLDER = re.compile(r"\$\{\{((?:'\$\{\{'|\"\$\{\{\"|(?!\$\{\{).)*?)\}\}(?!\})", re.DOTALL)
@@ -84,7 +83,6 @@ class Field:
     position: Position | None = None
     wanted: Wanted = Wanted()
     bare: bool = False
-    shell: bool = False
 
     @property
     def expressions(self) -> list[str]:
@@ -110,11 +108,11 @@ class Field:
 
     def _compute(self, scope: Scope) -> Any:
         texts, values = self.parts(scope)
-        if len(values) == 1 and not "".join(texts).strip() and not (self.shell and isinstance(values[0], str)):
+        if len(values) == 1 and not "".join(texts).strip():
             return self.wanted.convert(values[0])
         text = texts[0]
         for value, after in zip(values, texts[1:], strict=True):
-            text += (shell.quoted(as_text(value), text) if self.shell else as_text(value)) + after
+            text += as_text(value) + after
         takes_expression = {"number", "integer"} & {*self.wanted.types} and "string" not in self.wanted.types
         return self.wanted.convert(evaluate(text, scope) if takes_expression else text)
 

@@ -42,7 +42,7 @@ class Glob:
 
 
 _FUNCTIONS = "min max abs len sum round int float bool str complex all any slice"
-BUILTINS: dict[str, Any] = {name: getattr(builtins, name) for name in _FUNCTIONS.split()} | {
+BUILTINS: dict[str, object] = {name: getattr(builtins, name) for name in _FUNCTIONS.split()} | {
     **{make.__name__: limits.collecting(make) for make in (list, tuple, dict, sorted)},
     "zip": limits.bounded_zip,
     "range": limits.bounded_range,

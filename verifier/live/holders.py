@@ -277,7 +277,7 @@ def _is_users(definition: object) -> bool:
     return is_users(sys.modules.get(str(getattr(definition, "__module__", ""))))
 
 
-def _attributes_of(item: object) -> dict[str, Any] | None:
+def _attributes_of(item: object) -> dict[str, object] | None:
     """Without waking a lazy object."""
     try:
         attributes = object.__getattribute__(item, "__dict__")
@@ -295,7 +295,7 @@ class OwnState:
         self._copied = 0
         self._is_shared = True
 
-    def add(self, module_globals: dict[str, Any], is_shared: bool) -> None:
+    def add(self, module_globals: dict[str, object], is_shared: bool) -> None:
         """A module that only `actual` has imported is not shared, and may change arrays of any size."""
         self._is_shared = is_shared
         waiting: deque[object] = deque([module_globals])

@@ -24,7 +24,7 @@ from verifier.system import bytecode
 NOT_THE_USERS = (str(Path(__file__).parent.parent) + os.sep, sysconfig.get_path("stdlib") + os.sep)
 
 
-def globals_of(module: object) -> dict[str, Any]:
+def globals_of(module: object) -> dict[str, object]:
     """Without waking a lazy module. `sys.modules` may hold anything."""
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
@@ -45,10 +45,10 @@ def is_users(module: object) -> bool:
     return isinstance(file, str) and not _is_installed(file)
 
 
-_last_scan: tuple[dict[str, ModuleType], list[dict[str, Any]]] = {}, []
+_last_scan: tuple[dict[str, ModuleType], list[dict[str, object]]] = {}, []
 
 
-def users_namespaces() -> list[dict[str, Any]]:
+def users_namespaces() -> list[dict[str, object]]:
     """The globals of the user's own modules, picked again from the thousands only when those have changed."""
     modules, namespaces = _last_scan
     if modules != sys.modules:

@@ -66,7 +66,7 @@ class Libraries:
         """A lazy one would import all that it lists."""
         return type(table).items in (dict.items, OrderedDict.items) and dict.__len__(table) <= LARGEST_TABLE
 
-    def add(self, modules: Iterable[dict[str, Any]]) -> None:
+    def add(self, modules: Iterable[dict[str, object]]) -> None:
         for module_globals in modules:
             self._watch(module_globals, is_module=True)
         if self._unwatched_functions:

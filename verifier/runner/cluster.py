@@ -15,9 +15,11 @@ from verifier.model.errors import UsageError, VerifierError, import_extra
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.runner.processes import Forkserver
+from verifier.runner.references import Protected
 from verifier.runner.session import TICK_SECONDS, Session, not_run
 from verifier.runner.units import split, units_of
 from verifier.system import machine
+from verifier.system.secrets import Secrets
 
 BATCHES_FOR_A_CPU = 3  # each batch imports torch once; more of them balance better, and lose less with a node
 # Thread counts decide the order of sums. Ray would set the first to a task's CPUs.
@@ -38,14 +40,16 @@ def _set_environment(wanted: Environment) -> Environment:
     return before
 
 
-def run_batch(cases: list[Case], settings: Settings, folder: str, environment: Environment) -> Iterator[CaseResult]:
+def run_batch(
+    cases: list[Case], settings: Settings, folder: str, environment: Environment, protected: Protected, secrets: Secrets
+) -> Iterator[CaseResult]:
     """On a node, in a process that Ray may use again."""
     os.chdir(folder)
     before = _set_environment(environment)
     machine.gpus.cache_clear()  # each task has its own CUDA_VISIBLE_DEVICES
     try:
         with Forkserver() as server:
-            session = Session(cases, settings, server)
+            session = Session(cases, settings, server, protected=protected, secrets=secrets)
             for case in cases:  # not `yield from`: Ray resumes a task with `send`
                 yield session.run_case(case)
     finally:
@@ -121,7 +125,14 @@ class _Batch:
             self.ray.cancel(self.task, force=True)
 
 
-def run(cases: list[Case], settings: Settings, address: str, deliver: Callable[[CaseResult | None], None]) -> None:
+def run(
+    cases: list[Case],
+    settings: Settings,
+    address: str,
+    deliver: Callable[[CaseResult | None], None],
+    protected: Protected,
+    secrets: Secrets,
+) -> None:
     ray, batches = _connect(address), []
     results: queue.SimpleQueue[CaseResult] = queue.SimpleQueue()
     try:
@@ -129,7 +140,7 @@ def run(cases: list[Case], settings: Settings, address: str, deliver: Callable[[
         remote = ray.remote(max_retries=0)(run_batch)
         for batch, needs in _batches(cases, _nodes(ray)):
             placed = remote.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"])
-            task = placed.remote(batch, settings, os.getcwd(), _environment_for(needs["GPU"]))
+            task = placed.remote(batch, settings, os.getcwd(), _environment_for(needs["GPU"]), protected, secrets)
             batches.append(_Batch(ray, task, batch, needs, results))
         left, checked = len(cases), time.monotonic()
         while left:

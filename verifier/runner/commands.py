@@ -1,13 +1,15 @@
 """`run` commands: each runs once, and a file that it did not write is never read as its output."""
 
+import contextlib
 import os
 import shutil
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from verifier.model.case import Case
 from verifier.model.command import SCRATCH, Command
@@ -16,12 +18,15 @@ from verifier.model.findings import Finding, unchecked
 from verifier.model.sources import Source
 from verifier.model.wording import clipped, listing, shown
 from verifier.runner.processes import GRACE_SECONDS, Forkserver, Lost, describe_exit, next_reply
+from verifier.runner.references import Protected, Reader, references_of
 from verifier.runner.staleness import Changes, Earlier, could_overwrite, files_of
+from verifier.runner.turns import turn_to_write
+from verifier.system import bytecode
 from verifier.system.files import signature, tail_of
 
 
 @dataclass
-class Output:
+class CommandOutput:
     """A file, folder or glob that a command is to write."""
 
     path: Path
@@ -33,16 +38,18 @@ class Output:
     def signatures_now(self) -> list[object]:
         return [signature(file) for file in files_of(self.location)]
 
+    @property
+    def has_changed(self) -> bool:
+        return not self.objection and self.signatures_now() != self.signatures
+
 
 @dataclass
 class Job:
     command: Command
     home: Path
     timeout: float = 0.0  # the longest among its readers, so that the order of cases does not matter
-    outputs: dict[str, Output] = field(default_factory=dict)  # by the path that the spec gives
+    outputs: dict[str, CommandOutput] = field(default_factory=dict)  # by the path that the spec gives
     danger: str | None = None  # why it must not start
-    goldens: set[Path] = field(default_factory=set)  # what its output is compared with, which it must leave alone
-    overwritten: dict[Path, Path] = field(default_factory=dict)  # those that it changed, each with one such file
     keeps_copies: bool = False  # even of paths that no other command is known to write
     lock: threading.Lock = field(default_factory=threading.Lock)
     seconds: float | None = None  # None until it has run
@@ -60,7 +67,9 @@ class Job:
 
     @property
     def name(self) -> str:
-        return f"the command `{clipped(str(self.command))}`"
+        run = f" (run {self.command.run + 1})" if self.command.run else ""
+        again = ", when it was run again," if self.command.repetition else ""
+        return f"the command `{clipped(str(self.command))}`{run}{again}"
 
     def refusal(self, what: str) -> VerifierError:
         output = tail_of(self.home / "output") if (self.home / "output").exists() else ""
@@ -68,41 +77,51 @@ class Job:
         return VerifierError(f"{self.name} {what}.{ending}")
 
 
-def _stored_paths(case: Case) -> Iterator[tuple[str, Path]]:
-    """The files that the sides read and no command of theirs writes, each with its side."""
-    for side, source in case.sides.items():
-        for stored in source.runs or [source]:
-            if stored.path and not stored.command:
-                yield side, Path(stored.path)
+class ReadyCase(NamedTuple):
+    case: Case  # with the paths at which its commands' outputs are read
+    as_written: Case  # with the paths that the commands were given
+    seconds: float
 
 
-def _danger(case: Case, job: Job, path: Path) -> str | None:
-    """A command that wrote over the golden would destroy it, and then agree with itself."""
-    for side, stored in _stored_paths(case):
-        if could_overwrite(path, stored):
-            return (
-                f"was not started: it writes {job.shown(path)}, and `{side}` reads {shown(stored)}. "
-                f"Give each side its own file. If the command makes both, give `{side}` the same `run`"
-            )
-    return None
+def _danger(job: Job, path: Path, reader: Reader) -> str:
+    """A command that wrote over a golden would destroy it, and then agree with itself."""
+    return (
+        f"was not started: it writes {job.shown(path)}, and `{reader.role}` of {reader.case} ({reader.spec}) reads "
+        f"{shown(reader.path)}. Give each its own file. If the command makes both, give `{reader.role}` the same `run`"
+    )
 
 
-def _signatures(path: Path) -> dict[Path, object]:
-    return {file: signature(file) for file in files_of(path)}
+def _stored_sides(case: Case) -> Iterator[Reader]:
+    """The files of a case's own that the command of one of its sides must not write."""
+    yield from references_of(case)
+    actual = case.sides["actual"]
+    for source in actual.runs or [actual]:
+        if source.path and not source.command:
+            yield Reader(source.path, "actual", case.spec, case.name)
+
+
+def _code_folders(command: Command, env: dict[str, str]) -> Iterator[str]:
+    """Where the Python modules that it imports are likely to be."""
+    words = (word.strip("'\"") for text in (*command.argv, *dict(command.env).values()) for word in text.split())
+    scripts = (os.path.dirname(word) for word in words if word.endswith(".py"))
+    for folder in ("", *scripts, *env.get("PYTHONPATH", "").split(os.pathsep)):
+        yield os.path.normpath(os.path.join(command.folder, folder))
 
 
 class Commands:
-    def __init__(self, cases: list[Case], server: Forkserver) -> None:
-        self.server = server
+    def __init__(self, cases: list[Case], server: Forkserver, protected: Protected) -> None:
+        self.server, self.protected = server, protected
         self.jobs: dict[Command, Job] = {}
         self.writers: Counter[Path] = Counter()
+        self._latest: Job | None = None  # the last to have started
+        self._swept: set[str] = set()  # the folders that hold no outdated bytecode
         self._enrolling = threading.Lock()
         for case in cases:
             self._enrol(case, is_planned=not case.search)
 
     def _enrol(self, case: Case, is_planned: bool) -> None:
         """A fuzzed case's examples are not planned, so any later one may write the same path."""
-        inputs = [run for source in case.inputs.values() for run in source.runs or [source]]
+        inputs = [run for source in case.inputs.values() for run in source.every_reading()]
         for source in case.sources():
             if source.command is None:
                 continue
@@ -115,20 +134,22 @@ class Commands:
                 for name in known:
                     self._expect(job, name)
             job.timeout = max(job.timeout, case.timeout)
+            if source.command.repetition:  # it writes all that the first run did, once more
+                self.jobs[replace(source.command, repetition=0)].keeps_copies = True
             output = self._expect(job, source.path) if source.path else None
-            if job.seconds is None and not any(source is other for other in inputs):
-                job.goldens.update(path for side, path in _stored_paths(case) if side != "actual")
-                if output:
-                    job.danger = job.danger or _danger(case, job, output.path)
+            if output and job.seconds is None and not output.path.is_relative_to(job.home):
+                own = () if any(source is other for other in inputs) else _stored_sides(case)
+                for reader in (reader for reader in own if could_overwrite(output.path, Path(reader.path))):
+                    job.danger = _danger(job, output.path, reader)
 
-    def _expect(self, job: Job, name: str) -> Output:
+    def _expect(self, job: Job, name: str) -> CommandOutput:
         if name not in job.outputs:
             path = Path(job.placed(name))
-            job.outputs[name] = Output(path, path)
+            job.outputs[name] = CommandOutput(path, path)
             self.writers[path] += 1
         return job.outputs[name]
 
-    def _is_copied(self, job: Job, output: Output) -> bool:
+    def _is_copied(self, job: Job, output: CommandOutput) -> bool:
         """A path that several commands write is read from this command's copy."""
         return self.writers[output.path] > 1 or (job.keeps_copies and not output.path.is_relative_to(job.home))
 
@@ -145,6 +166,9 @@ class Commands:
     def _execute(self, job: Job) -> str | None:
         """What went wrong, if anything."""
         env = dict(os.environ) | {name: job.placed(value) for name, value in job.command.env}
+        folders = [folder for folder in dict.fromkeys(_code_folders(job.command, env)) if folder not in self._swept]
+        bytecode.drop_outdated_below(folders)
+        self._swept.update(folders)
         worker = self.server.fork(output=job.home / "output")
         start = time.monotonic()
         worker.send("command", [job.placed(word) for word in job.command.argv], job.command.folder, env)
@@ -162,14 +186,14 @@ class Commands:
             return status
         return describe_exit(status) if status else None
 
-    def _keep(self, job: Job, output: Output, changes: Changes) -> None:
+    def _keep(self, job: Job, output: CommandOutput, changes: Changes) -> None:
         """Make what the command wrote, and nothing else, the thing that is read."""
         if changes.appended:
             names = listing(map(job.shown, changes.appended), 3)
             output.objection = f"appended to {names}, which still holds an earlier run's values. Remove it first"
             return
         if not changes.written:
-            from_before = ", and the one there is from before" if changes.untouched else ""
+            from_before = ", and the one there is from before (touching it is not writing)" if changes.untouched else ""
             output.objection = f"did not write {job.shown(output.path)}{from_before}"
             return
         # TensorBoard starts a new event file for each run, so its old ones are no loss.
@@ -187,30 +211,29 @@ class Commands:
                     stand_in.symlink_to(file)
 
     def _run(self, job: Job) -> None:
+        self._latest = job
+        if job.seconds is not None:
+            shutil.rmtree(job.home)
+            job.outputs = {name: CommandOutput(output.path, output.path) for name, output in job.outputs.items()}
         (job.home / "tmp").mkdir(parents=True)
         outputs = list(job.outputs.values())
-        goldens = {golden: _signatures(golden) for golden in list(job.goldens)}
         with Earlier([output.path for output in outputs]) as earlier:
-            job.failure = self._execute(job)
-            job.overwritten = {
-                golden: file
-                for golden, files in goldens.items()
-                for file, old in files.items()
-                if signature(file) != old
-            }
-            if job.failure:
+            if failure := self._execute(job):
+                job.failure = failure
                 return
             for output in outputs:
-                self._keep(job, output, earlier.changes(output.path))
+                self._keep(job, output, earlier.changes(output.path, str(job.command)))
         for output in outputs:
             output.signatures = output.signatures_now()
 
-    def _ready(self, source: Source) -> Source:
-        if source.command is None:
-            return source
-        job = self.jobs[source.command]
+    def _was_overwritten_by_another_run(self, job: Job) -> bool:
+        """Between two of this run's turns, and none of its own commands can have done it."""
+        shared = (output for output in job.outputs.values() if not output.location.is_relative_to(job.home / "tmp"))
+        return job is self._latest and not job.failure and any(output.has_changed for output in shared)
+
+    def _ensure_run(self, job: Job) -> None:
         with job.lock:
-            if job.seconds is None:
+            if job.seconds is None or self._was_overwritten_by_another_run(job):
                 try:
                     self._run(job)
                 except OSError as error:
@@ -219,43 +242,60 @@ class Commands:
                     job.failure += self.server.lack_of_room()
         if job.failure:
             raise job.refusal(job.failure)
-        location = job.home / "output"
-        if source.path:
-            output = job.outputs[source.path]
-            if output.objection:
-                raise job.refusal(output.objection)
-            if output.signatures_now() != output.signatures:
-                changed = f"wrote {job.shown(output.path)}, but something has changed it since"
-                raise job.refusal(f"{changed}. Give each command its own file")
-            location = output.location
-        return source.at(str(location))
+
+    def _refuse_danger(self, job: Job) -> None:
+        if job.seconds is None and not job.danger:
+            for path in (output.path for output in job.outputs.values() if not output.path.is_relative_to(job.home)):
+                if reader := self.protected.threatened_by(path):
+                    job.danger = _danger(job, path, reader)
+        if job.danger:
+            raise VerifierError(f"{job.name} {job.danger}.")
+
+    def _refuse_others_outputs(self, case: Case) -> None:
+        for source in case.sources():
+            if source.command and source.path:
+                job = self.jobs[source.command]
+                if (output := job.outputs[source.path]).objection:
+                    raise job.refusal(output.objection)
+                if output.has_changed:
+                    changed = f"wrote {job.shown(output.path)}, but something has changed it since"
+                    raise job.refusal(f"{changed}. Give each command its own file")
+
+    def _where_read(self, source: Source) -> Source:
+        if source.command is None:
+            return source
+        job = self.jobs[source.command]
+        return source.at(str(job.outputs[source.path].location if source.path else job.home / "output"))
+
+    def _where_written(self, source: Source) -> Source:
+        return source.at(self.jobs[source.command].placed(source.path)) if source.command and source.path else source
 
     def _jobs_of(self, case: Case) -> list[Job]:
         commands = dict.fromkeys(source.command for source in case.sources() if source.command)
         return [self.jobs[command] for command in commands if command in self.jobs]
 
-    def prepare(self, case: Case) -> tuple[Case, float]:
-        """Run the case's commands if they have not run. Returns it with its paths filled in, and their seconds."""
+    @contextlib.contextmanager
+    def prepared(self, case: Case) -> Iterator[ReadyCase]:
+        """Run the case's commands if they have not run. Their outputs must stay theirs until the block ends."""
         if not any(source.command for source in case.sources()):
-            return case, 0.0
+            yield ReadyCase(case, case, 0.0)
+            return
         with self._enrolling:
             self._enrol(case, is_planned=False)
         jobs = self._jobs_of(case)
         for job in jobs:
-            if job.danger:
-                raise VerifierError(f"{job.name} {job.danger}.")
-        ready = case.with_sources(self._ready)
-        for job in (job for job in jobs if job.overwritten):
-            for side, golden in _stored_paths(case):
-                if golden in job.overwritten:
-                    raise VerifierError(
-                        f"{job.name} changed {shown(job.overwritten[golden])}, which `{side}` reads.",
-                        hint=f"Restore that file. If the command is meant to make it, give `{side}` the same `run`.",
-                    )
-        return ready, sum(job.seconds or 0 for job in jobs)
+            self._refuse_danger(job)
+        paths = [one.path for job in jobs for one in job.outputs.values() if not one.path.is_relative_to(job.home)]
+        with turn_to_write(self, paths, case.timeout, lambda: self.server.closed):
+            for job in jobs:
+                self._ensure_run(job)
+            self._refuse_others_outputs(case)
+            seconds = sum(job.seconds or 0 for job in jobs)
+            yield ReadyCase(case.with_sources(self._where_read), case.with_sources(self._where_written), seconds)
+            self._refuse_others_outputs(case)
 
     def findings_for(self, case: Case) -> list[Finding]:
-        """After `prepare`: the files in its folders and globs that were not read."""
+        """Once it is prepared: the files in its folders and globs that were not read."""
         texts = []
         for source in case.sources():
             job = self.jobs.get(source.command) if source.command else None

@@ -12,13 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from verifier.model.case import Case
+from verifier.model.errors import VerifierError
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
+from verifier.model.space import Params
 from verifier.model.wording import flow_yaml, listing
 from verifier.report.placeholder import withdraw_if_green
 from verifier.report.rerun import rerun_out
-from verifier.runner.plan import Plan, Selection, for_mode, make_plan
+from verifier.runner.plan import CaseName, Plan, Selection, for_mode, make_plan
 from verifier.runner.processes import Forkserver
+from verifier.system.secrets import Secrets
 from verifier.worker.requirements import refuse_unknown
 
 if TYPE_CHECKING:
@@ -64,11 +67,12 @@ class Results:
         return f"Results({self.summary})"
 
 
-def _assignments(values: dict[str, Any]) -> list[str]:
-    return [f"{name}={flow_yaml(value)}" for name, value in values.items()]
+def _assignments(values: Params) -> list[str]:
+    shown = Secrets(values).masked_values(values)
+    return [f"{name}={flow_yaml(value)}" for name, value in shown.items()]
 
 
-def _set_flags(values: dict[str, Any]) -> list[str]:
+def _set_flags(values: Params) -> list[str]:
     return [word for assignment in _assignments(values) for word in ("--set", assignment)]
 
 
@@ -154,24 +158,24 @@ def _as_last_time(request: RunRequest, folder: Path) -> RunRequest:
         seed = [] if again.selection.seed is None else ["--seed", str(again.selection.seed)]
         flags = [*seed, *_set_flags(again.selection.variables), *again.verdict_flags()]
         _say(f"using {shlex.join(flags)}, as last time.")
-    due = [{"spec": case.spec, "name": case.name} for case in previous.cases if case.is_bad or case.not_run]
+    due = [CaseName(case.spec, case.name) for case in previous.cases if case.is_bad or case.not_run]
     if due and previous.complete:
         again.selection.previous = due
     return again
 
 
-def _gone(due: list[dict[str, Any]], plan: Plan) -> list[str]:
+def _gone(due: list[CaseName], plan: Plan) -> list[str]:
     """The failed cases that no longer exist. One whose spec is merely not asked for this time still does."""
     # A spec that was invalid is named after itself.
     known = {(case.spec, name) for case in plan.everything for name in (case.name, case.spec)}
     loaded = {case.spec for case in plan.everything}
     invalid = {case.spec for case in plan.everything if case.is_invalid_spec}
     return [
-        case["name"]
+        case.name
         for case in due
-        if (case["spec"], case["name"]) not in known
-        and case["spec"] not in invalid
-        and (case["spec"] in loaded or not os.path.exists(case["spec"]))
+        if (case.spec, case.name) not in known
+        and case.spec not in invalid
+        and (case.spec in loaded or not os.path.exists(case.spec))
     ]
 
 
@@ -191,16 +195,29 @@ def _shard(plan: Plan) -> "Shard | None":
     from verifier.report.record import Shard
 
     digests = {case.spec: case.spec_digest[:16] for case in plan.everything if case.spec_digest}
-    return Shard(**plan.shard, specs=digests) if plan.shard else None
+    return Shard(*plan.shard, specs=digests) if plan.shard else None
+
+
+def _distrusted(result: CaseResult, case: Case, objection: VerifierError) -> CaseResult:
+    from verifier.runner.session import as_error
+
+    if result.status is not Status.ERROR:
+        return as_error(case, objection)
+    return result if result.message == str(objection) else replace(result, notes=[*result.notes, str(objection)])
 
 
 def _run(
     request: RunRequest, plan: Plan, server: Forkserver | None, folder: "ReportFolder | None", watch: Watcher
 ) -> tuple[dict[int, CaseResult], bool]:
     """The results by their cases' positions, and whether the run was interrupted."""
-    from verifier.runner.session import Session
+    from verifier.runner.references import Protected, ReferenceWatch
+    from verifier.runner.session import Session, masked
+    from verifier.spec.load import secrets_of
 
     found: dict[int, CaseResult] = {}
+    protected, secrets = Protected(plan.everything), secrets_of(plan.everything)
+    session = Session(plan.cases, request.settings, server, request.jobs, protected, secrets) if server else None
+    references = session.references if session else ReferenceWatch(plan.cases, None)
 
     def deliver(result: CaseResult | None) -> None:
         if result is not None:
@@ -210,14 +227,20 @@ def _run(
         watch(len(plan.cases), result)
 
     try:
-        if server:
-            Session(plan.cases, request.settings, server, request.jobs).run(deliver)
+        if session:
+            session.run(deliver)
         elif plan.cases:
             from verifier.runner import cluster
 
-            cluster.run(plan.cases, request.settings, str(request.cluster), deliver)
+            cluster.run(plan.cases, request.settings, str(request.cluster), deliver, protected, secrets)
     except KeyboardInterrupt:
         return found, True
+    # A later case may have changed what an earlier one was judged by.
+    for case in plan.cases:
+        result = found[case.position]
+        has_run = result.compared or result.status in (Status.PASSED, Status.FAILED)
+        if (has_run or result.status is Status.ERROR) and (objection := references.objection(case)):
+            found[case.position] = masked(_distrusted(result, case, objection), secrets)
     return found, False
 
 

@@ -15,9 +15,16 @@ import socket
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 PR_SET_CHILD_SUBREAPER = 36
+
+
+class WorkerRequest(NamedTuple):
+    preload: list[str]  # modules for the server to import first
+    preload_env: dict[str, str]  # set before those imports
+    env: dict[str, str]  # the worker's own
+    output: str  # the file for all that the worker prints
 
 
 def _adopt_orphans() -> None:
@@ -52,7 +59,7 @@ def _kill_strays(workers: set[int]) -> None:
                 spared.add(pid)
 
 
-def _become_worker(request: dict[str, Any], connection: int, inherited: list[Any]) -> None:
+def _become_worker(request: WorkerRequest, connection: int, inherited: list[Any]) -> None:
     status = 1
     try:
         os.setsid()
@@ -63,8 +70,8 @@ def _become_worker(request: dict[str, Any], connection: int, inherited: list[Any
             other.close()
         gc.enable()  # off while the server imported, which only makes objects that stay
         os.set_inheritable(connection, False)
-        os.environ.update(request["env"])
-        import_module("verifier.worker.loop").serve(connection, request["output"])
+        os.environ.update(request.env)
+        import_module("verifier.worker.loop").serve(connection, request.output)
         status = 0
     finally:
         os._exit(status)
@@ -80,9 +87,9 @@ def _reap(workers: dict[int, socket.socket]) -> None:
                 report.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
 
 
-def _preload(request: dict[str, Any]) -> None:
-    os.environ.update(request["preload_env"])
-    for module in request["preload"]:
+def _preload(request: WorkerRequest) -> None:
+    os.environ.update(request.preload_env)
+    for module in request.preload:
         if module not in sys.modules:
             with contextlib.suppress(Exception):  # the case that needs it will say why it cannot be imported
                 import_module(module)
@@ -108,7 +115,7 @@ def main(control_descriptor: int) -> None:
                 message, descriptors, _, _ = socket.recv_fds(control, 1 << 16, 2)
                 if not message:
                     return  # the parent has finished, or died
-                request, report = json.loads(message), socket.socket(fileno=descriptors[1])
+                request, report = WorkerRequest(*json.loads(message)), socket.socket(fileno=descriptors[1])
                 _preload(request)
                 if not (pid := os.fork()):
                     _become_worker(request, descriptors[0], [control, woken, wake, report, *workers.values()])

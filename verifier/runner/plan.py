@@ -4,23 +4,39 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 from verifier.model.case import Case
 from verifier.model.errors import UsageError
 from verifier.model.given import GivenKeys
 from verifier.model.settings import Settings
+from verifier.model.space import Params
 from verifier.runner.units import split
+from verifier.system.secrets import Secrets
+
+
+class CaseName(NamedTuple):
+    spec: str
+    name: str
+
+
+class Part(NamedTuple):
+    """One shard of a plan."""
+
+    number: int  # from 1
+    of: int
+    cases: int  # in the whole plan
+    digest: str  # of the whole case list
 
 
 @dataclass
 class Selection:
     keywords: Sequence[str] = ()
     tags: Sequence[str] = ()
-    variables: dict[str, Any] = field(default_factory=dict)
+    variables: Params = field(default_factory=dict)
     seed: int | None = None
     shard: tuple[int, int] | None = None
-    previous: list[dict[str, Any]] | None = None  # --last-failed: the cases to run again
+    previous: list[CaseName] | None = None  # --last-failed: the cases to run again
     keys: GivenKeys = field(default_factory=GivenKeys)
     names: Sequence[str] = ()  # --case: whole names
 
@@ -29,11 +45,11 @@ class Selection:
 class Plan:
     cases: list[Case]
     everything: list[Case]  # before any filter
-    shard: dict[str, Any] | None = None
+    shard: Part | None = None
 
 
 def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
-    again = {(case["spec"], case["name"]) for case in selection.previous or ()}
+    again = set(selection.previous or ())
     for case in cases:
         is_named = case.name in selection.names or any(keyword in case.name for keyword in selection.keywords)
         wanted = (
@@ -76,8 +92,9 @@ def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> 
         case.position = position
     if selection.shard:
         index, count = selection.shard
-        identity = sorted(selection.variables.items()), [(case.spec, case.name, case.seed) for case in plan.cases]
+        shown = Secrets(selection.variables).masked_values(selection.variables)
+        identity = sorted(shown.items()), [(case.spec, case.name, case.seed) for case in plan.cases]
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()
-        plan.shard = {"index": index, "count": count, "cases": len(plan.cases), "plan": digest[:16]}
+        plan.shard = Part(index, count, len(plan.cases), digest[:16])
         plan.cases = split(plan.cases, count)[index - 1]
     return plan

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from verifier.model.errors import UsageError, VerifierError
+from verifier.runner.forkserver import WorkerRequest
 from verifier.system.files import tail_of
 
 GRACE_SECONDS = 2.0
@@ -180,7 +181,7 @@ class Forkserver:
                 return f". The temporary folder {self.scratch.parent} is full. {MAKE_ROOM.rstrip('.')}"
         return ""
 
-    def _ask_for_worker(self, request: dict[str, Any], output: Path) -> Worker:
+    def _ask_for_worker(self, request: WorkerRequest, output: Path) -> Worker:
         (ours, theirs), (report, their_report) = socket.socketpair(), socket.socketpair()
         with theirs, their_report, contextlib.suppress(OSError):
             if not self.closed:
@@ -193,7 +194,7 @@ class Forkserver:
             output.touch(0o600)
         except OSError as error:
             raise VerifierError(f"cannot write in {self.scratch.parent}: {error.strerror}.", hint=MAKE_ROOM) from None
-        request = {"preload": self.preload, "preload_env": self.preload_env, "env": env or {}, "output": str(output)}
+        request = WorkerRequest(self.preload, self.preload_env, env or {}, str(output))
         with self._lock:
             worker = self._ask_for_worker(request, output)
             if worker.pid is None and not self.closed:  # something killed the server

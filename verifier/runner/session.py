@@ -18,10 +18,13 @@ from verifier.model.settings import Settings
 from verifier.runner import leases, preload
 from verifier.runner.commands import Commands
 from verifier.runner.processes import GRACE_SECONDS, Forkserver
+from verifier.runner.references import Protected, ReferenceWatch, refuse_linked_sides
 from verifier.runner.slot import Slot
 from verifier.runner.units import units_of
 from verifier.sources.paths import log_queries
+from verifier.spec.load import secrets_of
 from verifier.system import machine
+from verifier.system.secrets import Secrets
 from verifier.worker import modes, requirements
 
 TICK_SECONDS = 0.5
@@ -30,16 +33,40 @@ MOST_SENT_AHEAD = 64
 
 def not_run(case: Case, status: str, why: str) -> CaseResult:
     obstacle = Obstacle(f"not run: {why}", is_excused=status == Status.SKIPPED, not_run=True)
-    return conclude(Judgement(obstacle=obstacle), Demands()).about(case)
+    return masked(conclude(Judgement(obstacle=obstacle), Demands()).about(case), secrets_of([case]))
+
+
+def as_error(case: Case, error: object) -> CaseResult:
+    return conclude(Judgement.of_error(error), Demands()).about(case)
+
+
+def masked(result: CaseResult, secrets: Secrets) -> CaseResult:
+    """Its name was masked when its spec was read."""
+    if not secrets:
+        return result
+    shown = secrets.masked_in(result)
+    shown.spec, shown.name, shown.check, shown.calibration = result.spec, result.name, result.check, result.calibration
+    shown.params = secrets.masked_values(result.params)
+    return shown
 
 
 class Session:
-    def __init__(self, cases: list[Case], settings: Settings, server: Forkserver, jobs: int | str = 1) -> None:
+    def __init__(
+        self,
+        cases: list[Case],
+        settings: Settings,
+        server: Forkserver,
+        jobs: int | str = 1,
+        protected: Protected | None = None,
+        secrets: Secrets | None = None,
+    ) -> None:
+        """Where `cases` are only some of the specs' cases, `protected` and `secrets` are those of all."""
         self.cases, self.server = cases, server
         if jobs == "auto":
             jobs = leases.automatic_jobs(any(map(requirements.gpus_needed, cases)) and bool(machine.gpus()))
         self.jobs = max(1, min(int(jobs), len(cases)))
-        self.commands, self.leases = Commands(cases, server), leases.Leases()
+        self.commands, self.leases = Commands(cases, server, protected or Protected(cases)), leases.Leases()
+        self.references, self.secrets = ReferenceWatch(cases, server.scratch), secrets or secrets_of(cases)
         self.settings = replace(settings, log_queries=log_queries(cases, self.commands.location))
         self.mode = modes.of(self.settings)
         self.slots = [Slot(number, server, self.settings) for number in range(self.jobs)]
@@ -51,27 +78,43 @@ class Session:
         ]
         server.preload, server.preload_env = preload.modules_for(runnable), preload.environment_for(runnable, self.jobs)
 
-    def _obtain(self, case: Case, slot: Slot) -> Judgement:
+    def _obtain(self, case: Case, planned: Case, slot: Slot) -> Judgement:
         if not self.mode.executes:
             return slot.run(case, (), max(case.timeout, Case.timeout))  # a short `timeout` is meant for the call
         if missing := requirements.missing_for(case, self.settings.require):
             return Judgement(obstacle=Obstacle.lacking(missing))
         gpus = leases.gpus_for(slot.number, requirements.gpus_needed(case))
         # NCCL's ranks can deadlock when another group shares their GPUs.
-        with self.leases.holding(gpus, alone=case.benchmark or len(gpus) > 1):
-            ready, spent = self.commands.prepare(case)
+        turn = self.leases.holding(gpus, alone=case.benchmark or len(gpus) > 1)
+        with turn, self.commands.prepared(case) as (ready, as_written, spent):
             if spent >= case.timeout:
                 raise VerifierError(f"timed out: its command took {spent:.3g} s, and `timeout` is {case.timeout:g}.")
+            if ready is not case:
+                self._refuse_changed_references(planned)
             judgement = slot.run(ready, gpus if self.jobs > 1 else (), case.timeout - spent)
+            refuse_linked_sides(as_written)  # only now: a case that was sent ahead has a reply to be taken
         judgement.seconds += spent
         if ready is not case:
             judgement.findings += self.commands.findings_for(case)
             judgement.reword(partial(self.commands.in_users_terms, case))
+        if self.settings.mode == "record" and judgement.remark:
+            self.references.release(case)
         return judgement
 
-    def _judge(self, case: Case, slot: Slot) -> Judgement:
+    def _refuse_changed_references(self, planned: Case) -> None:
+        # `record` changes goldens itself, and says which only when it has. So it is left to the run's end.
+        if self.settings.mode != "record" and (objection := self.references.objection(planned)):
+            raise objection
+
+    def _judge(self, case: Case, planned: Case, slot: Slot) -> Judgement:
+        """`case` is the planned one, or one of its fuzzed examples."""
         try:
-            return self._obtain(self.mode.adapt(case), slot)
+            if case is not planned:
+                self.references.add(case, planned)
+            judgement = self._obtain(self.mode.adapt(case), planned, slot)
+            if self.references.runs_code and not judgement.obstacle:
+                self._refuse_changed_references(planned)
+            return judgement
         except (VerifierError, OSError) as error:
             if self.server.closed:
                 raise  # an interrupt, which a search must not take for one more failure
@@ -89,9 +132,12 @@ class Session:
         return None
 
     def run_case(self, case: Case, slot: Slot | None = None) -> CaseResult:
+        return masked(self._result_of(case, slot), self.secrets)
+
+    def _result_of(self, case: Case, slot: Slot | None) -> CaseResult:
         if obstacle := self._reason_not_to_run(case):
             return conclude(Judgement(obstacle=obstacle), Demands()).about(case)
-        judge = partial(self._judge, slot=slot or self.slots[0])
+        judge = partial(self._judge, planned=case, slot=slot or self.slots[0])
         if case.search:
             from verifier.runner.fuzzing import Fuzzer
 
@@ -119,7 +165,7 @@ class Session:
                     result = self.run_case(case, slot)
                 except Exception as error:  # a bug of ours must not lose the case
                     slot.retire()
-                    result = conclude(Judgement.of_error(describe_bug(error)), Demands()).about(case)
+                    result = masked(as_error(case, describe_bug(error)), self.secrets)
                 if self.server.closed:
                     return  # what an interrupt cut short is no result
                 self.finished.put(result)

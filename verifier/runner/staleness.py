@@ -5,6 +5,7 @@ import fnmatch
 import hashlib
 import mmap
 import os
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from verifier.system import folder_paths
 
 EDGE = 1 << 16  # bytes at each end of the old content that are compared
 TICK, COARSE_TICK = 0.02, 2.0  # seconds between the times that a file system can store
+FAR_AHEAD = 365 * 86_400 * 10**9  # nanoseconds
+TOUCH_M = re.compile(r"\btouch\s+(-\w+\s+)*(-\w*m|--time=m)")  # which leaves the very times that a write would
 MOST_TRIPWIRES = 100  # each holds a descriptor
 # HDF5, netCDF and zip. Adding to one rewrites its header or index, so its old bytes do not stay as they were.
 CONTAINERS = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05", b"PK\x03\x04")
@@ -89,7 +92,8 @@ class _EarlierFile:
     def __init__(self, path: Path, with_tripwire: bool) -> None:
         self.path, self.status = path, path.stat()
         # One microsecond back, so that a copy that keeps its time (`cp -p`) still shows as written.
-        self.set_time(-1000)
+        # The access time goes where no read will change it, so that only `touch` and its kin do.
+        self.set_times(time.time_ns() + FAR_AHEAD, self.status.st_mtime_ns - 1000)
         self.marked = path.stat()
         self.edges: bytes | None = None
         self.is_container = False
@@ -102,9 +106,16 @@ class _EarlierFile:
                 if with_tripwire and self.marked.st_dev in _local_devices():
                     self.tripwire = Tripwire(path)
 
-    def set_time(self, shift: int) -> None:
+    def set_times(self, accessed: int, modified: int) -> None:
         with contextlib.suppress(OSError):
-            os.utime(self.path, ns=(self.status.st_atime_ns, self.status.st_mtime_ns + shift))
+            os.utime(self.path, ns=(accessed, modified))
+
+    def restore_times(self) -> None:
+        with contextlib.suppress(OSError):
+            if self.is_untouched():
+                self.set_times(self.status.st_atime_ns, self.status.st_mtime_ns)
+            elif (now := self.path.stat()).st_atime_ns == self.marked.st_atime_ns:
+                self.set_times(self.status.st_atime_ns, now.st_mtime_ns)
 
     def _edges(self) -> bytes:
         size = min(self.status.st_size, EDGE)
@@ -113,6 +124,21 @@ class _EarlierFile:
 
     def is_untouched(self) -> bool:
         return self.path.is_file() and _signature(self.path.stat()) == _signature(self.marked)
+
+    def was_only_touched(self, sets_times: bool) -> bool:
+        """It looks as it did, and its times were set, which no write does.
+
+        Fortran and `r+` write the same bytes again without emptying the file, so that alone does not tell.
+        """
+        now = self.path.stat()
+        if self.edges is None or (now.st_ino, now.st_size) != (self.marked.st_ino, self.marked.st_size):
+            return False
+        if self.tripwire is None:
+            were_set = now.st_atime_ns == now.st_mtime_ns == now.st_ctime_ns
+        else:
+            were_set = now.st_atime_ns != self.marked.st_atime_ns or now.st_mtime_ns != now.st_ctime_ns or sets_times
+            were_set = were_set and not self.tripwire.was_emptied()
+        return were_set and self._edges() == self.edges
 
     def was_appended_to(self) -> bool:
         """Without a tripwire, a longer file that starts as the old one did is taken for an append."""
@@ -144,11 +170,11 @@ class Earlier:
         tick = TICK if latest % 10**9 else COARSE_TICK
         time.sleep(min(max(latest / 1e9 + tick - time.time(), 0), tick))
 
-    def changes(self, path: Path) -> Changes:
+    def changes(self, path: Path, command: str = "") -> Changes:
         found = Changes()
         for file in files_of(path):
             earlier = self._files.get(file)
-            if earlier and earlier.is_untouched():
+            if earlier and (earlier.is_untouched() or earlier.was_only_touched(bool(TOUCH_M.search(command)))):
                 found.untouched.append(file)
             elif earlier and earlier.was_appended_to():
                 found.appended.append(file)
@@ -163,5 +189,4 @@ class Earlier:
         for file in self._files.values():
             if file.tripwire:
                 file.tripwire.close()
-            if file.is_untouched():
-                file.set_time(0)
+            file.restore_times()

@@ -9,7 +9,7 @@ from verifier.model.command import SCRATCH
 
 
 @dataclass
-class Unit:
+class CaseGroup:
     cases: list[Case] = field(default_factory=list)
     ordered: bool = False  # its cases must also run one after another
 
@@ -25,7 +25,7 @@ def _ties(case: Case, written: dict[str, set[Hashable]]) -> Iterator[tuple[Hasha
             yield source.path, source.command is None or len(written[source.path]) > 1
 
 
-def units_of(cases: list[Case]) -> list[Unit]:
+def units_of(cases: list[Case]) -> list[CaseGroup]:
     """In the order of their first cases."""
     written: dict[str, set[Hashable]] = {}
     for source in (source for case in cases for source in case.sources()):
@@ -45,9 +45,9 @@ def units_of(cases: list[Case]) -> list[Unit]:
             leaders[high] = low
             if orders:
                 ordered.add(i)
-    units: dict[int, Unit] = {}
+    units: dict[int, CaseGroup] = {}
     for i, case in enumerate(cases):
-        unit = units.setdefault(leader(i), Unit())
+        unit = units.setdefault(leader(i), CaseGroup())
         unit.cases.append(case)
         unit.ordered |= i in ordered
     return list(units.values())

@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from verifier import expr
 from verifier.model.case import Case, Decision
 from verifier.model.errors import Position, UsageError, describe_bug
 from verifier.model.given import GivenKeys
+from verifier.model.space import Params
 from verifier.model.wording import did_you_mean, shown, suggestion
 from verifier.spec import document, names
 from verifier.spec.check import Check, Overrides
@@ -53,7 +53,7 @@ def _refuse_unreadable(error: OSError) -> None:
     raise UsageError(f"{error.filename}: {error.strerror}. Its specs would be left out.")
 
 
-def _variables(loaded: document.Document, overrides: Overrides, problems: Problems) -> dict[str, Any]:
+def _variables(loaded: document.Document, overrides: Overrides, problems: Problems) -> Params:
     """Each variable sees the others, in any order, as long as there is no cycle."""
     scope, waiting = dict(overrides.variables), dict(loaded.sections["vars"])
     if "glob" not in waiting and any("glob" in field.text for field in fields_in([loaded.sections, loaded.checks])):
@@ -74,13 +74,15 @@ def _variables(loaded: document.Document, overrides: Overrides, problems: Proble
     return scope
 
 
-def secrets_of(cases: list[Case]) -> set[str]:
-    """Those in their variables, their matrices and their commands' `env`."""
+def secrets_of(cases: list[Case]) -> Secrets:
+    """Those of the environment and --set, and those in the cases' variables, matrices and commands' `env`."""
     found = _secrets_of_matrices(cases)
+    given: Params = {}
     for case in cases:
+        given |= {name: case.scope.get(name) for name in case.overridden}
         found.update(secrets.values_in(item for item in case.scope.items() if item[0] not in case.params))
         found.update(secrets.values_in(pair for one in case.sources() if one.command for pair in one.command.env))
-    return found
+    return Secrets(given, found)
 
 
 def _secrets_of_matrices(cases: list[Case]) -> set[str]:
@@ -149,7 +151,7 @@ def include_problems(path: Path) -> list[str] | None:
 
 def load(
     paths: Iterable[str | os.PathLike[str]],
-    variables: dict[str, Any] | None = None,
+    variables: Params | None = None,
     seed: int | None = None,
     keys: GivenKeys | None = None,
 ) -> list[Case]:

@@ -15,10 +15,13 @@ from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+from verifier.model.space import Params
+
 MASK = "***"
 PIECE = 10  # characters. Messages clip and split what they quote, so this much of a long secret is masked by itself
 _PASSWORD = re.compile(r"(secrets?|passw(or)?ds?|passphrase|credentials?)\d*$|^(secret|passw)")
 _TOKEN = re.compile(r"(token|(^|api|access|private|auth|license)key|^pass)\d*$")
+_QUOTED_WORD = re.compile(r"(?<![^`])[^`\s]{6,}(?![^`])")
 _SAYS_WHERE = {"file", "path", "dir", "folder"}  # as in TOKEN_FILE
 _UNLOCKS = {"api", "access", "private", "auth", "license"}
 Record = TypeVar("Record")
@@ -85,6 +88,9 @@ class Secrets:
         long = [secret for secret in outside if len(secret) >= 2 * PIECE]
         self._pieces = {secret[at : at + PIECE] for secret in long for at in range(len(secret) - PIECE + 1)}
 
+    def __bool__(self) -> bool:
+        return bool(self._whole)
+
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         for secret in self._whole:
             if secret in text:
@@ -95,6 +101,10 @@ class Secrets:
                 for found in re.finditer(re.escape(secret[:4]) + r".*?(?=\.\.\.)", text):
                     if secret.startswith(found[0]):
                         yield found.span()
+        # A text is compared word by word, and a word may be part of a secret.
+        for found in _QUOTED_WORD.finditer(text):
+            if any(found[0] in secret for secret in self._whole):
+                yield found.span()
         if self._pieces:
             yield from (
                 (at, at + PIECE) for at in range(len(text) - PIECE + 1) if text[at : at + PIECE] in self._pieces
@@ -109,7 +119,7 @@ class Secrets:
             end = max(end, stop)
         return "".join(pieces) + text[end:] if pieces else text
 
-    def masked_values(self, named: Mapping[str, object]) -> dict[str, object]:
+    def masked_values(self, named: Params) -> Params:
         """Variables. One that holds a secret anywhere is masked whole, so that nobody takes the rest for its value."""
         return {name: MASK if self._shows_in(value) else value for name, value in named.items()}
 

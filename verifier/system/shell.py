@@ -6,7 +6,6 @@ that quoting could split a word, and could not run one. Arithmetic is the except
 """
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -282,22 +281,3 @@ def script(texts: Sequence[str], values: Sequence[Sequence[str]]) -> Script:
     except RecursionError:
         raise VerifierError("the command is nested too deeply.", hint="Move it to a script of its own.") from None
     return Script("".join(writer.pieces), writer.variables)
-
-
-_OLD_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*(['"]?)(\w+)\1[^\n]*\n""")
-_CLOSED = re.compile(r"""(?:\\.|(?<!\S)#[^\n]*|'[^']*'|"(?:\\.|[^"\\])*"|[^'"\\])*""", re.DOTALL)
-
-
-def quoted(value: str, before: str) -> str:
-    """`before` is the command up to the value. It may have a quote or a here-document open."""
-    while opening := _OLD_DOCUMENT.search(before):
-        ending = re.compile(rf"^\t*{opening[2]}\n", re.MULTILINE).search(before, opening.end())
-        if not ending:
-            return value if opening[1] else re.sub(r"([$`\\])", r"\\\1", value)
-        before = before[: opening.start()] + "\n" + before[ending.end() :]
-    rest = _CLOSED.sub("", before, count=1)
-    if rest.startswith("'"):
-        return value.replace("'", "'\\''")
-    if rest.startswith('"') and rest.count("$(") <= rest.count(")"):
-        return re.sub(r'([$`"\\])', r"\\\1", value)
-    return shlex.quote(value)

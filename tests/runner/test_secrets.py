@@ -1,0 +1,70 @@
+"""No token, key or password is printed or stored."""
+
+from pathlib import Path
+
+import pytest
+
+import verifier
+from verifier.system.secrets import Secrets
+
+LONG = "made-up-0123456789-abcdefghijklmnop"
+
+
+def everything_shown(project, *words):
+    code, text = project.cli(*words)
+    return code, text + "".join(path.read_text() for path in Path("verifier-report").glob("*.*"))
+
+
+def test_no_report_shows_a_secret(project, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", LONG)
+    monkeypatch.setenv("PLAIN", "made-up-plain")
+    project.write("g.txt", "sent nothing\n")
+    project.write("ops.py", "import os\ndef f(): raise ValueError(os.environ['HF_TOKEN'])")
+    project.spec(
+        "actual: {run: 'set -x; : $HF_TOKEN ${{ password }} ${{ apiKey }}; exit 3', log: output, metric: a}, bounds: {}",
+        "actual: {run: 'test ${{ env.PLAIN }} = b', log: output, metric: a}, bounds: {}",
+        "actual: {run: 'echo sent $DB_SECRET', env: {DB_SECRET: made-up-3}, log: output, format: text}, "
+        "expected: {file: g.txt, format: text}",
+        "actual: {python: 'ops.py:f', as: numpy}, bounds: {}",
+        "matrix: {with: ['${{ env.HF_TOKEN }}', '${{ password }}']}, actual: [1], expected: [2]",
+        top="vars: {password: none, apiKey: made-up-4}",
+    )
+    project.spec("actual: {ramp: 1, shape: '${{ password }}'}, bounds: {}", name="invalid.yaml")
+    given = ("spec.yaml", "invalid.yaml", "--set", "password=made-up-it's")
+    for command in ("run", "list", "validate"):
+        code, shown = everything_shown(project, command, *given)
+        assert code == 2 and "made-up" not in shown and "0123456789" not in shown
+    assert "test ${{ env.PLAIN }} = b" in shown
+    assert [case["name"] for case in project.results()["cases"][4:6]] == ["c4[with=***]", "c4[with=***]#2"]
+
+
+def test_last_failed_asks_for_a_secret_again(project):
+    project.spec("actual: [len(password)], expected: [4]", top="vars: {password: none}")
+    assert project.cli("run", "spec.yaml", "--set", "password=made-up")[0] == 1
+    code, text = project.cli("run", "spec.yaml", "--last-failed")
+    assert code == 2 and "--set password=" in text
+    assert project.cli("run", "spec.yaml", "--last-failed", "--set", "password=made-up")[0] == 1
+
+
+def test_everyday_uses_of_those_names_are_no_secrets(project, monkeypatch):
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "encoder.weight")
+    top = "vars: {key: loss, tokens: 12345678, token_count: 12345678, pad_token: 0, key_file: missing.json}"
+    check = "matrix: {weight_key: [encoder.weight]}, actual: '${{ key }}-${{ tokens }}-${{ key_file }}', bounds: {}"
+    (case,) = verifier.run(project.spec(check, top=top), out=None).cases
+    assert case.name == "c0[weight_key=encoder.weight]" and "loss-12345678-missing.json" in case.message
+
+
+@pytest.mark.parametrize(
+    "given, text, shown",
+    [
+        ({"token": LONG}, f"a {LONG[:14]}... b", "a ***... b"),
+        ({"token": LONG}, f"{LONG[-12:]} b", "*** b"),
+        ({"secret": "p@ss/word"}, "https://u:p%40ss%2Fword@host", "https://u:***@host"),
+        ({"ssh_key": "first-line\nsecond-line"}, "> second-line", "> ***"),
+        ({"password": "pass"}, "it passed with pass", "it passed with ***"),
+        ({"PGPASSWORD": 4321}, "pin 4321 of 54321", "pin *** of 54321"),
+        ({"login": {"token": "abc123"}}, "abc123", "***"),
+    ],
+)
+def test_a_secret_is_masked_however_it_is_spelled(given, text, shown):
+    assert Secrets(given).masked(text) == shown
