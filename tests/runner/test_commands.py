@@ -125,19 +125,19 @@ def test_an_old_file_in_a_folder_is_not_read(project, shards):
 
 
 def test_an_old_file_in_a_folder_is_reported(project, shards):
-    assert "unchecked" in kinds(project.expect(f"actual: {shards}, bounds: {{}}", "passed", "out/b.safetensors"))
+    assert "unchecked" in kinds(project.expect(f"actual: {shards}, bounds: {{}}", "failed", "out/b.safetensors"))
 
 
 def test_an_old_file_behind_a_link_to_a_folder_is_not_read(project):
     project.write("elsewhere/old.txt", "nan\n")
     os.mkdir("out")
     os.symlink("../elsewhere", "out/linked")
-    project.expect("actual: {run: echo 1 > out/new.txt, file: out}, bounds: {}", "passed", "out/linked/old.txt")
+    project.expect("actual: {run: echo 1 > out/new.txt, file: out}, bounds: {}", "failed", "out/linked/old.txt")
 
 
 def test_a_glob_reads_only_the_matches_that_were_written(project):
     project.write("out/old.txt", "nan\n")
-    case = project.expect("actual: {run: echo 1 > out/new.txt, file: 'out/*.txt'}, bounds: {}", "passed", "out/old.txt")
+    case = project.expect("actual: {run: echo 1 > out/new.txt, file: 'out/*.txt'}, bounds: {}", "failed", "out/old.txt")
     assert [entry.key for entry in case.entries] == ["new.txt"]
 
 

@@ -302,7 +302,7 @@ class Commands:
             if job and source.path and (old := job.outputs[source.path].left_out):
                 texts.append(
                     f"{job.name} did not write {listing(map(job.shown, old), 5)}, so only the rest was read. "
-                    "Remove old files first, or name only those that it writes."
+                    "Remove old files first, name only those that it writes in `file`, or add `accept: [unchecked]`."
                 )
         return list(map(unchecked, dict.fromkeys(texts)))
 
