@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from project import ROOT
 
+from verifier import expr
 from verifier.model.errors import DEBUG_VARIABLE, UsageError
 from verifier.model.findings import Acceptance, Kind
 from verifier.model.given import GivenKeys
@@ -35,6 +36,11 @@ OK = "actual: [1], expected: [1]"
         (f"{OK}, accept: [rase]", "Did you mean `race`?"),
         (f"{OK}, accept: [{{kind: race, att: a.cu}}]", "Did you mean `at`?"),
         (f"{OK}, accept: [{{at: a.cu}}]", "needs `kind`"),
+        (f"{OK}, repeat: 3", "`repeat` has no effect here"),
+        ("actual: {file: a.npy}, bounds: {}, deterministic: true", "`deterministic` has no effect here"),
+        ("actual: {numpy: seed, runs: 3}, bounds: {}, repeat: 3", "which are the repeats"),
+        (f"{OK}, isolate: true", "needs `layers` on both sides"),
+        ("actual: {cuda: k.ptx, function: f, outputs: {y: {shape: 1}}}, bounds: {}", "holds no host code"),
         (f"{OK}, gpu: h10", "Did you mean `h100`?"),
         (f"{OK}, bounds: {{}}", "exactly one of"),
         (f"{OK}, timeout: .nan", ".nan"),
@@ -253,3 +259,29 @@ def test_the_runs_flags_add_to_accept_and_replace_the_other_keys(project):
 def test_a_swept_card_is_not_replaced_by_the_flag(project, sweep):
     cases = load([project.spec(f"{OK}, {sweep}")], {}, None, GivenKeys(gpu="l4"))
     assert [case.gpu for case in cases] == ["t4", "h100"]
+
+
+@pytest.mark.parametrize(
+    "actual, device, placed, must_launch",
+    [
+        ("{python: 'k.py:f'}", "cuda", "simulator", False),
+        ("{torch: 'torch.ones(1)'}", "auto", "simulator", False),
+        ("{run: ./app, log: output, metric: x}", "cuda", "simulator", False),
+        ("{python: 'k.py:f'}", "cpu", "cpu", False),
+        ("{numpy: 'np.ones(1)'}", "cuda", "cuda", False),
+        ("{python: 'k.py:f'}", "simulator", "simulator", True),
+        ("{cuda: k.cu, function: f, outputs: {y: {shape: 1}}}", "cpu", "simulator", False),
+    ],
+)
+def test_the_simulator_flag_replaces_a_gpu(project, actual, device, placed, must_launch):
+    (case,) = load(
+        [project.spec(f"actual: {actual}, bounds: {{}}, device: {device}")], {}, None, GivenKeys("simulator")
+    )
+    assert (case.device, case.must_launch) == (placed, must_launch)
+
+
+def test_a_list_that_needs_an_input_is_flat_once_it_is_computed(project):
+    call = "{c: k.c, sources: more.c, function: f, outputs: {y: {shape: x}}, inplace: '${{ [] if x else 0 }}'}"
+    (case,) = load([project.spec(f"inputs: {{x: [2, 3]}}, actual: {call}, bounds: {{}}")])
+    source = case.sides["actual"].computed(lambda value: expr.resolve(value, {"x": [2, 3]}))
+    assert (source.outputs["y"].shape, source.inplace, source.sources) == ([2, 3], [], ["more.c"])
