@@ -1,7 +1,11 @@
 """The two sides' Python code stays apart."""
 
+import colorsys
+
 import pytest
 from live.checks import X
+
+import verifier
 
 KERNEL = "import helpers\ndef f(x): return x * helpers.scale\n"
 
@@ -230,3 +234,20 @@ def test_an_array_too_large_to_copy_must_stay_as_it_is(here, monkeypatch, change
         "ops.py", f"import numpy as np\nS = np.ones(4)\nslow = lambda: S[0]\ndef fast():\n    {change}\n    return S[0]"
     )
     here.expect("actual: {python: 'ops.py:fast'}, expected: {python: 'ops.py:slow'}", *outcome)
+
+
+def test_a_patch_that_an_earlier_check_left_is_still_hidden_from_the_reference(monkeypatch):
+    monkeypatch.setattr(colorsys, "rgb_to_yiq", colorsys.rgb_to_yiq)
+
+    def reference():
+        return colorsys.rgb_to_yiq(1, 0, 0)[0]
+
+    def patches():
+        colorsys.rgb_to_yiq = lambda *_: [9.0]
+        return reference()
+
+    for _ in range(2):
+        with pytest.raises(AssertionError):
+            verifier.check(patches, reference)
+    monkeypatch.undo()
+    verifier.check(reference, lambda: 0.3)

@@ -103,6 +103,14 @@ def test_adding_to_an_hdf5_file(project, mode, status):
     project.expect(f"actual: {{run: [{sys.executable}, w.py], file: y.h5}}, bounds: {{}}", status)
 
 
+def test_an_hdf5_file_that_is_only_partly_rewritten(project):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File("y.h5", "w") as file:
+        file["old"], file["new"] = [1.0], [1.0]
+    project.write("w.py", "import h5py\nwith h5py.File('y.h5', 'r+') as file:\n    file['new'][0] = 2\n")
+    project.expect(f"actual: {{run: [{sys.executable}, w.py], file: y.h5}}, bounds: {{}}", "error", "earlier run's")
+
+
 def test_without_a_tripwire_a_longer_file_with_the_same_start_is_an_append(project, monkeypatch):
     monkeypatch.setattr(staleness, "MOST_TRIPWIRES", 0)
     project.write("t.log", "loss 1\n")

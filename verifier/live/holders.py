@@ -37,6 +37,8 @@ class Patch:
     assign: Callable[[Any], Any]
     original: Any
     replacement: Any
+    # For one that replaces code: whether it is in place. It is hidden from the references of later checks too.
+    is_in_place: Callable[[], bool] | None = None
 
 
 class Holder(ABC):
@@ -77,6 +79,10 @@ class LibraryNames(Holder):
         except Exception:  # only a replaced value is asked whether it is equal, and an array cannot say
             return False
 
+    def _test_for(self, name: object, value: object) -> Callable[[], bool] | None:
+        is_code = callable(value) or hasattr(type(value), "__get__")
+        return (lambda: self.live.get(name) is value) if is_code else None
+
     @staticmethod
     def _is_patch(name: object, original: Any, replacement: Any) -> bool:
         """`np.tanh = mine` is. A library's `_ready = True`, or a `cache = None` that it fills in, is not."""
@@ -89,11 +95,11 @@ class LibraryNames(Holder):
             assign = partial(_assign, self.owner, name)
             if name in self.saved:
                 if self._is_patch(name, self.saved[name], value):
-                    yield Patch(assign, self.saved[name], value)
+                    yield Patch(assign, self.saved[name], value, self._test_for(name, value))
             else:
                 inherited = next((vars(base)[name] for base in self.bases if name in vars(base)), None)
                 if self._is_patch(name, inherited, value) and not isinstance(inherited, cached_property):
-                    yield Patch(assign, ABSENT, value)
+                    yield Patch(assign, ABSENT, value, self._test_for(name, value))
 
 
 class OwnNames(LibraryNames):
@@ -117,7 +123,8 @@ class OwnNames(LibraryNames):
             original, value = self.saved.get(name, ABSENT), self.live.get(name, ABSENT)
             is_tools = is_module and original is ABSENT and self._is_installed_by_a_tool(name, value)
             if value is not original and not is_tools:
-                yield Patch(partial(_assign, self.owner, name), original, value)
+                is_in_place = self._test_for(name, value) if callable(original) else None
+                yield Patch(partial(_assign, self.owner, name), original, value, is_in_place)
 
 
 class Whole(Holder):
@@ -175,7 +182,11 @@ class Functions(Holder):
         for part, saved in self.saved.items():
             for function, original, now in zip(self.functions, saved, self._read(part), strict=True):
                 if now is not original:
-                    yield Patch(partial(setattr, function, part), original, now)
+                    yield Patch(partial(setattr, function, part), original, now, partial(_has, function, part, now))
+
+
+def _has(owner: object, name: str, value: object) -> bool:
+    return getattr(owner, name) is value
 
 
 class TooLarge(Whole):
@@ -191,6 +202,17 @@ class TooLarge(Whole):
             f"No more than {MOST_COPIED >> 20} MiB of such arrays can be put back.",
             hint="Pass the array as an input, or have the code make its own with `init`.",
         )
+
+
+class DeviceTensor(Whole):
+    """A tensor whose values are not read: that would wait for the device, and the simulator would check the read."""
+
+    def __init__(self, copy: Callable[[], Any], write: Callable[[Any], Any], version: Callable[[], int]) -> None:
+        super().__init__(copy, write)
+        self.version, self.saved_version = version, version()
+
+    def is_unchanged(self) -> bool:
+        return self.version() == self.saved_version
 
 
 def _array_holders(array: np.ndarray, fits: bool) -> list[Holder]:
@@ -217,8 +239,11 @@ def _tensor_holders(tensor: Any, fits: bool) -> Iterator[Holder]:
         return len({(one.data_ptr(), one.shape, one.stride(), one.dtype) for one in both}) == 1
 
     yield Whole(lambda: tensor.data, partial(setattr, tensor, "data"), same_memory)
-    if fits and 0 not in memory.stride():
-        yield Whole(partial(memory.clone, memory_format=torch.contiguous_format), write, same_bits)
+    copy = partial(memory.clone, memory_format=torch.contiguous_format)
+    if fits and 0 not in memory.stride() and (memory.is_cpu or memory.is_inference()):
+        yield Whole(copy, write, same_bits)
+    elif fits and 0 not in memory.stride():
+        yield DeviceTensor(copy, write, lambda: tensor._version)
     elif not tensor.is_inference():
         yield TooLarge(lambda: tensor._version, tensor.shape)
 

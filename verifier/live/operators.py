@@ -14,8 +14,8 @@ from verifier.live.holders import Patch
 
 
 class Override:
-    def __init__(self, library: Any, name: str, key: str) -> None:
-        self.library, self.name, self.key = library, name, key  # the library lives on, as its kernel must
+    def __init__(self, name: str, key: str) -> None:
+        self.name, self.key = name, key
         self.earlier = sys.modules["torch"].library.get_kernel(f"aten::{name}", key)
         self.cover: Any = None
 
@@ -34,20 +34,20 @@ class Override:
 
 
 @contextlib.contextmanager
-def noting_overrides(found: list[Override]) -> Iterator[None]:
+def noting_overrides(found: dict[tuple[str, str], Override]) -> Iterator[None]:
     if (torch := sys.modules.get("torch")) is None:
         yield
         return
     register = torch.library.Library.impl
 
     def note_and_register(library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
-        # torch and the simulator register kernels of their own as they load.
+        # The simulator registers kernels of its own.
         is_foreign = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] != "verifier"
         key = dispatch_key or library.dispatch_key
         if library.ns == "aten" and key in ("CPU", "CUDA") and is_foreign:
-            name = op_name if isinstance(op_name, str) else op_name.name()
+            name = (op_name if isinstance(op_name, str) else op_name.name()).removeprefix("aten::")
             with contextlib.suppress(RuntimeError):  # there was no kernel to replace
-                found.append(Override(library, name.removeprefix("aten::"), key))
+                found.setdefault((name, key), Override(name, key))
         return register(library, op_name, fn, dispatch_key, **options)
 
     torch.library.Library.impl = note_and_register

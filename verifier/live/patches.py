@@ -10,6 +10,7 @@ import contextlib
 import sys
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -90,7 +91,8 @@ class Libraries:
 class Patches:
     def __init__(self) -> None:
         self.found: list[Patch] = []
-        self.overrides: list[Override] = []
+        self.kept: list[Patch] = []  # left in place by `keep`
+        self.overrides: dict[tuple[str, str], Override] = {}
         self.libraries, self.own = Libraries(), OwnState()
         self.switches: list[tuple[Switch, Any]] = []  # with their values
         self.seen: dict[str, object] = {}  # `sys.modules`, as last looked at
@@ -149,9 +151,9 @@ class Patches:
     def _changes(self, runs_python: bool) -> Iterator[Patch]:
         for switch, original in self.switches:
             if original is not None and (now := switch.value()) not in (original, None):
-                yield Patch(switch.assign, original, now)
+                yield Patch(switch.assign, original, now, partial(switch.has, now) if switch.holds_code else None)
         if runs_python:
-            yield from (override.patch for override in reversed(self.overrides))
+            yield from (override.patch for override in self.overrides.values())
             for holder in (*self.libraries.holders.values(), *self.own.holders):
                 if not holder.is_unchanged():
                     yield from holder.patches()
@@ -163,11 +165,21 @@ class Patches:
     def keep(self) -> None:
         """Leave the process as `actual` would have left it."""
         self._apply()
-        self.found, self.overrides = [], []
+        self.kept += [patch for patch in self.found if patch.is_in_place]
+        self.found = []
+
+    def _take_back(self) -> None:
+        """Or the second check of code that patches a library would compare the patch with itself."""
+        for patch in self.kept:
+            if patch.is_in_place and patch.is_in_place():
+                patch.assign(patch.original)
+                self.found.append(patch)
+        self.kept = []
 
     @contextlib.contextmanager
     def applied(self, runs_python: bool = True) -> Iterator[None]:
         """The block in which `actual`'s code is imported or called. Compiled code can only set switches."""
+        self._take_back()
         if runs_python:
             self._refresh()
         self.switches = []

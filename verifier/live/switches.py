@@ -32,6 +32,10 @@ ATTENTION_BACKENDS = ("flash", "mem_efficient", "math", "cudnn")
 class Switch:
     read: Callable[[], Any]
     assign: Callable[[Any], Any]
+    holds_code: bool = False
+
+    def has(self, value: object) -> bool:
+        return self.value() == value
 
     def value(self) -> Any:
         try:
@@ -46,8 +50,8 @@ def _refill(table: Any, items: dict[Any, Any]) -> None:
     table.update(items)
 
 
-def _table(table: Any) -> Switch:
-    return Switch(partial(dict, table), partial(_refill, table))
+def _table(table: Any, holds_code: bool = False) -> Switch:
+    return Switch(partial(dict, table), partial(_refill, table), holds_code)
 
 
 def _stack(read: Callable[[], list[Any]], pop: Callable[[], Any], push: Callable[[Any], Any]) -> Switch:
@@ -57,14 +61,16 @@ def _stack(read: Callable[[], list[Any]], pop: Callable[[], Any], push: Callable
         for mode in modes:
             push(mode)
 
-    return Switch(read, assign)
+    return Switch(read, assign, holds_code=True)
 
 
 def _torch_hooks(torch: Any) -> Iterator[Switch]:
     """Hooks on every module, and modes that were entered and never left, such as the default device."""
     of_modules = vars(torch.nn.modules.module)
     yield from (
-        _table(held) for name, held in of_modules.items() if name.startswith("_global_") and isinstance(held, dict)
+        _table(held, holds_code=True)
+        for name, held in of_modules.items()
+        if name.startswith("_global_") and isinstance(held, dict)
     )
     functions, dispatch = torch.overrides, torch.utils._python_dispatch
     yield _stack(functions._get_current_function_mode_stack, functions._pop_mode, functions._push_mode)

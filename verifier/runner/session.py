@@ -151,6 +151,11 @@ class Session:
                 self.stopped_sweeps[case.spec, case.check] = case.name
         return result
 
+    def late_objections(self) -> list[str]:
+        """For a caller of `run_case`, once all have run: a later case may have changed an earlier one's reference."""
+        found = ((case, self.references.objection(case)) for case in self.cases)
+        return [self.secrets.masked(f"{case.spec}: {case.name}: {objection}") for case, objection in found if objection]
+
     def _work(self, slot: Slot, batches: deque[list[Case]]) -> None:
         while not self.server.closed:
             try:

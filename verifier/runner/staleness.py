@@ -141,13 +141,18 @@ class _EarlierFile:
         return were_set and self._edges() == self.edges
 
     def was_appended_to(self) -> bool:
-        """Without a tripwire, a longer file that starts as the old one did is taken for an append."""
+        """Or, for a container, updated in place: what it held from before would be read as new.
+
+        Without a tripwire, a longer file that is a container or starts as the old one did is taken for an append.
+        """
         now = self.path.stat()
-        if self.edges is None or now.st_ino != self.marked.st_ino or now.st_size <= self.status.st_size:
+        if self.edges is None or now.st_ino != self.marked.st_ino or not now.st_size:
             return False
-        if self.tripwire is None:
-            return self._edges() == self.edges
-        return not self.tripwire.was_emptied() and (self.is_container or self._edges() == self.edges)
+        if self.tripwire and self.tripwire.was_emptied():
+            return False
+        if now.st_size <= self.status.st_size:
+            return self.is_container and self.tripwire is not None
+        return self.is_container or self._edges() == self.edges
 
 
 @dataclass
