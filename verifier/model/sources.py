@@ -610,7 +610,7 @@ class LiveSource(ComputedSource):
 
     @property
     def may_draw(self) -> bool:
-        return "rand" in self.target
+        return "rand" in str(self.target)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -8,6 +8,7 @@ from verifier.devices.placement import place
 from verifier.formats import folder, logs, provenance
 from verifier.formats.text import Excerpting, Text
 from verifier.model.case import Case
+from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.sources import FileSource, LogSource, StoredSource
 from verifier.sources.request import Loaded, Request
@@ -16,7 +17,9 @@ from verifier.system import environment, folder_paths
 
 def path_of(source: StoredSource) -> Path:
     """For a source whose keys have been computed."""
-    assert source.path
+    if source.path is None:  # a lone `${{ }}` that uses an input is taken for a path
+        problem = "`${{ }}` gave values from an input, where a file's name was expected."
+        raise VerifierError(problem, hint="To compare with an input, write {numpy: NAME}.")
     return Path(source.path)
 
 

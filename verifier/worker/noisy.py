@@ -112,8 +112,12 @@ def _runs_of(case: Case, role: str) -> Iterator[tuple[str, Source, Case]]:
     if source.run_count is None:
         yield role, source, case
     elif not source.runs:
-        for path in _files_of(source):
-            yield shown(path), source.at(str(path)), case
+        files = [_files_of(reading) for reading in (source, *source.repeats)]
+        if len(set(map(len, files))) > 1:
+            raise VerifierError("the command wrote another number of files when it ran again.")
+        for path, *again in zip(*files, strict=True):
+            repeats = tuple(repeat.at(str(own)) for repeat, own in zip(source.repeats, again, strict=True))
+            yield shown(path), replace(source.at(str(path)), repeats=repeats), case
     for seed, run in enumerate(source.runs, case.seed):
         # The runs are the repeats.
         yield f"the run with seed {seed}", run, replace(case, seed=seed, scope=case.scope | {"seed": seed}, repeat=1)
