@@ -53,7 +53,8 @@ def unknown_inputs(key: str, names: object, known: list[str]) -> Iterator[Object
 
 def _flat_list(value: object) -> list[Any]:
     """A lone expression is a list's only item until it is computed, and then it may turn out to be the list."""
-    return [item for part in as_list(value) for item in as_list(part)]
+    items = as_list(value)
+    return as_list(items[0]) if len(items) == 1 else items
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -96,7 +96,9 @@ class Maker:
             case.xfail = None
         if "must_fail" in keys:
             case.must_fail = self._must_fail(expr.resolve(keys["must_fail"], scope))
-        case.accept = [*map(self._acceptance, as_list(expr.resolve(keys.get("accept"), scope))), *self.given.accept]
+        if "accept" in keys:
+            case.accept = list(map(self._acceptance, as_list(expr.resolve(keys["accept"], scope))))
+        case.accept += self.given.accept
         case.gpu, case.autotune = self._gpu(case), self.given.autotune or case.autotune
         if "gradients" in keys:
             case.gradients, case.upstream = self._gradients(expr.resolve(keys["gradients"], scope))
@@ -131,7 +133,7 @@ class Maker:
         written = self.check.keys.get("gpu")
         if isinstance(written, expr.Field) and written.names & case.params.keys():
             return case.gpu
-        if written is None and case.params.get("gpu") in choices_of("gpu"):
+        if written is None and "gpu" in case.params and case.params["gpu"] in choices_of("gpu"):
             return str(case.params["gpu"])
         return self.given.gpu or case.gpu
 
@@ -146,7 +148,9 @@ class Maker:
         return as_list(given["inputs"]), Upstream(outputs, given.get("layout", "contiguous"))
 
     def _apply_device_flag(self, case: Case) -> None:
-        sources, flag = list(case.sources()), self.given.device
+        if not ((flag := self.given.device) or case.device):
+            return
+        sources = list(case.sources())
         for source in sources:
             if case.device in source.refused_devices and not flag:
                 problem = f"a `{source.kind}` source cannot run with `device: {case.device}`. Remove `device`."

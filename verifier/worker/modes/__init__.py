@@ -4,6 +4,8 @@ The parent process asks a mode which cases it wants, so the modes import nothing
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -51,5 +53,10 @@ class Mode(ABC):
         return combine(examples, self.settings.show_all_errors)
 
 
+@cache
+def _named(name: str) -> Callable[[Settings], Mode]:
+    return import_module(f"{__name__}.{name}").MODE
+
+
 def of(settings: Settings) -> Mode:
-    return import_module(f"{__name__}.{settings.mode}").MODE(settings)
+    return _named(settings.mode)(settings)
