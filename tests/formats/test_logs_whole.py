@@ -33,8 +33,12 @@ DIED = {
     "Megatron": " iteration       10/     200 | loss: 2.5 |\n iteration       20/     200 | loss: 2.4 |\n",
     "epochs": "Epoch [1/10] loss: 2.5\nEpoch [2/10] loss: 2.4\n",
     "tqdm": " 44%|##  | 44/100 [00:10<00:12, loss=2.5]\r 45%|##  | 45/100 [00:10<00:12, loss=2.4]",
+    "Transformers": "".join(f" 1%|#| {n}/900 [00:10]\r   \r{{'loss': 2.5, 'epoch': 0.1}}\n" for n in (10, 20, 30)),
 }
 FINISHED = {
+    "Transformers": "".join(f" 1%|#| {n}/30 [00:10]\r   \r{{'loss': 2.5, 'epoch': 0.1}}\n" for n in (10, 20, 30)),
+    "a bar that clears itself": " 0%|| 0/99 []\r 9%|#| 9/99 []\r 10%|#| 10/99 []\r  \rtrain loss 2.5\n" * 3,
+    "a bar above the only value": " 9%|#| 9/99 []\r 10%|#| 10/99 []\r  \rtest loss 2.5\n",
     "no total": TWO,
     "whole": steps(range(1, 101)),
     "counted from 0": steps(range(100)),

@@ -92,6 +92,7 @@ def test_a_command_runs_for_each_example(project):
 
 def test_one_examples_warning_reaches_the_case(project):
     check = "fuzz: {scale: [1, 1e-20]}, actual: {numpy: np.ones(4) * scale}, expected: {numpy: scale * np.ones(4)}"
+    check += ", tolerance: {atol: 1e-7}"
     assert "weak" in kinds(project.expect(check, "passed", "at scale=1e-20"))
     assert project.expect(f"{check}, strict: true", "failed").counterexample == {"scale": 1e-20}
 

@@ -21,6 +21,7 @@ _CRASH = re.compile(
 _TOTAL = r"\]?[ ]*(?:/|of )[ ]*(?P<total>[0-9][0-9,]*)(?![0-9./])"
 # Without steps, only a counter with a label or behind a progress bar: `9800/10000` may be an accuracy.
 _COUNTER = re.compile(rf"(?i)(?:\b(?:epoch|step|iter|iteration)\b[ :=\[]*|%\|[^|]*\| *)(?P<done>[0-9]+){_TOTAL}")
+LINES_ABOVE = 3  # a value, where its counter may stand
 
 
 class Tail(NamedTuple):
@@ -34,46 +35,75 @@ class Tail(NamedTuple):
         return cls(chunks[0].first_line if chunks else 1, "".join(chunk.text for chunk in chunks))
 
 
+class Progress(NamedTuple):
+    done: int
+    total: int
+    pace: int  # from one value to the next
+    counts_from_one: bool = False  # known only of steps
+
+    @property
+    def is_short(self) -> bool:
+        """Whether another value is due. Steps 0, 10, ... 90 are all that a run of 100 prints."""
+        return self.done + self.pace < self.total + self.counts_from_one
+
+
 def _whole(digits: str) -> int:
     return int(digits.replace(",", "")[:30])
 
 
-def _counter(line: str, step: bytes) -> re.Match[str] | None:
-    if not step:
-        return _COUNTER.search(line)
-    return (
-        re.search(rf"(?<![0-9./])(?P<done>{step.decode()}){_TOTAL}", line) if re.fullmatch(b"[0-9,]+", step) else None
-    )
-
-
-def early_end(path: Path, tail: Tail, values: Hits, steps: np.ndarray | None) -> EarlyEnd | None:
-    lines, last = tail.text.split("\n"), int(values.lines[-1])
-
-    def line_of(row: int) -> str:
-        number = int(values.lines[row])
-        return lines[number - tail.first_line] if number >= tail.first_line else stream.line_at(path, number)
-
-    start = max(last - tail.first_line, 0)
+def _crash(lines: list[str], start: int) -> int | None:
+    """The first line of one that the run did not recover from."""
     crash = None
     for at in range(start, len(lines)):
         if _CRASH.search(lines[at]) and "Exception ignored" not in lines[at - 1]:  # as Python shuts down
-            crash = crash or f"line {tail.first_line + at}: `{clipped(lines[at].strip(), 120)}`"
-        elif crash and _COUNTER.search(lines[at]) and "%|" not in lines[at]:  # a bar is drawn once more as it closes
+            crash = at if crash is None else crash
+        elif (
+            crash is not None and "%|" not in lines[at] and _COUNTER.search(lines[at])
+        ):  # a bar is redrawn as it closes
             crash = None
-    if crash:
-        return EarlyEnd(f"{path.name} ends in a crash, on {crash}", is_crash=True)
+    return crash
 
-    if not (counter := _counter(line_of(-1), values.steps[-1])):
+
+def _by_step(line: str, printed: bytes, steps: np.ndarray) -> Progress | None:
+    found = re.fullmatch(b"[0-9,]+", printed) and re.search(rf"(?<![0-9./]){printed.decode()}{_TOTAL}", line)
+    if not found:
         return None
-    done, total = _whole(counter["done"]), _whole(counter["total"])
-    if steps is not None and len(steps) > 1:
-        pace, counts_from_one = max(int(np.diff(steps).max()), 1), steps.min() > 0
-    else:
-        earlier = _counter(line_of(-2), b"") if len(values) > 1 else None
-        pace, counts_from_one = max(done - _whole(earlier["done"]), 1) if earlier else 1, False
-    # Steps 0, 10, ... 90 are all that a run of 100 prints. A metric may also end while the run goes on.
-    is_due = done + pace < total + counts_from_one
-    later = re.findall(rf"([0-9][0-9,]*)\]? *(?:/|of ) *{counter['total']}(?![0-9])", "\n".join(lines[start + 1 :]))
-    if not is_due or any(_whole(reached) >= total - 1 for reached in later):
+    return Progress(int(steps[-1]), _whole(found["total"]), int(np.diff(steps).max(initial=1)), bool(steps.min() > 0))
+
+
+def _by_counter(lines: list[str], last: int, previous: int) -> Progress | None:
+    """A counter on the last value's line, or one that runs on between the values, as the bar of Transformers."""
+    is_on_its_line = bool(_COUNTER.search(lines[last]))
+    chosen = [lines[previous], lines[last]] if is_on_its_line else lines[max(previous - LINES_ABOVE, 0) : last]
+    counters = list(filter(None, map(_COUNTER.search, chosen)))
+    if not counters:
         return None
-    return EarlyEnd(f"{path.name} ends at {done:,} of the {total:,} that line {last} announces", is_crash=False)
+    counts = [_whole(found["done"]) for found in counters if found["total"] == counters[-1]["total"]]
+    runs_on = previous < last and counts == sorted(counts) and any(map(_COUNTER.search, chosen[:LINES_ABOVE]))
+    if not (is_on_its_line or runs_on):
+        return None
+    # A bar that clears itself may never show its end, so it tells only where nothing else follows.
+    if "%|" in counters[-1][0] and any(line.strip() and "%|" not in line for line in lines[last + 1 :]):
+        return None
+    return Progress(counts[-1], _whole(counters[-1]["total"]), max(counts[-1] - counts[0], 1))
+
+
+def early_end(path: Path, tail: Tail, values: Hits, steps: np.ndarray | None) -> EarlyEnd | None:
+    lines, last = tail.text.split("\n"), int(values.lines[-1]) - tail.first_line
+    if (crash := _crash(lines, max(last, 0))) is not None:
+        quoted = f"line {tail.first_line + crash}: `{clipped(lines[crash].strip(), 120)}`"
+        return EarlyEnd(f"{path.name} ends in a crash, on {quoted}", is_crash=True)
+    previous = max(int(values.lines[-2:][0]) - tail.first_line, 0)
+    if last < 0:
+        lines, last = [stream.line_at(path, int(values.lines[-1])), *lines], 0
+    progress = None if steps is None else _by_step(lines[last], values.steps[-1], steps)
+    progress = progress or _by_counter(lines, last, previous)
+    if not (progress and progress.is_short):
+        return None
+    # A metric may end while the run goes on.
+    later = re.finditer(rf"(?<![0-9,])(?P<done>[0-9][0-9,]*){_TOTAL}", "\n".join(lines[last + 1 :]))
+    if any(_whole(found["done"]) + 1 >= _whole(found["total"]) == progress.total for found in later):
+        return None
+    return EarlyEnd(
+        f"{path.name} ends at {progress.done:,} of the {progress.total:,} that it announces", is_crash=False
+    )
