@@ -6,8 +6,8 @@ import pytest
 import verifier
 from verifier import formats
 from verifier.arrays.values import Bundle, Series, Sparse
+from verifier.cli.log_survey import queries_of
 from verifier.formats import logs
-from verifier.formats.logs.query import queries_of
 from verifier.formats.request import ReadRequest
 from verifier.model.errors import VerifierError
 from verifier.model.sources import FileSource

@@ -4,8 +4,8 @@ import math
 import pytest
 
 from verifier.formats import logs, stream
-from verifier.formats.logs.query import Query
 from verifier.model.errors import VerifierError
+from verifier.model.sources import Query
 
 LOSS = {"metric": "loss"}
 

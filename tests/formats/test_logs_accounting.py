@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from verifier.arrays.values import stored_values
+from verifier.cli.log_survey import queries_of
 from verifier.formats import logs
 from verifier.formats.logs import finder
-from verifier.formats.logs.query import queries_of
 from verifier.model.errors import VerifierError
 from verifier.system.files import LONGEST_LINE
 

@@ -4,8 +4,8 @@ import pytest
 
 from verifier.arrays.values import stored_values
 from verifier.formats import logs, stream
-from verifier.formats.logs.query import Query
 from verifier.model.errors import VerifierError
+from verifier.model.sources import Query
 
 TWO = "step 1 loss 4\nstep 2 loss 3\n"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9\nRuntimeError: out of memory\n'

@@ -163,8 +163,8 @@ def test_the_quick_way_for_records_gives_what_the_careful_way_does(files, table,
 
     quickly = outcome()
     with (
-        mock.patch("verifier.formats.json_lines.regular_columns", return_value=None),
-        mock.patch("verifier.formats.json_lines.flat_records", return_value=None),
+        mock.patch("verifier.formats.json_records.regular_columns", return_value=None),
+        mock.patch("verifier.formats.json_records.flat_records", return_value=None),
     ):
         assert outcome() == quickly
 

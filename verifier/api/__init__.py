@@ -1,7 +1,7 @@
 """The Python interface: `run`, `compare` and `assert_close`."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from verifier.api.comparing import Accept, VerifierWarning, acceptances, assert_close, compare
@@ -9,6 +9,7 @@ from verifier.model.errors import UsageError, VerifierError
 from verifier.model.given import GivenKeys
 from verifier.model.result import CaseResult
 from verifier.model.settings import Settings
+from verifier.model.space import Params
 from verifier.model.wording import did_you_mean
 from verifier.runner.execution import PathLike, Results, RunRequest, carry_out
 from verifier.runner.plan import Selection
@@ -23,7 +24,7 @@ def run(
     out: PathLike | None = "verifier-report",
     keyword: str | None = None,
     tags: Sequence[str] = (),
-    variables: Mapping[str, object] | None = None,
+    variables: Params | None = None,
     seed: int | None = None,
     jobs: int | str = 1,
     fail_fast: bool = False,

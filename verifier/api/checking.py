@@ -4,7 +4,7 @@ import contextlib
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, Required, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Required, TypedDict, cast
 
 import numpy as np
 
@@ -32,6 +32,9 @@ from verifier.numerics.keys import read as read_tolerance
 from verifier.sources.request import Assignment, Inputs
 from verifier.worker.case import examine
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 Name = int | str  # an argument, by position or by keyword
 
 
@@ -40,7 +43,7 @@ class Gradients(TypedDict, total=False):
 
     inputs: Required[Sequence[Name]]
     outputs: Sequence[Name]
-    layout: str | Sequence[int]
+    layout: str | list[int]
 
 
 _PATCHES = Patches()  # one for the process, which then looks at each module only once
@@ -55,16 +58,17 @@ def _is_plain_tensor(item: Any) -> bool:
 class Arguments:
     """The caller's arguments. Their arrays become the inputs, and each call gets its own."""
 
-    def __init__(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    def __init__(self, args: Sequence[Any], kwargs: Mapping[str, object]) -> None:
         self.positional = {str(position): item for position, item in enumerate(args)}
         self.keywords = dict(kwargs)
-        self.leaves: dict[str, Any] = {}  # the caller's own objects
+        self.leaves: dict[str, object] = {}  # the caller's own objects
         self.unguarded: dict[str, object] = {}  # actual's latest copy of each array that fits no guarded buffer
         for name, item in (self.positional | self.keywords).items():
             nested.rebuilt(item, name, self.leaves.setdefault)
-        tensors = {name: item for name, item in self.leaves.items() if convert.is_tensor(item)}
+        tensors = {name: cast("Tensor", item) for name, item in self.leaves.items() if convert.is_tensor(item)}
         self.takes_torch = bool(tensors)
         self.gpu = self._one_gpu(tensors)
+        self.arrays: Mapping[str, object]
         if tensors:
             # Beside a GPU's tensors, one on the host holds sizes or a scalar, and is passed as it is.
             self.arrays = {n: t for n, t in tensors.items() if _is_plain_tensor(t) and t.is_cuda == bool(self.gpu)}
@@ -73,7 +77,7 @@ class Arguments:
             self.arrays = {name: item for name, item in plain.items() if item.dtype.name in dtypes.NAMES}
 
     @staticmethod
-    def _one_gpu(tensors: Mapping[str, Any]) -> Any | None:
+    def _one_gpu(tensors: Mapping[str, "Tensor"]) -> Any | None:
         devices = {tensor.device for tensor in tensors.values() if tensor.device.type not in ("cpu", "meta")}
         if len(devices) > 1 or any(device.type != "cuda" for device in devices):
             found = ", ".join(sorted(map(str, devices)))
@@ -155,7 +159,7 @@ def _dtype_name(key: str, dtype: Any, choices: Sequence[str]) -> str | None:
 
 
 def _backward(gradients: Name | Sequence[Name] | Gradients, arguments: Arguments) -> tuple[list[str], Upstream]:
-    stated: dict[str, Any] = dict(gradients) if isinstance(gradients, Mapping) else {"inputs": gradients}
+    stated: Gradients = gradients if isinstance(gradients, Mapping) else {"inputs": as_list(gradients)}
     if "inputs" not in stated or not stated.keys() <= Gradients.__annotations__.keys():
         raise UsageError("the long form of `gradients` has `inputs`, and may have `outputs` and `layout`.")
     layout = stated.get("layout", "contiguous")
@@ -190,8 +194,8 @@ def check(
     expected: Callable[..., Any],
     *,
     args: Sequence[Any] = (),
-    kwargs: Mapping[str, Any] | None = None,
-    tolerance: str | Mapping[str, Any] | None = None,
+    kwargs: Mapping[str, object] | None = None,
+    tolerance: str | Mapping[str, object] | None = None,
     upcast: Literal["float32", "float64"] | None = None,
     gradients: Name | Sequence[Name] | Gradients = (),
     clobbers: Name | Sequence[Name] = (),

@@ -50,8 +50,8 @@ def leaves(item: Any, prefix: str = "", with_none: bool = False) -> Iterator[tup
         yield prefix, item
 
 
-def named_leaves(item: Any, with_none: bool = False) -> dict[str, Any]:
-    named: dict[str, Any] = {}
+def named_leaves(item: Any, with_none: bool = False) -> dict[str, object]:
+    named: dict[str, object] = {}
     for name, leaf in leaves(item, with_none=with_none):
         if name in named:
             raise VerifierError(f"two entries are both called `{name}` once nested keys are joined with dots.")
@@ -59,7 +59,7 @@ def named_leaves(item: Any, with_none: bool = False) -> dict[str, Any]:
     return named
 
 
-def none_items(named: Mapping[str, Any]) -> Remainder:
+def none_items(named: Mapping[str, object]) -> Remainder:
     return Remainder({name: not_compared(name, "is None") for name, leaf in named.items() if leaf is None})
 
 

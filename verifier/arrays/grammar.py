@@ -25,8 +25,8 @@ WRAPPER = r"(?:[A-Za-z_][\w.]{0,30})?(?:[tT]ensor|(?:float|int|complex)[0-9]*|[a
 UNIT = r"[A-Za-zµμ%][A-Za-zµμ/%]*"
 # What is left of a number that could not be printed: Fortran's stars, old Windows' `1.#INF`, a cut exponent.
 SPOILT = r"\*{2,}|[-+]?[0-9]\.#[A-Z]+[0-9]*|[-+]?[0-9.]+[eEdD][-+]"
-# What `failed_number_in` looks at.
-FAILED_NUMBER = re.compile(
+
+_FAILED_NUMBER = re.compile(
     r"\*{3,}|[0-9]\.#[A-Z]+|(?<![^\W\d])(?:nan|NaN|NAN|inf|Inf|INF)(?P<unit>[A-Za-zµμ°Å×][\w/]*)"
 )
 
@@ -94,7 +94,7 @@ def is_quantity(text: str) -> bool:
 
 def failed_number_in(line: str) -> str | None:
     """A word that stands where a number could not be computed or printed: `nanK`, `1.#INF` or Fortran's `*****`."""
-    for found in FAILED_NUMBER.finditer(line):
+    for found in _FAILED_NUMBER.finditer(line):
         if found["unit"]:
             if found["unit"] in "x×" or units.is_unit(found["unit"]):
                 return found[0]

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from verifier.arrays import globs
-from verifier.arrays.values import Bundle, Dense, Entry, stored_values, with_traits
+from verifier.arrays.values import Bundle, Entry, InMemory, stored_values, with_traits
 from verifier.model.errors import VerifierError
 from verifier.model.wording import did_you_mean, listing
 
@@ -57,8 +59,8 @@ def kept(bundle: Bundle, patterns: Sequence[str]) -> Bundle:
 def taken(bundle: Bundle, key: str) -> Entry:
     """One entry with its own attributes, or one attribute that holds numbers."""
     if (name := bundle.resolve(key)) is None:
-        if isinstance(attribute := (bundle.remainder.attributes or {}).get(key), Dense):
-            return attribute
+        if isinstance(attribute := (bundle.remainder.attributes or {}).get(key), np.ndarray):
+            return InMemory(attribute)
         hint = _why_left_out(bundle, [key]) or did_you_mean(key, bundle.loaders)
         raise VerifierError(f"there is no entry `{key}` that holds numbers.", hint=hint, key="key")
     entry = bundle[name]

@@ -1,14 +1,11 @@
-"""What is known of a value besides its numbers: how they were written down, and what stood beside them."""
+"""What stood beside a value's numbers: parts that were left out, text, attributes, rows and where it ended."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from verifier.arrays.values import Dense
 
 TITLE = "(title)"  # the name of the lines above a table's header, for `keys`
 Part = TypeVar("Part")
@@ -37,7 +34,7 @@ class Remainder:
     texts: Mapping[str, Sequence[str]] | None = None
     is_table: bool = False  # two tables must have the same texts, where a recorded npz has none of actual's
     # Of HDF5 and netCDF, as `variable:name`. They are no entries: only a file that has attributes too is held to them.
-    attributes: "Mapping[str, Dense | str] | None" = None
+    attributes: Mapping[str, np.ndarray | str] | None = None
     # These two say that values may be missing. An expected array settles that, since it says how many there are.
     early_end: EarlyEnd | None = None
     blank_row: str = ""  # where a table has a row of blank cells
@@ -135,23 +132,3 @@ class Ending:
     count: int
     stated: bool  # by `step_range` or `count`
     slack: float = 0  # what rounding may have taken off the step, as in 0.9999999999 for 1.0
-
-
-@dataclass(frozen=True)
-class Traits:
-    text: bool = False  # typed or printed numbers, which have no dtype of their own
-    fills: bool = False  # one number typed in the spec, which stands for every element
-    curve: bool = False  # a log's values without steps, in the order that they were printed
-    half_units: "Dense | None" = None  # half a unit of each value's last printed digit
-    missing: "Dense | None" = None  # true where the format says that there is no value; NaN is read there
-    was_whole: bool = False  # stored as whole numbers, and read as floats so that NaN can stand for the missing
-    # Where whole numbers or decimals are held as floats: what that took off each, and NaN for a value that was a float.
-    excess: "Dense | None" = None
-    unit: str | None = None  # of all the values, as it was printed
-    ending: Ending | None = None
-    labels: tuple[np.ndarray, ...] | None = None  # along each axis, to join by: from pandas, or the key `labels`
-    rows: Rows | None = None
-    remainder: Remainder = NOTHING
-
-
-PLAIN = Traits()

@@ -12,7 +12,7 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.arrays.traits import NOTHING, PLAIN, Remainder, Traits
+from verifier.arrays.traits import NOTHING, Ending, Remainder, Rows
 from verifier.system.machine import ensure_fits
 
 Shape = tuple[int, ...]
@@ -34,6 +34,28 @@ def flat_pieces(array: Any, start: int, stop: int, prefix: tuple[int, ...] = ())
         return
     for row in range(first, last):
         yield from flat_pieces(array, max(start - row * inner, 0), min(stop - row * inner, inner), (*prefix, row))
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is known of an array besides its numbers."""
+
+    text: bool = False  # typed or printed numbers, which have no dtype of their own
+    fills: bool = False  # one number typed in the spec, which stands for every element
+    curve: bool = False  # a log's values without steps, in the order that they were printed
+    half_units: "Dense | None" = None  # half a unit of each value's last printed digit
+    missing: "Dense | None" = None  # true where the format says that there is no value; NaN is read there
+    was_whole: bool = False  # stored as whole numbers, and read as floats so that NaN can stand for the missing
+    # Where whole numbers or decimals are held as floats: what that took off each, and NaN for a value that was a float.
+    excess: "Dense | None" = None
+    unit: str | None = None  # of all the values, as it was printed
+    ending: Ending | None = None
+    labels: tuple[np.ndarray, ...] | None = None  # along each axis, to join by: from pandas, or the key `labels`
+    rows: Rows | None = None
+    remainder: Remainder = NOTHING
+
+
+PLAIN = Traits()
 
 
 class Dense(ABC):

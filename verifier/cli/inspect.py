@@ -9,7 +9,7 @@ import numpy as np
 from verifier import formats
 from verifier.arrays import dtypes, selection
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import READ_BLOCK, Bundle, Dense, Entry, Series, Sparse, ranges, stored_values
+from verifier.arrays.values import READ_BLOCK, Bundle, Entry, InMemory, Series, Sparse, ranges, stored_values
 from verifier.cli import file_options
 from verifier.cli.log_survey import Surveyed, readings
 from verifier.formats import detect
@@ -24,7 +24,7 @@ Row = tuple[Mapping[str, object], str]  # a source, and what it gives
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a log, a data file, or a folder of shards or events")
+    parser.add_argument("file", metavar="FILE", help="a log, a data file, a folder, or an ONNX model")
     file_options.add(parser)
 
 
@@ -81,8 +81,8 @@ def _file_rows(file: FileSource) -> Iterator[Row]:
                 raise
             yield source | {"key": key}, f"cannot be read: {error}"
     for key, attribute in (value.remainder.attributes or {}).items():
-        if isinstance(attribute, Dense):
-            yield source | {"key": key}, f"an attribute; {describe(attribute)}"
+        if isinstance(attribute, np.ndarray):
+            yield source | {"key": key}, f"an attribute; {describe(InMemory(attribute))}"
     for key, why in value.remainder.left_out.items():
         yield source | {"keys": [f"!{key}"]}, why
 
@@ -114,7 +114,22 @@ def _rows(arguments: argparse.Namespace) -> list[Row]:
         raise
 
 
+def _layer_lines(path: Path) -> Iterator[str]:
+    from verifier.live.onnx_layers import layers_of
+
+    layers = layers_of(path)
+    width = min(max((len(flow_yaml(layer.name)) for layer in layers), default=0), 80)
+    for heading, is_module in (("the nodes' outputs", False), ("the torch modules that it was exported from", True)):
+        if chosen := [layer for layer in layers if layer.is_module == is_module]:
+            yield f"# For `layers`, {heading}:"
+            yield from (f"- {flow_yaml(layer.name):<{width}}  # {layer.operator}" for layer in chosen)
+
+
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.file.lower().endswith(".onnx") and not arguments.format:
+        for line in _layer_lines(Path(arguments.file)):
+            print(for_terminal(line))
+        return 0
     rows = [(flow_yaml(source), summary) for source, summary in _rows(arguments)]
     width = min(max(len(source) for source, _ in rows), 80)
     for source, summary in rows:

@@ -10,9 +10,9 @@ from verifier import formats
 from verifier.arrays.values import Entry, Series, stored_values
 from verifier.formats import logs
 from verifier.formats.logs.names import names_in
-from verifier.formats.logs.query import Query, queries_of
 from verifier.formats.logs.selection import NoMatch
 from verifier.model.errors import VerifierError
+from verifier.model.sources import LogSource, Query
 from verifier.sources.shaping import merge_duplicates
 
 MOST_METRICS = 40
@@ -44,6 +44,10 @@ class LogKeys(TypedDict, total=False):
     field: int
     lines: str
     step: str
+
+
+def queries_of(keys: LogKeys) -> list[Query]:
+    return LogSource.read({"log": "", **keys}).queries
 
 
 @dataclass

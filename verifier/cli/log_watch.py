@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from verifier.arrays.values import Series, stored_values
-from verifier.cli.log_survey import WATCHED, LogKeys, Surveyed, interest_in, reading_of, readings
+from verifier.cli.log_survey import WATCHED, LogKeys, Surveyed, interest_in, queries_of, reading_of, readings
 from verifier.formats import logs, stream
-from verifier.formats.logs.query import queries_of
 from verifier.formats.logs.selection import NoMatch
 from verifier.model.errors import UsageError, VerifierError
 from verifier.model.wording import listing, shown

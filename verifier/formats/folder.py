@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from verifier.arrays.traits import LazyText, Remainder
-from verifier.arrays.values import Bundle, Dense, Entry, Value, entries_of, stored_values
+from verifier.arrays.values import Bundle, Entry, Value, entries_of, stored_values
 from verifier.formats import detect, one_file, provenance, stream
 from verifier.formats.registry import FORMAT_KEYS, FORMATS
 from verifier.formats.request import MissingFile, ReadRequest, naming
@@ -174,7 +174,7 @@ def read(request: ReadRequest) -> Folder:
     loaders: dict[str, Callable[[], Entry]] = {}
     left_out: dict[str, str] = {}
     texts: dict[str, Sequence[str]] = {}
-    attributes: dict[str, Dense | str] = {}
+    attributes: dict[str, np.ndarray | str] = {}
     for name in files:
         try:
             value: Value = opened(name)

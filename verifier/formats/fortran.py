@@ -23,7 +23,7 @@ MARKERS = {"little": ("<i", "<q"), "big": (">i", ">q")}  # 8 bytes are `-frecord
 RECORDS_TRIED = 64
 
 
-class Extent(NamedTuple):
+class RecordPart(NamedTuple):
     offset: int
     length: int
 
@@ -32,10 +32,10 @@ class BrokenRecord(VerifierError):
     pass
 
 
-def _records(path: Path, marker: struct.Struct) -> Iterator[list[Extent]]:
+def _records(path: Path, marker: struct.Struct) -> Iterator[list[RecordPart]]:
     """gfortran and Intel split a record of over 2 GiB into parts. A negative first marker says that one follows."""
     size, at = path.stat().st_size, 0
-    parts: list[Extent] = []
+    parts: list[RecordPart] = []
     with open(path, "rb", buffering=0) as file:
 
         def marker_at(offset: int) -> int:
@@ -45,7 +45,7 @@ def _records(path: Path, marker: struct.Struct) -> Iterator[list[Extent]]:
 
         while at < size or parts:
             length = marker_at(at)
-            part = Extent(at + marker.size, abs(length))
+            part = RecordPart(at + marker.size, abs(length))
             if marker_at(part.offset + part.length) != (-part.length if parts else part.length):
                 raise BrokenRecord(f"the two markers of the record at byte {at:,} differ.")
             parts.append(part)
@@ -67,8 +67,8 @@ def looks_like_records(path: Path) -> bool:
     return any(_fits(path, marker, RECORDS_TRIED) for markers in MARKERS.values() for marker in markers)
 
 
-class Record(Dense):
-    def __init__(self, path: Path, parts: list[Extent], storage: np.dtype) -> None:
+class FortranRecord(Dense):
+    def __init__(self, path: Path, parts: list[RecordPart], storage: np.dtype) -> None:
         self.starts = [0, *accumulate(part.length for part in parts)]
         if self.starts[-1] % storage.itemsize:
             raise VerifierError(
@@ -91,8 +91,8 @@ class Record(Dense):
         return block != 0 if self.dtype == "bool" else native(block.view(self.storage))
 
 
-def _entry(request: ReadRequest, parts: list[Extent], storage: np.dtype) -> Dense:
-    record = Record(request.path, parts, storage)
+def _entry(request: ReadRequest, parts: list[RecordPart], storage: np.dtype) -> Dense:
+    record = FortranRecord(request.path, parts, storage)
     if request.shape is None or math.prod(request.shape) != record.size:
         return record
     return InMemory(record.whole().reshape(request.shape, order="F"))

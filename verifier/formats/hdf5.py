@@ -95,7 +95,7 @@ def _text(path: Path, dataset: Any, fields: Fields) -> Any:
         return reduce(getitem, fields, dataset[...])
 
 
-def attribute(name: str, value: Any) -> Iterator[tuple[str, Dense | str]]:
+def attribute(name: str, value: Any) -> Iterator[tuple[str, np.ndarray | str]]:
     """As numbers or as text. The libraries' bookkeeping and the marks of missing values say nothing of a result."""
     own, array = name.rpartition(":")[2], np.asarray(value)
     if own.startswith("_") or own in ("missing_value", "DIMENSION_LIST", "REFERENCE_LIST"):
@@ -108,12 +108,12 @@ def attribute(name: str, value: Any) -> Iterator[tuple[str, Dense | str]]:
         numbers = (
             array if array.dtype.name in dtypes.NAMES else array.astype(complex if array.dtype.kind == "c" else float)
         )
-        yield name, InMemory(numbers.reshape(()) if array.size == 1 else numbers)  # writers differ on `1` and `[1]`
+        yield name, numbers.reshape(()) if array.size == 1 else numbers  # writers differ on `1` and `[1]`
     elif not array.dtype.names:
         yield name, " ".join(map(as_text, array.reshape(-1).tolist()))
 
 
-def _attributes(path: str, item: Any, left_out: dict[str, str]) -> Iterator[tuple[str, Dense | str]]:
+def _attributes(path: str, item: Any, left_out: dict[str, str]) -> Iterator[tuple[str, np.ndarray | str]]:
     for key in item.attrs:
         name = f"{path}:{as_text(key)}"
         try:

@@ -10,7 +10,7 @@ import numpy as np
 from verifier.arrays.text_numbers import canonical, nested_items
 from verifier.arrays.traits import Remainder, not_compared
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Value, with_traits
-from verifier.formats import json_lines, json_records
+from verifier.formats import json_records
 from verifier.formats.json_records import as_cells, flat
 from verifier.formats.repeats import without_repeats
 from verifier.formats.request import ReadRequest
@@ -118,7 +118,7 @@ def _units_beside(mapping: dict[str, Any]) -> dict[str, str]:
     return found
 
 
-class Document:
+class JsonDocument:
     """Sorts each part of a document into an entry, text, or something that is left out."""
 
     def __init__(self, request: ReadRequest) -> None:
@@ -201,11 +201,11 @@ def _leaves(item: Any) -> list[Any]:
 
 def _parsed(text: str, request: ReadRequest) -> Any:
     is_lines = request.format == "jsonl" or any(mark in request.path.name.lower() for mark in (".jsonl", ".ndjson"))
-    documents = json_lines.flat_records(text) or list(_documents(text))
+    documents = json_records.flat_records(text) or list(_documents(text))
     return documents if len(documents) != 1 or (is_lines and isinstance(documents[0], dict)) else documents[0]
 
 
-def _add_whole(document: Document, item: Any) -> None:
+def _add_whole(document: JsonDocument, item: Any) -> None:
     if isinstance(item, dict) and _is_records(item.get("log_history")):
         if others := [key for key in item if key != "log_history"]:
             document.left_out[TRAINER_STATE] = (
@@ -220,9 +220,9 @@ def _add_whole(document: Document, item: Any) -> None:
 
 
 def read(request: ReadRequest) -> Value:
-    document, text = Document(request), read_text(request.path, "a JSON file", BYTES_PER_CHARACTER, by_lines=False)
+    document, text = JsonDocument(request), read_text(request.path, "a JSON file", BYTES_PER_CHARACTER, by_lines=False)
     with without_collection():
-        if regular := json_lines.regular_columns(text):
+        if regular := json_records.regular_columns(text):
             document.add_table(regular, len(next(iter(regular.values())).rows))
         else:
             _add_whole(document, _parsed(text, request))

@@ -41,7 +41,7 @@ class _Masked:
         return np.ma.concatenate([np.ma.ravel(piece[self.field] if self.field else piece) for piece in pieces])
 
 
-class Variable(Dense):
+class NetcdfVariable(Dense):
     def __init__(self, masked: _Masked, dtype: np.dtype) -> None:
         super().__init__(masked.shape, dtypes.from_numpy(dtype))
         self.masked, self.storage = masked, dtype
@@ -86,9 +86,9 @@ def _entry(request: ReadRequest, name: str, variable: Any, field: str | None) ->
     dtype = masked.read(0, 1).dtype.newbyteorder("=")
     missing = Missing(masked)
     count, unmarked = _count_missing(masked)
-    values = Variable(masked, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
+    values = NetcdfVariable(masked, np.dtype(np.float64) if count and dtype.kind != "f" else dtype)
     if count and dtype.kind != "f":
-        values = values.with_traits(was_whole=True, excess=exact.excess_of(Variable(masked, dtype)))
+        values = values.with_traits(was_whole=True, excess=exact.excess_of(NetcdfVariable(masked, dtype)))
     if not count or request.blanks == "nan":
         return values
     has = f"`{name}` has {counted(count, 'missing value')}"
@@ -113,7 +113,7 @@ def _variables(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield from _variables(inner, f"{prefix}{name}/")
 
 
-def _attributes(group: Any, path: str = "") -> Iterator[tuple[str, Dense | str]]:
+def _attributes(group: Any, path: str = "") -> Iterator[tuple[str, np.ndarray | str]]:
     """But for those on how the values are stored, which the library has applied."""
     prefix = f"{path}/" if path else ""
     for owner, item in ((path, group), *((prefix + name, variable) for name, variable in group.variables.items())):

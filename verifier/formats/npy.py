@@ -23,7 +23,7 @@ QUOTED_OR_LONG = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?<=\d)L\b
 
 
 @dataclass
-class Header:
+class NpyHeader:
     descr: Any
     shape: Shape
     column_major: bool
@@ -56,7 +56,7 @@ class Header:
         return dtypes.to_numpy(str(declared))
 
 
-def read_header(file: IO[bytes]) -> Header:
+def read_header(file: IO[bytes]) -> NpyHeader:
     start = file.read(8)
     if len(start) < 8 or not start.startswith(b"\x93NUMPY"):
         raise VerifierError(
@@ -68,7 +68,7 @@ def read_header(file: IO[bytes]) -> Header:
     try:
         source = text.decode("utf-8" if start[6] == 3 else "latin-1")
         fields = ast.literal_eval(QUOTED_OR_LONG.sub(lambda found: found[1] or "", source))
-        header = Header(fields["descr"], tuple(fields["shape"]), bool(fields["fortran_order"]), 8 + width + length)
+        header = NpyHeader(fields["descr"], tuple(fields["shape"]), bool(fields["fortran_order"]), 8 + width + length)
     except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
         header = None
     if not header or len(text) != length or not all(type(n) is int and 0 <= n < 2**63 for n in header.shape):

@@ -12,7 +12,7 @@ import numpy as np
 from verifier.arrays import sparse
 from verifier.arrays.traits import LazyText, Remainder, not_compared
 from verifier.arrays.values import READ_BLOCK, Bundle, Dense, InMemory, Sparse, Value, ranges
-from verifier.formats.npy import Header, read_header
+from verifier.formats.npy import NpyHeader, read_header
 from verifier.formats.request import ReadRequest, naming
 from verifier.formats.stored import ensure_present, stored
 from verifier.model.errors import VerifierError, import_extra
@@ -31,7 +31,7 @@ def _check_sum(file: IO[bytes], start: int, member: zipfile.ZipInfo) -> None:
         raise VerifierError("its bytes do not match the archive's checksum. Write or copy the file again.")
 
 
-def _entry(request: ReadRequest, member: zipfile.ZipInfo, header: Header) -> Dense:
+def _entry(request: ReadRequest, member: zipfile.ZipInfo, header: NpyHeader) -> Dense:
     name = member.filename.removesuffix(".npy")
     try:
         storage = header.storage(request.dtype or request.recorded_dtypes.get(name))
@@ -66,7 +66,7 @@ def _text(request: ReadRequest, member: zipfile.ZipInfo) -> np.ndarray:
 
 
 def _sparse(
-    request: ReadRequest, archive: zipfile.ZipFile, members: dict[str, tuple[zipfile.ZipInfo, Header]]
+    request: ReadRequest, archive: zipfile.ZipFile, members: dict[str, tuple[zipfile.ZipInfo, NpyHeader]]
 ) -> Sparse:
     def part(name: str) -> np.ndarray:
         if name not in members:

@@ -40,7 +40,7 @@ class RowGroup(NamedTuple):
     excess: np.ndarray | None = None  # of decimals
 
 
-class File:
+class OpenParquet:
     def __init__(self, request: ReadRequest) -> None:
         self.arrow, self.compute = (import_extra(name, "A Parquet file") for name in ("pyarrow", "pyarrow.compute"))
         self.request, self.lock = request, threading.Lock()
@@ -146,7 +146,7 @@ class ParquetColumn(Dense):
     """One array of each of a column's row groups, end to end."""
 
     def __init__(
-        self, file: File, column: tuple[str, ...], shape: Shape, dtype: str, part: Callable[[RowGroup], Any]
+        self, file: OpenParquet, column: tuple[str, ...], shape: Shape, dtype: str, part: Callable[[RowGroup], Any]
     ) -> None:
         super().__init__(shape, dtype)
         self.file, self.column, self.part = file, column, part
@@ -166,7 +166,7 @@ def _with_nan(widens: bool, values: np.ndarray, missing: np.ndarray) -> np.ndarr
     return np.where(missing, np.nan, values.astype(np.float64) if widens else values)
 
 
-def _values(file: File, column: tuple[str, ...]) -> Dense:
+def _values(file: OpenParquet, column: tuple[str, ...]) -> Dense:
     request, name = file.request, "/".join(column)
     count, forms, is_decimal = 0, set(), False
     for group in map(partial(file.group, column), file.groups):
@@ -196,7 +196,7 @@ def _values(file: File, column: tuple[str, ...]) -> Dense:
     return values.with_traits(missing=missing, remainder=Remainder(left_out))
 
 
-def _in_its_unit(file: File, column: tuple[str, ...], values: Dense, texts: dict[str, np.ndarray]) -> Dense:
+def _in_its_unit(file: OpenParquet, column: tuple[str, ...], values: Dense, texts: dict[str, np.ndarray]) -> Dense:
     """As in a table, a column such as `time_unit` or a name such as `time (ms)` gives it. A duration has its own."""
     name, kind, wanted = "/".join(column), file.types[column], file.request.unit
     unit = kind.unit if file.arrow.types.is_duration(kind) else column_units.from_header(name)
@@ -214,7 +214,7 @@ def _in_its_unit(file: File, column: tuple[str, ...], values: Dense, texts: dict
 
 
 def _entry(
-    file: File,
+    file: OpenParquet,
     column: tuple[str, ...],
     step: tuple[str, ...] | None,
     labels: np.ndarray | None,
@@ -235,7 +235,7 @@ def _entry(
 
 
 def read(request: ReadRequest) -> Bundle:
-    file = File(request)
+    file = OpenParquet(request)
     if not file.groups:
         raise VerifierError("the file has no rows.", hint="Did its writer finish?")
     columns = {"/".join(column): column for column in file.types}

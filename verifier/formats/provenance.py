@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from verifier.system.files import write_atomically
 
@@ -13,7 +12,7 @@ def path_for(golden: Path) -> Path:
     return golden.with_name(f"{golden.name}.provenance.json")
 
 
-def write(golden: Path, record: dict[str, Any]) -> None:
+def write(golden: Path, record: dict[str, object]) -> None:
     write_atomically(path_for(golden), json.dumps({"version": VERSION} | record, indent=2) + "\n")
 
 

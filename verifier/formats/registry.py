@@ -65,7 +65,7 @@ _ALL = (
     Format("tensorboard", "tensorboard", ("*tfevents*",), rb".{0,52}brain\.Event:", folder_mark="**/*tfevents*"),
     Format("mtx", "mtx", ("*.mtx", "*.mm"), rb"(?:\xef\xbb\xbf)?(?i:%%matrixmarket)", is_text=True),
     Format("hdf5", "hdf5", ("*.h5", "*.hdf5", "*.hdf"), rb"\x89HDF\r\n"),
-    Format("xvg", "xvg", ("*.xvg",), keys=("step", "blanks"), is_text=True),
+    Format("xvg", "tables.xvg", ("*.xvg",), keys=("step", "blanks"), is_text=True),
     Format(
         "netcdf",
         "netcdf",

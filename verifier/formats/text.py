@@ -22,11 +22,11 @@ import numpy as np
 
 from verifier.arrays import grammar
 from verifier.arrays.text_numbers import Digits, Precision
-from verifier.arrays.traits import Remainder, Traits
-from verifier.arrays.values import Computed, Dense, Shape
+from verifier.arrays.traits import Remainder
+from verifier.arrays.values import Computed, Dense, Shape, Traits
 from verifier.formats import stream
 from verifier.formats.request import ReadRequest, naming
-from verifier.formats.window import Window
+from verifier.formats.stream import Window
 from verifier.model.errors import VerifierError
 from verifier.system.files import is_binary
 
@@ -87,13 +87,12 @@ class Piece:
 
     def failed_number(self) -> tuple[int, str] | None:
         """The first line with a word such as `nanK` or `*****`, and that word."""
-        if not any(sign in self.kept for sign in ("***", ".#", "nan", "NaN", "NAN", "inf", "Inf", "INF")):
-            return None
-        lines = self.kept.replace(_IGNORED, " ").split("\n")
-        rest = _NUMBER.sub(" 0 ", self.kept).split("\n")  # `nanms` is a number, which a tolerance judges
-        for row, line in enumerate(lines):
-            word = grammar.failed_number_in(line) or _stars_among_rows(lines, row)
-            if word and (word[0].isdigit() or word in rest[row]):
+        rows = np.unique(np.concatenate([self.chunk.rows_with(sign) for sign in ("***", ".#", "nan", "inf")]))
+        lines = self.kept.replace(_IGNORED, " ").split("\n") if rows.size else []
+        for row in rows.tolist():
+            word = grammar.failed_number_in(lines[row]) or _stars_among_rows(lines, row)
+            # `nanms` is a number, which a tolerance judges.
+            if word and (word[0].isdigit() or word in _NUMBER.sub(" ", lines[row])):
                 return self.chunk.first_line + row, word
         return None
 

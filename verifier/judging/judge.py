@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from verifier.arrays.values import Bundle, Dense
+import numpy as np
+
+from verifier.arrays.values import Bundle, InMemory
 from verifier.judging import remainders
 from verifier.judging.bundle import across_entries, with_missing
 from verifier.judging.combine import combine
@@ -34,9 +36,9 @@ def _add_attributes(whole: Judgement, comparison: Comparison) -> None:
     remainders.add_of_attributes(whole, actual, expected)
     wrong: dict[str, Judgement] = {}
     for name, theirs in expected.items():
-        if isinstance(ours := actual.get(name), Dense) and isinstance(theirs, Dense):
+        if isinstance(ours := actual.get(name), np.ndarray) and isinstance(theirs, np.ndarray):
             tolerance = _for_an_attribute(comparison.tolerance_for(name))
-            one = Comparison(Bundle.of({name: ours}), Bundle.of({name: theirs}), tolerance)
+            one = Comparison(Bundle.of({name: InMemory(ours)}), Bundle.of({name: InMemory(theirs)}), tolerance)
             if not (part := judge_entry(one, name, Telling(samples=1, causes=False))).holds:
                 wrong[name] = part
     for part in wrong.values():

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
+import numpy as np
+
 from verifier.arrays import grammar
 from verifier.arrays.traits import NOTHING, TITLE, Remainder
-from verifier.arrays.values import Bundle, Dense, Sparse, Value, stored_values
+from verifier.arrays.values import Bundle, Sparse, Value, stored_values
 from verifier.judging.judgement import Judgement
 from verifier.model.errors import VerifierError
 from verifier.model.findings import unchecked
@@ -14,7 +16,7 @@ from verifier.model.wording import clipped, counted, listing
 from verifier.numerics.pair import Pair
 
 MOST_TOLD = 3  # for each side; the others are only named
-Attributes = Mapping[str, Dense | str]
+Attributes = Mapping[str, np.ndarray | str]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? +)?"
@@ -136,8 +138,8 @@ def add_of_attributes(judgement: Judgement, actual: Attributes, expected: Attrib
     for name in {**expected, **actual}:
         ours, theirs, attribute = actual.get(name, ""), expected.get(name, ""), name.rpartition(":")[2].lower()
         advice = f"To leave it out, put `!{name if name[0] != ':' else '*' + name}` in `keys`."
-        if isinstance(ours, Dense) != isinstance(theirs, Dense):
-            side = "actual" if isinstance(ours, Dense) else "expected"
+        if isinstance(ours, np.ndarray) != isinstance(theirs, np.ndarray):
+            side = "actual" if isinstance(ours, np.ndarray) else "expected"
             told.append(f"only in {side} is there a number in the attribute `{name}`. {advice}")
         elif isinstance(ours, str) and isinstance(theirs, str) and ours.split() != theirs.split():
             if attribute not in ("units", "unit", "calendar"):

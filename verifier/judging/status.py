@@ -1,7 +1,6 @@
 """The one place that decides a status."""
 
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple
 
 from verifier.judging.judgement import Judgement, Obstacle
 from verifier.model.case import Case
@@ -36,17 +35,16 @@ class Demands:
         return replace(self, must_fail=False, xfail=None)
 
 
-class Outcome(NamedTuple):
-    status: Status
-    message: str
+def _result(status: Status, message: str) -> CaseResult:
+    return CaseResult(status=status, message=message)
 
 
-def _stopped(obstacle: Obstacle, require: tuple[str, ...]) -> Outcome:
+def _stopped(obstacle: Obstacle, require: tuple[str, ...]) -> CaseResult:
     if not obstacle.is_excused:
-        return Outcome(Status.ERROR, obstacle.reason)
+        return _result(Status.ERROR, obstacle.reason)
     if obstacle.requirement and ("all" in require or obstacle.requirement in require):
-        return Outcome(Status.ERROR, f"{obstacle.reason}; --require makes that an error")
-    return Outcome(Status.SKIPPED, obstacle.reason)
+        return _result(Status.ERROR, f"{obstacle.reason}; --require makes that an error")
+    return _result(Status.SKIPPED, obstacle.reason)
 
 
 def _kinds(judgement: Judgement, level: Level) -> list[Kind]:
@@ -90,46 +88,46 @@ def _agreement(judgement: Judgement) -> str:
     return f"{message}; {judgement.mismatches:,} outside, which `allow` excuses" if judgement.mismatches else message
 
 
-def _on_its_merits(judgement: Judgement, demands: Demands) -> Outcome:
+def _on_its_merits(judgement: Judgement, demands: Demands) -> CaseResult:
     if judgement.obstacle:
         return _stopped(judgement.obstacle, demands.require)
     # Having compared nothing is worse than a warning, and no reason to let `strict` or `xfail` speak first.
     gap = _why_nothing_was_compared(judgement, demands.allow_empty) if demands.compares else None
     if gap and judgement.holds:
-        return Outcome(Status.ERROR, gap)
+        return _result(Status.ERROR, gap)
     reasons = [*_against_findings(judgement, demands.strict), judgement.objection]
     if any(reasons):
-        return Outcome(Status.FAILED, "; ".join(filter(None, reasons)))
+        return _result(Status.FAILED, "; ".join(filter(None, reasons)))
     if judgement.disagrees or not judgement.lines_up:  # a finding spoke for the values, and it was accepted
-        return Outcome(Status.FAILED, "the values disagree, which `accept` never excuses")
+        return _result(Status.FAILED, "the values disagree, which `accept` never excuses")
     accepted = listing(_kinds(judgement, Level.ACCEPTED))
-    return Outcome(Status.PASSED, _agreement(judgement) + (f"; accepted: {accepted}" if accepted else ""))
+    return _result(Status.PASSED, _agreement(judgement) + (f"; accepted: {accepted}" if accepted else ""))
 
 
-def _as_negative_control(own: Outcome, judgement: Judgement, demands: Demands) -> Outcome:
+def _as_negative_control(own: CaseResult, judgement: Judgement, demands: Demands) -> CaseResult:
     if own.status is Status.PASSED:
-        return Outcome(Status.FAILED, "the values agree, but `must_fail` is set.")
+        return _result(Status.FAILED, "the values agree, but `must_fail` is set.")
     if isinstance(demands.must_fail, Kind):
         counting = (Level.FAILURE, Level.CAUSE, Level.WARNING) if demands.strict else (Level.FAILURE, Level.CAUSE)
         if any(finding.kind is demands.must_fail and finding.level in counting for finding in judgement.findings):
-            return Outcome(Status.PASSED, f"fails with `{demands.must_fail}`, as it must: {own.message}")
-        return Outcome(Status.FAILED, f"`must_fail` asks for `{demands.must_fail}`, which was not found: {own.message}")
+            return _result(Status.PASSED, f"fails with `{demands.must_fail}`, as it must: {own.message}")
+        return _result(Status.FAILED, f"`must_fail` asks for `{demands.must_fail}`, which was not found: {own.message}")
     if not judgement.lines_up:
-        return Outcome(Status.FAILED, f"`must_fail` needs values that line up, and these do not: {own.message}")
+        return _result(Status.FAILED, f"`must_fail` needs values that line up, and these do not: {own.message}")
     if judgement.disagrees:
-        return Outcome(Status.PASSED, f"disagrees, as it must: {own.message}")
+        return _result(Status.PASSED, f"disagrees, as it must: {own.message}")
     if judgement.objection:
-        return Outcome(Status.FAILED, f"`must_fail` needs a disagreement where expected is finite: {own.message}")
-    return Outcome(Status.FAILED, f"{own.message}; the values agree. To expect that, name the finding in `must_fail`")
+        return _result(Status.FAILED, f"`must_fail` needs a disagreement where expected is finite: {own.message}")
+    return _result(Status.FAILED, f"{own.message}; the values agree. To expect that, name the finding in `must_fail`")
 
 
-def _as_known_bug(own: Outcome, judgement: Judgement, demands: Demands) -> Outcome:
+def _as_known_bug(own: CaseResult, judgement: Judgement, demands: Demands) -> CaseResult:
     if own.status is Status.PASSED:
         advice = "If that is mended, remove it."
-        return Outcome(Status.FAILED, f"the values agree, but `xfail` says `{demands.xfail}`. {advice}")
+        return _result(Status.FAILED, f"the values agree, but `xfail` says `{demands.xfail}`. {advice}")
     if _against_findings(judgement, demands.strict):
         return own
-    return Outcome(Status.SKIPPED, f"known bug ({demands.xfail}): {own.message}")
+    return _result(Status.SKIPPED, f"known bug ({demands.xfail}): {own.message}")
 
 
 def _after_accept(judgement: Judgement, demands: Demands) -> Judgement:
@@ -138,7 +136,8 @@ def _after_accept(judgement: Judgement, demands: Demands) -> Judgement:
     return replace(judgement, findings=with_accepted(judgement.findings, demands.accept))
 
 
-def decide(judgement: Judgement, demands: Demands) -> Outcome:
+def decide(judgement: Judgement, demands: Demands) -> CaseResult:
+    """Only the status and the message."""
     judgement = _after_accept(judgement, demands)
     own = _on_its_merits(judgement, demands)
     if own.status in (Status.ERROR, Status.SKIPPED):
@@ -150,12 +149,11 @@ def decide(judgement: Judgement, demands: Demands) -> Outcome:
 
 def conclude(judgement: Judgement, demands: Demands) -> CaseResult:
     judgement = _after_accept(judgement, demands)
-    status, message = decide(judgement, demands)
-    result = CaseResult(status=status, message=message, **{name: getattr(judgement, name) for name in _DETAILS})
+    result = replace(decide(judgement, demands), **{name: getattr(judgement, name) for name in _DETAILS})
     result.findings = sorted(result.findings, key=lambda finding: finding.level is not Level.FAILURE)
     result.calibration = judgement.calibration
     if obstacle := judgement.obstacle:
-        result.not_run = obstacle.not_run or (obstacle.is_excused and status is Status.ERROR)
-    if demands.must_fail and status is Status.PASSED:
+        result.not_run = obstacle.not_run or (obstacle.is_excused and result.status is Status.ERROR)
+    if demands.must_fail and result.passed:
         result.tolerance_used, result.would_pass = None, ""  # neither means anything for a control
     return result

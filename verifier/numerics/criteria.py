@@ -11,7 +11,7 @@ from verifier.model.wording import counted, did_you_mean
 from verifier.numerics import presets, rules
 from verifier.numerics.layout import Layout
 from verifier.numerics.pair import Pair
-from verifier.numerics.precision import less_precise, own_dtype
+from verifier.numerics.presets import less_precise, own_dtype
 from verifier.numerics.rules.auto import WholeNumbers
 from verifier.numerics.rules.base import ElementRule, Rule, Setting, Trusted, VectorRule
 from verifier.numerics.rules.bounds import Bounds

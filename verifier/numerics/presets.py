@@ -1,8 +1,25 @@
-"""What each preset stands for, once the dtypes are known."""
+"""The dtype in which a pair is judged, and what each preset stands for in it."""
 
 from verifier.arrays import dtypes
+from verifier.arrays.values import Dense
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance, Written
+
+
+def own_dtype(values: Dense, other: Dense) -> str:
+    """Text has no dtype of its own: it goes by the other side's."""
+    if not values.traits.text:
+        return values.dtype
+    if not other.traits.text:
+        return other.dtype
+    return "int64" if dtypes.is_whole(values.dtype) and dtypes.is_whole(other.dtype) else "float64"
+
+
+def less_precise(*names: str) -> str | None:
+    """None between whole numbers."""
+    floats = [dtypes.real_part(name) for name in names if not dtypes.is_whole(name)]
+    return min(floats, key=lambda name: dtypes.FLOATS[name].bits, default=None)
+
 
 # (rtol, atol), as documented for torch.testing.assert_close.
 AUTO = {"float64": (1e-7, 1e-7), "float32": (1.3e-6, 1e-5), "float16": (1e-3, 1e-5), "bfloat16": (1.6e-2, 1e-5)}

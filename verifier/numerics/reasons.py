@@ -3,7 +3,7 @@
 from verifier.arrays import dtypes
 from verifier.model.findings import Finding, Kind, Level, unchecked
 from verifier.model.wording import counted, listing
-from verifier.numerics.precision import own_dtype
+from verifier.numerics.presets import own_dtype
 from verifier.numerics.rules.auto import SmallValues
 from verifier.numerics.verdict import Verdict
 

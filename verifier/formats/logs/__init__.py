@@ -17,14 +17,14 @@ from verifier.formats.logs.ending import Tail
 from verifier.formats.logs.fields import CharsFinder, FieldFinder
 from verifier.formats.logs.finder import Finder
 from verifier.formats.logs.headers import hits_under
-from verifier.formats.logs.hits import Hits, Place, Variant
+from verifier.formats.logs.hits import Hits, Standing, Variant
 from verifier.formats.logs.metric import MetricFinder
 from verifier.formats.logs.pattern import PatternFinder
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.selection import select
 from verifier.formats.request import naming
-from verifier.formats.window import Window
+from verifier.formats.stream import Window
 from verifier.model.errors import VerifierError
+from verifier.model.sources import Query
 from verifier.system.files import signature
 
 FINDERS: dict[str, Callable[[Query], Finder]] = {
@@ -48,7 +48,7 @@ _parsed: dict[tuple[Path, object], dict[Query, _Found]] = {}
 def _completed(path: Path, finder: Finder, tail: Tail) -> _Found:
     """Columns, and steps on lines of their own, take a further pass where the first leaves room for them."""
     query, hits = finder.query, finder.hits()
-    saw_a_header = any(reading.variant.place == Place.HEADER for reading in hits.present())
+    saw_a_header = any(reading.variant.place == Standing.HEADER for reading in hits.present())
     is_settled = hits.are(lambda reading: reading.variant == Variant(has_step=True)).sum() > MOST_ECHOES
     if query.finder == "metric" and not is_settled and (saw_a_header or query.start or query.lines):
         hits += hits_under(path, query)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from verifier.arrays import units
-from verifier.formats.logs.hits import Hits, Place, Reading, Variant
+from verifier.formats.logs.hits import Hits, Reading, Standing, Variant
 from verifier.formats.logs.numbers import LEAVE_OUT, Spelling
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import step_values
 from verifier.model.errors import VerifierError
+from verifier.model.sources import Query
 from verifier.model.wording import counted, listing
 
 MOST_ECHOES = 8  # a setting is printed a few times; more are a series
@@ -37,15 +37,15 @@ def _name(variant: Variant, query: Query) -> str:
 
 def _gives_way(variant: Variant, hits: Hits, other: Variant, series: Hits) -> bool:
     """Whether a few matches, which would rank higher, are only talk about the series."""
-    count, length, is_column = _count(hits), _count(series), other.place == Place.COLUMN
+    count, length, is_column = _count(hits), _count(series), other.place == Standing.COLUMN
     if count > MOST_ECHOES or length < (1 if is_column else 2) or all(one.in_prose for one in series.present()):
         return False
     values = [reading for reading in hits.present() if reading.is_value]
     if values and all(reading.in_prose for reading in values):
-        return variant.place != Place.COLUMN and (not variant.has_step or count < length)
+        return variant.place != Standing.COLUMN and (not variant.has_step or count < length)
     if variant.word and is_column and count < length:
         return True  # `Initial temperature: 300 K`, and a column `Temperature`
-    if variant.place == Place.COLUMN or hits.lines[-1] >= series.lines[0]:
+    if variant.place == Standing.COLUMN or hits.lines[-1] >= series.lines[0]:
         return False
     if is_column:  # `Temp = 300` above a column `Temp`, and `iter = 100, residual = 1e-6` above one of residuals
         return count == 1 < length if variant.has_step else count < max(length, 2)
@@ -55,15 +55,15 @@ def _gives_way(variant: Variant, hits: Hits, other: Variant, series: Hits) -> bo
 
 def _rank(variant: Variant) -> tuple[bool, ...]:
     """`step 1 Loss 9.5` comes before a stray `final loss 1.0`. Without steps, the exact letter case comes first."""
-    is_bare, has_label = not variant.word, variant.has_step and variant.place != Place.COLUMN
-    is_column = variant.place == Place.COLUMN
+    is_bare, has_label = not variant.word, variant.has_step and variant.place != Standing.COLUMN
+    is_column = variant.place == Standing.COLUMN
     return (
         has_label,
         has_label and is_bare,
-        variant.place != Place.BOUND,
+        variant.place != Standing.BOUND,
         variant.exact,
         is_bare,
-        variant.place == Place.BEHIND,
+        variant.place == Standing.BEHIND,
         is_column,
         variant.has_step,
     )
@@ -165,10 +165,10 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
         is_alike = word in (won.word.lower(), *_LOG_LEVELS) if query.finder == "metric" else reading.shape in shapes
         return is_alike and not reading.in_prose and not reading.is_non_finite
 
-    is_nearby = others.are(lambda reading: reading.variant.place == Place.NEARBY)
+    is_nearby = others.are(lambda reading: reading.variant.place == Standing.NEARBY)
     for line in others.lines[is_nearby & is_alone & (has_step | is_later)][:1].tolist():
         choice.remarks.append((line, f"NaN or infinity stands near `{query.target}`, which has no value here"))
-    is_column = others.are(lambda reading: reading.variant.place == Place.COLUMN and won.place != Place.COLUMN)
+    is_column = others.are(lambda reading: reading.variant.place == Standing.COLUMN and won.place != Standing.COLUMN)
     if len(column := others[is_column]):
         remark = f"`{query.target}` is also this column, which `from: {column.reading(0).shape}` takes"
         choice.remarks.append((int(column.lines[0]), remark))
@@ -183,7 +183,7 @@ def _account_for(choice: Choice, others: Hits, query: Query) -> None:
 
 
 def choose(hits: Hits, query: Query) -> Choice:
-    groups = hits.where(lambda reading: reading.variant.place != Place.NEARBY).by_variant()
+    groups = hits.where(lambda reading: reading.variant.place != Standing.NEARBY).by_variant()
     best = _best(groups, query)
     echoes = _echoes(groups[best])
     choice = Choice(best, groups[best][echoes:])

@@ -10,7 +10,7 @@ from verifier.formats.logs.finder import Finder, Hit
 from verifier.formats.logs.headers import hits_under
 from verifier.formats.logs.hits import Hits, Reading, Variant
 from verifier.formats.logs.numbers import Spelling
-from verifier.formats.logs.query import Query
+from verifier.model.sources import Query
 
 
 class _Marks(Finder):

@@ -35,7 +35,7 @@ class Tail(NamedTuple):
         return cls(chunks[0].first_line if chunks else 1, "".join(chunk.text for chunk in chunks))
 
 
-class Progress(NamedTuple):
+class Announced(NamedTuple):
     done: int
     total: int
     pace: int  # from one value to the next
@@ -64,14 +64,14 @@ def _crash(lines: list[str], start: int) -> int | None:
     return crash
 
 
-def _by_step(line: str, printed: bytes, steps: np.ndarray) -> Progress | None:
+def _by_step(line: str, printed: bytes, steps: np.ndarray) -> Announced | None:
     found = re.fullmatch(b"[0-9,]+", printed) and re.search(rf"(?<![0-9./]){printed.decode()}{_TOTAL}", line)
     if not found:
         return None
-    return Progress(int(steps[-1]), _whole(found["total"]), int(np.diff(steps).max(initial=1)), bool(steps.min() > 0))
+    return Announced(int(steps[-1]), _whole(found["total"]), int(np.diff(steps).max(initial=1)), bool(steps.min() > 0))
 
 
-def _by_counter(lines: list[str], last: int, previous: int) -> Progress | None:
+def _by_counter(lines: list[str], last: int, previous: int) -> Announced | None:
     """A counter on the last value's line, or one that runs on between the values, as the bar of Transformers."""
     is_on_its_line = bool(_COUNTER.search(lines[last]))
     chosen = [lines[previous], lines[last]] if is_on_its_line else lines[max(previous - LINES_ABOVE, 0) : last]
@@ -85,7 +85,7 @@ def _by_counter(lines: list[str], last: int, previous: int) -> Progress | None:
     # A bar that clears itself may never show its end, so it tells only where nothing else follows.
     if "%|" in counters[-1][0] and any(line.strip() and "%|" not in line for line in lines[last + 1 :]):
         return None
-    return Progress(counts[-1], _whole(counters[-1]["total"]), max(counts[-1] - counts[0], 1))
+    return Announced(counts[-1], _whole(counters[-1]["total"]), max(counts[-1] - counts[0], 1))
 
 
 def early_end(path: Path, tail: Tail, values: Hits, steps: np.ndarray | None) -> EarlyEnd | None:

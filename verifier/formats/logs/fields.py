@@ -11,19 +11,19 @@ from verifier.formats.logs.numbers import (
     LEAVE_OUT,
     RUN_TOGETHER,
     Doubt,
-    Printed,
+    PrintedNumber,
     Span,
     is_cut,
     known_unit_at,
     whole_value,
 )
-from verifier.formats.logs.query import Query
+from verifier.model.sources import Query
 
 _STANDS_FOR_A_NUMBER = re.compile(rf"(?:[-+]?\.?[0-9].*|{grammar.NON_FINITE}|{ABSENT}|\*\*+|-+)[,;]?")
 _RAN_TOGETHER = "two numbers run together. Widen the format, or use `chars`"
 
 
-def reading_of(variant: Variant, line: str, value: Printed) -> Reading:
+def reading_of(variant: Variant, line: str, value: PrintedNumber) -> Reading:
     """With the unit that follows the value, where the spec's range or group left it out."""
     reading = Reading.of(variant, value)
     if not value.unit and (unit := known_unit_at(line, value.end)):

@@ -14,10 +14,9 @@ import numpy as np
 
 from verifier.formats.logs.hits import Hits, Reading
 from verifier.formats.logs.numbers import LONGEST_NUMBER, Span
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import Labels, step_in
-from verifier.formats.stream import Chunk
-from verifier.formats.window import Window
+from verifier.formats.stream import Chunk, Window
+from verifier.model.sources import Query
 from verifier.system.machine import ensure_fits
 
 NOWHERE: Span = (0, 0)

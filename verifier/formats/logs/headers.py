@@ -14,11 +14,11 @@ import numpy as np
 from verifier.arrays import grammar, units
 from verifier.formats import stream
 from verifier.formats.logs.finder import DIGITS_ALIKE
-from verifier.formats.logs.hits import Hits, Place, Reading, Variant
+from verifier.formats.logs.hits import Hits, Reading, Standing, Variant
 from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, Doubt, whole_value
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import STEP_LABELS, step_in
-from verifier.formats.window import Window
+from verifier.formats.stream import Window
+from verifier.model.sources import Query
 
 MOST_LINES_BETWEEN = 3  # of units or warnings, between a header and its first row
 WIDEST_TABLE = 20_000  # characters
@@ -122,7 +122,7 @@ class PrintedTable:
         elif query.step != "none":
             labels = [query.step] if query.step else STEP_LABELS
             self.step = next((i for label in labels for i in _columns_called(label, names)[0]), None)
-        self.variant = Variant(self.step is not None, "", self.exact, Place.COLUMN)
+        self.variant = Variant(self.step is not None, "", self.exact, Standing.COLUMN)
         self.heading = " ".join(names[:3])  # for `from`
         self.unit = _name_and_unit(names[self.columns[0]])[1]
         self.counts_rows = self.step is not None and first.cells[self.step].isdigit()
@@ -192,7 +192,7 @@ class Placed(NamedTuple):
         return " ".join(self.header.split())
 
 
-class Layout:
+class TableStarts:
     """Is shown each line in turn, and tells where tables start."""
 
     def __init__(self) -> None:
@@ -227,7 +227,7 @@ def _may_hold_a_header(chunk: stream.Chunk, name: str) -> bool:
 
 
 def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
-    window, layout = Window(query.start, query.until, query.lines), Layout()
+    window, layout = Window(query.start, query.until, query.lines), TableStarts()
     table: PrintedTable | None = None
     tables: dict[str, PrintedTable] = {}  # by their headers
     misfits: dict[str, tuple[int, TableLine]] = {}  # the first row that did not fit each header above it
@@ -235,7 +235,7 @@ def _hits(path: Path, query: Query) -> Iterator[tuple[int, Reading, str, str]]:
     for chunk in stream.chunks(path):
         inside = set(window.narrow(chunk, np.arange(len(chunk))).tolist())
         if not (table or query.target.lower() in layout.header.lower() or _may_hold_a_header(chunk, query.target)):
-            layout = Layout()
+            layout = TableStarts()
             continue
         for at, text in enumerate(chunk.lines()):
             if not (placed := layout.place(text)):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.formats.logs.numbers import Printed, Spelling
+from verifier.formats.logs.numbers import PrintedNumber, Spelling
 
 
-class Place(Enum):
+class Standing(Enum):
     BEHIND = auto()  # `loss 2.5`, and wherever the other finders look
     BOUND = auto()  # `accuracy < 0.05`
     COLUMN = auto()  # under a header
@@ -26,7 +26,7 @@ class Variant(NamedTuple):
     has_step: bool = False
     word: str = ""  # before the name
     exact: bool = True  # in letter case
-    place: Place = Place.BEHIND
+    place: Standing = Standing.BEHIND
 
 
 class Reading(NamedTuple):
@@ -46,7 +46,7 @@ class Reading(NamedTuple):
     only_like: str | None = None
 
     @classmethod
-    def of(cls, variant: Variant, value: Printed) -> "Reading":
+    def of(cls, variant: Variant, value: PrintedNumber) -> "Reading":
         return cls(variant, value.spelling, value.unit, only_like=None if value.is_certain else ".*")
 
     @property

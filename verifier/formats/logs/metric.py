@@ -9,20 +9,20 @@ import numpy as np
 
 from verifier.arrays import grammar, units
 from verifier.formats.logs.finder import Finder, Hit, shape_before, words_with_digits
-from verifier.formats.logs.hits import Hits, Place, Reading, Variant
+from verifier.formats.logs.hits import Hits, Reading, Standing, Variant
 from verifier.formats.logs.numbers import (
     ABSENT,
     LEAVE_OUT,
     NON_FINITE_BEHIND,
     Doubt,
-    Printed,
+    PrintedNumber,
     Span,
     Spelling,
     is_non_finite_behind,
     value_at,
 )
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, Labels
+from verifier.model.sources import Query
 
 WORDS_OF_A_LEAD = 12
 _WORD = re.compile(r"(?<!\w)[^\W\d]{2,}(?!\w)")
@@ -108,10 +108,10 @@ class MetricFinder(Finder):
                 if hit.reading.is_value and hit.reading.only_like is None:
                     continue
             if context.before(_NON_FINITE_BEFORE, at) or _NON_FINITE_SOON.match(line, name.end()):
-                variant = Variant(context.step is not None, place=Place.NEARBY)
+                variant = Variant(context.step is not None, place=Standing.NEARBY)
                 yield Hit(Reading(variant, remark="NaN is spoken of"), step=context.step)
         if is_header:
-            yield Hit(Reading(Variant(place=Place.HEADER)))
+            yield Hit(Reading(Variant(place=Standing.HEADER)))
 
     def hits(self) -> Hits:
         """A name with nothing behind it is a heading until the values have started."""
@@ -123,7 +123,7 @@ class MetricFinder(Finder):
     def _hit(self, line: _Line, name: re.Match[str], after: re.Match[str]) -> Hit | None:
         before = line.before(_WORD_BEFORE, name.start()) if line.text[name.start() - 1 : name.start()] == " " else None
         word = before[1] if before and not re.fullmatch(grammar.NON_FINITE, before[1]) else ""
-        place = Place.BOUND if after["separator"] == "<" else Place.BEHIND
+        place = Standing.BOUND if after["separator"] == "<" else Standing.BEHIND
         variant = Variant(line.step is not None, word, name[0] == self.name, place)
         at = after.end()
         try:
@@ -140,7 +140,7 @@ class MetricFinder(Finder):
         instead = self._instead_of_a_number(line, variant, after)
         return Hit(instead, step=line.step) if instead else None
 
-    def _reading(self, line: _Line, name_at: int, variant: Variant, value: Printed) -> Reading:
+    def _reading(self, line: _Line, name_at: int, variant: Variant, value: PrintedNumber) -> Reading:
         if value.unit.lower() == self.name.lower():
             value = value._replace(unit="")  # the next match: `loss: 3.0loss: nan`
         reading, text = Reading.of(variant, value), line.text
@@ -165,7 +165,7 @@ class MetricFinder(Finder):
         doubt = f"`{self.name}` is followed by no number. {LEAVE_OUT}"
         expects_value = separator or line.step or text.startswith("**", at)
         if (announced and line.step) or (expects_value and _PLACEHOLDER.match(text, at)):
-            return Reading(variant._replace(place=Place.BEHIND) if after[0].endswith("<") else variant, doubt=doubt)
+            return Reading(variant._replace(place=Standing.BEHIND) if after[0].endswith("<") else variant, doubt=doubt)
         if _ABSENT.match(text, at):
             return Reading(variant, doubt=doubt, only_like=".*")
         if _CUT_OFF.match(text, at) and not (line.may_be_header and len(text.split()) > 2):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from verifier.formats import stream
-from verifier.formats.logs.headers import Layout, is_number
+from verifier.formats.logs.headers import TableStarts, is_number
 from verifier.formats.logs.steps import NOT_INSIDE_A_NAME, STEP_LABELS
 
 CHARACTERS_READ = 1 << 22
@@ -23,7 +23,7 @@ NAME = re.compile(
 
 def _names(lines: Iterable[str]) -> Iterator[str]:
     """One for each number that has a name."""
-    layout = Layout()
+    layout = TableStarts()
     header: list[str] = []
     for line in lines:
         placed = layout.place(line)

@@ -53,7 +53,7 @@ class Spelling(Enum):
         return not isinstance(self.value, str)
 
 
-class Printed(NamedTuple):
+class PrintedNumber(NamedTuple):
     """One number in a line."""
 
     span: Span
@@ -84,7 +84,7 @@ def known_unit_at(line: str, at: int) -> str:
     return _known_unit(_UNIT.match(line, at))
 
 
-def _finite(line: str, number: re.Match[str]) -> Printed:
+def _finite(line: str, number: re.Match[str]) -> PrintedNumber:
     spelling = Spelling.PLAIN if _PLAIN.fullmatch(number[0]) else Spelling.OTHER
     if len(number[0]) > LONGEST_NUMBER:
         raise Doubt(f"the value has more than {LONGEST_NUMBER} digits, the limit")
@@ -92,7 +92,7 @@ def _finite(line: str, number: re.Match[str]) -> Printed:
         raise Doubt("the duration has several parts. Print it in one unit, or use `pattern` to say which is meant")
     behind = _UNIT.match(line, number.end())
     if behind and not behind["glued"] and (unit := _known_unit(behind)):
-        return Printed(number.span(), spelling, unit, behind.end())
+        return PrintedNumber(number.span(), spelling, unit, behind.end())
     unit = (behind["glued"] or "") if behind else ""
     end = number.end() + len(unit)
     if re.match(_GLUED_NON_FINITE, line[number.end() : number.end() + 5]):
@@ -105,19 +105,19 @@ def _finite(line: str, number: re.Match[str]) -> Printed:
             raise Doubt("a comma inside a number could mark decimals. Print with a point (LC_NUMERIC=C)")
         kind = Doubt if re.match(f"#|{_TYPESET}", line[number.end() : junk.end() + 4]) else NotPlain
         raise kind("the value is not one plain number. Use `pattern` to say which part is meant")
-    return Printed(number.span(), spelling, unit, end)
+    return PrintedNumber(number.span(), spelling, unit, end)
 
 
-def value_at(line: str, at: int) -> Printed | None:
+def value_at(line: str, at: int) -> PrintedNumber | None:
     """The number that starts here, or None where none does. A broken one raises `Doubt`."""
     if found := _ALONE.match(line, at):
-        return Printed(found.span(), Spelling.PLAIN, "", found.end())
+        return PrintedNumber(found.span(), Spelling.PLAIN, "", found.end())
     if (found := _COMPLEX.match(line, at)) and (number := grammar.number_in(found[0])) and number.imaginary:
-        return Printed(found.span(), Spelling.COMPLEX, "", found.end())
+        return PrintedNumber(found.span(), Spelling.COMPLEX, "", found.end())
     if found := _FINITE.match(line, at):
         return _finite(line, found)
     if found := _NON_FINITE.match(line, at):
-        return Printed(found.span(1), Spelling(grammar.token_of(found[1])), found[2] or "", found.end())
+        return PrintedNumber(found.span(1), Spelling(grammar.token_of(found[1])), found[2] or "", found.end())
     return None
 
 
@@ -131,7 +131,7 @@ def is_non_finite_behind(line: str, at: int) -> bool:
 _WRAPPED = re.compile(rf"{grammar.WRAPPER}\[*([^\s,\[\]]+?)\]*(?:\)|,.*\)|$)")
 
 
-def whole_value(line: str, start: int, stop: int) -> Printed | None:
+def whole_value(line: str, start: int, stop: int) -> PrintedNumber | None:
     """The value where this range is exactly one, and None where it is something else. A broken one raises `Doubt`."""
     if wrapped := _WRAPPED.fullmatch(line, start, stop):
         start, stop = wrapped.span(1)

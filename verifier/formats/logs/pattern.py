@@ -10,8 +10,8 @@ from verifier.formats.logs.fields import hit_in_range, stripped
 from verifier.formats.logs.finder import Finder, Hit, shape_before
 from verifier.formats.logs.hits import Reading, Variant
 from verifier.formats.logs.numbers import ABSENT, LEAVE_OUT, NON_FINITE_BEHIND, Span, is_non_finite_behind
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import is_step_cut, step_in
+from verifier.model.sources import Query
 
 _BROKEN = re.compile(rf"{ABSENT}(?!\w)|{grammar.SPOILT}")
 

@@ -11,13 +11,13 @@ from verifier.arrays.values import Dense, Entry, InMemory, Series
 from verifier.formats import stream
 from verifier.formats.logs.choice import Choice, choose, is_only_talk, line_of_another_kind
 from verifier.formats.logs.ending import Tail, early_end
-from verifier.formats.logs.hits import Hits, Place
+from verifier.formats.logs.hits import Hits, Standing
 from verifier.formats.logs.names import names_in
 from verifier.formats.logs.numbers import Spelling
-from verifier.formats.logs.query import Query
 from verifier.formats.logs.steps import step_values
-from verifier.formats.window import Window
+from verifier.formats.stream import Window
 from verifier.model.errors import VerifierError
+from verifier.model.sources import Query
 from verifier.model.wording import counted, listing, suggestion
 
 
@@ -33,14 +33,14 @@ def _other_metrics(path: Path, query: Query) -> str:
 
 
 def _as_a_heading(path: Path, hits: Hits) -> str:
-    if not len(headings := hits.where(lambda reading: reading.variant.place == Place.HEADER)):
+    if not len(headings := hits.where(lambda reading: reading.variant.place == Standing.HEADER)):
         return ""
     return f"If it heads a column on {stream.quote(path, headings.lines[0])}, use `field` with `from` and `until`."
 
 
 def _choice(path: Path, query: Query, hits: Hits) -> Choice:
     matches = hits.where(lambda reading: reading.is_value or reading.doubt or reading.remark)
-    if matches.are(lambda reading: reading.variant.place == Place.NEARBY).all():
+    if matches.are(lambda reading: reading.variant.place == Standing.NEARBY).all():
         kept = f" in the lines that match `{query.lines}`" if query.lines else ""
         problem = f"`{query.finder}: {query.target}` matches nothing{kept}."
         raise NoMatch(problem, hint=_as_a_heading(path, hits) + _other_metrics(path, query), key=query.finder)

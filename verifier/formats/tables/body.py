@@ -13,7 +13,7 @@ from verifier.formats.tables import cells as cell_forms
 from verifier.formats.tables import number_rows
 from verifier.formats.tables.cells import is_value, looks_numeric
 from verifier.formats.tables.header import Top, is_rule, shares_a_name, under_header
-from verifier.formats.tables.lines import SPACES, Row, filled, is_comment, lines_of
+from verifier.formats.tables.lines import SPACES, CellRow, filled, is_comment, lines_of
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
 
@@ -32,7 +32,7 @@ class Section:
     cells: Callable[[], list[str]]  # row by row, `width` in each
     numbers: np.ndarray | None = None  # the same as a matrix, where all are plain numbers
     whole: Sequence[bool] = ()  # which of its columns have only whole numbers
-    title: list[Row] = field(default_factory=list)
+    title: list[CellRow] = field(default_factory=list)
     passed_over: Sequence[int] = ()  # the lines among its rows whose cells are all blank
 
     def column(self, c: int) -> list[str]:
@@ -84,7 +84,7 @@ def _all_cells(text: str, start: int, separator: str, width: int) -> list[str] |
     return found
 
 
-def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
+def regular(text: str, first: CellRow, top: Top, separator: str) -> Section | None:
     """The quick way, for a body in which every line is a row as wide as the header. None for any other.
 
     It gives what `Sections` would, without a step of Python for each row.
@@ -108,7 +108,7 @@ def regular(text: str, first: Row, top: Top, separator: str) -> Section | None:
     return section if is_anchored else None
 
 
-def _is_next_header(rows: list[Row], at: int, top: Top, spaced: bool) -> bool:
+def _is_next_header(rows: list[CellRow], at: int, top: Top, spaced: bool) -> bool:
     """Whether a row of words starts a new part: names, over a row of numbers as wide as they.
 
     `step,acc,loss` after rows under `step,loss` does. `failed,timeout` there is a row, and an error if it is used.
@@ -136,7 +136,7 @@ def _is_heading(cells: list[str], width: int) -> bool:
     return not is_value(cells[0]) and not filled(cells) <= width <= len(cells)
 
 
-def _section(top: Top, rows: list[Row], title: list[Row]) -> Section:
+def _section(top: Top, rows: list[CellRow], title: list[CellRow]) -> Section:
     needed = filled(top.names or rows[0].cells)
     width = needed if top.names else max(top.width, needed)
     flat: list[str] = []
@@ -160,12 +160,12 @@ def _words(cells: list[str]) -> tuple[str, ...]:
 class Sections:
     """Walks the rows, and starts a section at each header that differs from the one before it."""
 
-    def __init__(self, rows: list[Row], top: Top, spaced: bool, blank_lines: list[int], keeps_blanks: bool) -> None:
+    def __init__(self, rows: list[CellRow], top: Top, spaced: bool, blank_lines: list[int], keeps_blanks: bool) -> None:
         self.rows, self.top, self.spaced = rows, top, spaced
         self.blank_lines, self.keeps_blanks = blank_lines, keeps_blanks
         self.found: list[Section] = []
-        self.own: list[Row] = []
-        self.title: list[Row] = []
+        self.own: list[CellRow] = []
+        self.title: list[CellRow] = []
         # The title may be printed again further down. A line of values alone could as well be data.
         self.repeats = {_words(cells) for _, cells in rows[: top.start] if not all(map(is_value, filter(None, cells)))}
 
@@ -214,6 +214,6 @@ class Sections:
             above = self.rows[self.top.start - 1] if self.top.names else self.own[0]
             blank = self.blank_lines[bisect(self.blank_lines, above.line) : bisect(self.blank_lines, self.own[-1].line)]
             if self.keeps_blanks:
-                self.own, blank = sorted([*self.own, *(Row(line, [""] * self.top.width) for line in blank)]), []
+                self.own, blank = sorted([*self.own, *(CellRow(line, [""] * self.top.width) for line in blank)]), []
             self.found.append(replace(_section(self.top, self.own, self.title), passed_over=blank))
             self.own, self.title = [], []

@@ -10,9 +10,9 @@ from verifier.arrays import grammar, row_units, units
 from verifier.arrays.text_numbers import from_tokens
 from verifier.arrays.traits import TITLE, Remainder, Rows, not_compared
 from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series
-from verifier.formats.blanks import Blanks
 from verifier.formats.request import ReadRequest
 from verifier.formats.tables import column_units
+from verifier.formats.tables.blanks import Blanks
 from verifier.formats.tables.cells import NON_FINITE_WORD
 from verifier.formats.tables.column import Column, Holds
 from verifier.model.errors import VerifierError

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.arrays import row_units, units
 from verifier.formats.tables.cells import any_number_in, is_value, looks_numeric
-from verifier.formats.tables.lines import Row, filled, is_comment
+from verifier.formats.tables.lines import CellRow, filled, is_comment
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted
 
@@ -90,7 +90,7 @@ def _uncommented(cells: list[str], spaced: bool) -> list[str]:
     return names[1:] if spaced and not names[0] else names
 
 
-def _body(rows: list[Row], start: int = 0) -> Body:
+def _body(rows: list[CellRow], start: int = 0) -> Body:
     sample = []
     for i in range(start, len(rows)):
         cells = rows[i].cells
@@ -108,7 +108,7 @@ def _body(rows: list[Row], start: int = 0) -> Body:
     return Body(sample, width, [c for c in range(width) if 2 * sum(looks_numeric(r[c]) for r in below) > len(below)])
 
 
-def under_header(rows: list[Row], at: int, spaced: bool) -> tuple[list[str], int]:
+def under_header(rows: list[CellRow], at: int, spaced: bool) -> tuple[list[str], int]:
     """The row of units under the header, if there is one, and the first row after that and any rules."""
     found: list[str] = []
     width = filled(_uncommented(rows[at].cells, spaced))
@@ -126,7 +126,7 @@ def _is_title(upper: list[str], lower: list[str]) -> bool:
     return filled(upper) > filled(lower) or (len(upper) == 1 and " " in upper[0] and " " not in lower[0])
 
 
-def _candidates(rows: list[Row], first: int, body: Body, spaced: bool) -> list[Header]:
+def _candidates(rows: list[CellRow], first: int, body: Body, spaced: bool) -> list[Header]:
     """The rows above the data that are wide enough to name it, and have no number over a column of numbers."""
     used = max(filled(cells) for _, cells in body.sample)
     headers: list[Header] = []
@@ -182,7 +182,7 @@ def _names_with_numbers(body: Body, spaced: bool) -> bool:
     return rising and not any(cell.lstrip("+-").isdigit() for _, row in below for cell in row[1:])
 
 
-def _refuse_doubtful_start(rows: list[Row], first: int, width: int, spaced: bool) -> None:
+def _refuse_doubtful_start(rows: list[CellRow], first: int, width: int, spaced: bool) -> None:
     """What stands above a table with no header must be a title, not a damaged row or a header that does not fit."""
     for line, cells in rows[:first]:
         like_data = is_value(cells[0]) or (not spaced and len(cells) == width and any(map(is_value, cells)))
@@ -198,7 +198,7 @@ def _is_mostly_values(cells: list[str]) -> bool:
     return len(cells) > 2 and all(map(is_value, cells[1:]))
 
 
-def _refuse_decimal_commas(rows: list[Row], first: int, width: int) -> None:
+def _refuse_decimal_commas(rows: list[CellRow], first: int, width: int) -> None:
     """`loss` over `0,5` and `0,25` is one column."""
     if not first or width != 2 or len(rows[first - 1].cells) != 1:
         return
@@ -211,7 +211,7 @@ def _refuse_decimal_commas(rows: list[Row], first: int, width: int) -> None:
         )
 
 
-def _named_by(rows: list[Row], at: int, body: Body, spaced: bool, note: str = "") -> Top:
+def _named_by(rows: list[CellRow], at: int, body: Body, spaced: bool, note: str = "") -> Top:
     found, start = under_header(rows, at, spaced)
     return Top(_uncommented(rows[at].cells, spaced), at, start, body.width, body.number_columns, found, note)
 
@@ -220,7 +220,7 @@ def shares_a_name(first: Sequence[str], second: Sequence[str]) -> bool:
     return not {name.lower() for name in first if name}.isdisjoint(map(str.lower, second))
 
 
-def _with_earlier_rows(rows: list[Row], top: Top, spaced: bool) -> Top:
+def _with_earlier_rows(rows: list[CellRow], top: Top, spaced: bool) -> Top:
     """Numbers above the header are no title. They are a first part under a header of its own, or an error.
 
         step,loss        Seed,42
@@ -247,7 +247,7 @@ def _with_earlier_rows(rows: list[Row], top: Top, spaced: bool) -> Top:
     return top
 
 
-def find_top(rows: list[Row], spaced: bool) -> Top:
+def find_top(rows: list[CellRow], spaced: bool) -> Top:
     """`spaced` says that white space separates the cells, so that any line of prose looks like a row."""
     body = _body(rows)
     at = body.sample[0][0]
@@ -264,7 +264,7 @@ def find_top(rows: list[Row], spaced: bool) -> Top:
     return _with_earlier_rows(rows, top, spaced)
 
 
-def stated_top(rows: list[Row], header: int | str, spaced: bool) -> Top:
+def stated_top(rows: list[CellRow], header: int | str, spaced: bool) -> Top:
     """The top under the key `header`."""
     if header == "none":
         body = _body(rows)

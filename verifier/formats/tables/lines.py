@@ -20,7 +20,7 @@ _LOOSE_UNIT = re.compile(rf"(?:(?<=[0-9.])|(?<=nan|NaN|inf))[ \t]+({grammar.UNIT
 _QUOTED_OR_WORD = re.compile(r'"[^"]*"|\S+')
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -47,7 +47,7 @@ def _without_comment(line: str) -> str:
     return _TRAILING_COMMENT.sub("", line) if "#" in line and not is_comment(line.lstrip()) else line
 
 
-def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def split(lines: Iterable[str], separator: str) -> Iterator[CellRow]:
     """The rows that are not blank. `""` alone is a row of one blank cell, as pandas writes a NaN in a lone column."""
     last, has_quotes = "", False
 
@@ -66,7 +66,7 @@ def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
         for number, cells in rows:
             cells = [cell.strip().strip("\"'") for cell in cells] if has_quotes else list(map(str.strip, cells))
             if any(cells) or last.strip() == '""':
-                yield Row(number, cells)
+                yield CellRow(number, cells)
     except csv.Error as error:
         raise VerifierError(f"this is not a table ({error}). Check its quotes, or set `format`.") from None
 

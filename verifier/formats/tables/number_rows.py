@@ -13,12 +13,12 @@ except ImportError:  # installed with no C++ compiler
     parse = None
 
 
-class Numbers(NamedTuple):
+class NumberRows(NamedTuple):
     matrix: np.ndarray
     whole: list[bool]  # which of its columns have only whole numbers
 
 
-def read(pieces: Iterable[str], separator: str, width: int, most_rows: int) -> Numbers | None:
+def read(pieces: Iterable[str], separator: str, width: int, most_rows: int) -> NumberRows | None:
     """`pieces` are whole lines, without their last newline. None if any line is not `width` plain numbers."""
     if parse is None or separator not in SEPARATORS:
         return None
@@ -26,4 +26,4 @@ def read(pieces: Iterable[str], separator: str, width: int, most_rows: int) -> N
     for piece in pieces:
         if not piece.isascii() or (row := parse(piece, separator, columns, whole, row)) is None:
             return None
-    return Numbers(columns[:, :row].T, whole.tolist())
+    return NumberRows(columns[:, :row].T, whole.tolist())

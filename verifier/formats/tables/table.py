@@ -19,7 +19,7 @@ from verifier.formats.tables import lines as table_lines
 from verifier.formats.tables.body import Section
 from verifier.formats.tables.column import Column, Holds
 from verifier.formats.tables.header import Top
-from verifier.formats.tables.lines import SPACES, Row
+from verifier.formats.tables.lines import SPACES, CellRow
 from verifier.model.errors import VerifierError
 from verifier.model.wording import shown
 from verifier.system.files import read_text, without_collection
@@ -28,7 +28,7 @@ BYTES_PER_CHARACTER = 12  # of memory, once the text is split into Python string
 CELLS_SAMPLED = 20_000
 
 
-def _top_rows(rows: Iterator[Row], header: int | str | None) -> list[Row]:
+def _top_rows(rows: Iterator[CellRow], header: int | str | None) -> list[CellRow]:
     """As many as it takes to find the header."""
     top, numeric, cells = [], 0, 0
     for row in rows:
@@ -41,7 +41,7 @@ def _top_rows(rows: Iterator[Row], header: int | str | None) -> list[Row]:
     return top
 
 
-def _top(text: str, separator: str, request: ReadRequest) -> tuple[Top, list[Row], Iterator[Row]]:
+def _top(text: str, separator: str, request: ReadRequest) -> tuple[Top, list[CellRow], Iterator[CellRow]]:
     """The top, the rows that were split to find it, and the rest."""
     rest, spaced = table_lines.split(table_lines.lines_of(text), separator), separator == SPACES
     rows = _top_rows(rest, request.header)

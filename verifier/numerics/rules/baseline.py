@@ -9,7 +9,7 @@ from verifier.arrays.values import Dense
 from verifier.model.tolerance import Written
 from verifier.model.wording import rounded_up
 from verifier.numerics.block import Block, Vectors
-from verifier.numerics.precision import less_precise
+from verifier.numerics.presets import less_precise
 from verifier.numerics.rules.base import ElementRule, Numbers, Peak, Rule, Setting, VectorRule, register
 
 
