@@ -4,13 +4,16 @@ VENV ?= .venv
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-gpu lint schema install
+.PHONY: demo test test-quick test-gpu lint schema abi install
 
 demo: $(VENV)/.demo
 	verifier run specs/
 
 test: install
 	python -m pytest -n auto
+
+test-quick: install
+	python -m pytest -n auto -m quick
 
 test-gpu: install
 	VERIFIER_REQUIRE_GPU=1 python -m pytest -m gpu
@@ -23,6 +26,9 @@ lint: install
 
 schema: install
 	python -m verifier.spec.editor_schema > schemas/spec.schema.json
+
+abi: install
+	python -I verifier/simulator/generate_abi.py
 
 install: $(VENV)/.development
 

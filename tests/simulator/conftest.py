@@ -5,8 +5,9 @@ from verifier.simulator import Toolchain
 
 
 @pytest.fixture(scope="session")
-def toolchain(tmp_path_factory):
-    return Toolchain(tmp_path_factory.mktemp("simulator"))
+def toolchain():
+    """With no ptxas, which the tests that are about it add."""
+    return Toolchain()
 
 
 @pytest.fixture(scope="session")

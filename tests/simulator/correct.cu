@@ -217,7 +217,7 @@ __global__ void traps(float *) {
 __device__ __noinline__ int bottomless(volatile int *n) { return *n ? bottomless(n) ^ *n : 0; }
 __global__ void overflows(int *n) { *n = bottomless(n); }
 
-// Each of these leans on fences and atomics, and so gets a warning.
+// Each of these leans on fences and atomics.
 
 __device__ int lock, finished;
 __device__ float partial[2];
@@ -232,6 +232,7 @@ KERNEL(sum_under_a_lock) {
 
 KERNEL(sum_under_a_lock_of_the_block) {
     if (T == 0) while (atomicCAS(&lock, 0, 1)) {}
+    __threadfence();
     __syncthreads();
     if (T == 127) for (int i = 0; i < 128; i++) *y += x[I - i];
     __threadfence();

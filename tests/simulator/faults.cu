@@ -223,7 +223,7 @@ KERNEL(unwritten_shared) {
 KERNEL(copy_not_waited_for) {
     __shared__ float staged[2][64];
     for (int stage = 0; stage < 2; stage++) {
-        __pipeline_memcpy_async(&staged[stage][T], &x[I], 4);
+        __pipeline_memcpy_async(&staged[stage][T], &x[I], 4);  // copy_not_waited_for
         __pipeline_commit();
     }
     __pipeline_wait_prior(1);

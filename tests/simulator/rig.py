@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from verifier.simulator import Buffer, Module, Run
+from verifier.simulator import CARDS, Buffer, Module, Run, card_for
 from verifier.simulator.names import demangled
+from verifier.simulator.ptx.parser import parse
 
 HERE = Path(__file__).parent
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -48,8 +49,8 @@ def ptx_kernel(body, *pointers, before=""):
         }}"""
 
 
-def _symbol(module, kernel):
-    return next(name for name in module.kernels if demangled(name) == kernel)
+def _symbol(source, kernel):
+    return next(name for name, function in source.functions.items() if function.is_kernel and demangled(name) == kernel)
 
 
 def _sizes(sizes):
@@ -64,26 +65,30 @@ class Simulator:
     def __init__(self, toolchain):
         self.toolchain, self._modules = toolchain, {}
 
-    def module(self, ptx):
-        if ptx not in self._modules:
-            self._modules[ptx] = Module(ptx)
-        return self._modules[ptx]
+    def module(self, ptx, card=None):
+        """By default for the card that the PTX names."""
+        if (ptx, card) not in self._modules:
+            named = card_for(parse(ptx).target.sm) or CARDS["h100"]
+            self._modules[ptx, card] = Module(ptx, card or named, self.toolchain)
+        return self._modules[ptx, card]
 
-    def run(self, ptx, kernel="k", grid=1, block=32, shared=0, cooperative=False, run=None, **arguments):
+    def run(self, ptx, kernel="k", grid=1, block=32, shared=0, cooperative=False, cluster=None, run=None, **arguments):
         """Arguments are arrays, which it may change, and NumPy scalars."""
-        module, run = self.module(ptx), run or Run(self.toolchain, budget=10**9)
+        module = self.module(ptx, run and run.card)
+        run = run or Run(self.toolchain, module.card, budget=10**9)
         for name, array in arguments.items():
             if isinstance(array, np.ndarray):
-                run.add(Buffer(name, array.ctypes.data, array.nbytes, array.flags.writeable))
+                run.add(Buffer(name, array.ctypes.data, array.nbytes, array.flags.writeable, element_size=array.itemsize))
         packed = [_packed(value, np.asarray(value).ctypes.data) for value in arguments.values()]
         run.launch(
-            module, _symbol(module, kernel), _sizes(grid), _sizes(block), packed, shared, cooperative=cooperative
+            module, _symbol(module.source, kernel), _sizes(grid), _sizes(block), packed, shared, cooperative=cooperative, cluster=cluster
         )
         return run
 
     def launch(self, *args, **kwargs):
         """For correct kernels."""
-        assert self.run(*args, **kwargs).findings == []
+        findings = self.run(*args, **kwargs).findings
+        assert not findings, "\n".join(finding.text for finding in findings)
 
 
 class Gpu:
@@ -106,7 +111,7 @@ class Gpu:
         slots = [ctypes.create_string_buffer(item, len(item)) for item in packed]
         pointers = (ctypes.c_void_p * len(slots))(*map(ctypes.addressof, slots))
         module = checked(driver.cuModuleLoadData(ptx.encode() + b"\0"))
-        function = checked(driver.cuModuleGetFunction(module, _symbol(Module(ptx), kernel).encode()))
+        function = checked(driver.cuModuleGetFunction(module, _symbol(parse(ptx), kernel).encode()))
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         checked(driver.cuFuncSetAttribute(function, limit, shared))
         geometry = (*(*_sizes(grid), 1, 1)[:3], *(*_sizes(block), 1, 1)[:3], shared, 0, ctypes.addressof(pointers))

@@ -72,12 +72,13 @@ def launch(simulator, kernel, order=0):
         x=whole[3],
     )
     assert (whole[::2] == 1).all()
+    run.use(Buffer("y", whole[1].ctypes.data, whole[1].nbytes))
     return run.findings, whole[1]
 
 
 def check_lines(finding, kernel):
     marked = lines_marked("faults.cu", kernel)
-    assert {str(site.place) for site in finding.sites} == marked
+    assert set(map(str, finding.places)) == marked
     assert all(place in finding.text for place in marked) and finding.kernel == kernel
 
 
@@ -85,7 +86,7 @@ def check_lines(finding, kernel):
 @pytest.mark.parametrize("kernel, kind, memory, words", FAILURES, ids=[row[0] for row in FAILURES])
 def test_failure(simulator, kernel, kind, memory, words, order):
     (finding,) = launch(simulator, kernel, order)[0]
-    assert (finding.kind, finding.fails, finding.memory) == (kind, True, memory)
+    assert (finding.kind, finding.memory) == (kind, memory)
     assert words in finding.text
     check_lines(finding, kernel)
 
@@ -93,16 +94,16 @@ def test_failure(simulator, kernel, kind, memory, words, order):
 @pytest.mark.parametrize(
     "kernel, words", [("unwritten_shared", "nothing has written"), ("copy_not_waited_for", "`cp.async`")]
 )
-def test_shared_memory_without_a_value_is_nan_and_a_warning(simulator, kernel, words):
+def test_shared_memory_without_a_value_is_nan_and_a_finding(simulator, kernel, words):
     (finding,), y = launch(simulator, kernel)
-    assert (finding.kind, finding.fails) == ("uninitialised", False) and words in finding.text
+    assert finding.kind == "uninitialised" and words in finding.text
     check_lines(finding, kernel)
     np.testing.assert_array_equal(y, np.where(np.arange(128) % 64 < 60, normal(128), np.nan))
 
 
-def test_volatile_code_that_relies_on_lockstep_is_right_and_a_warning(simulator):
+def test_volatile_code_that_relies_on_lockstep_is_right_and_a_race(simulator):
     (finding,), y = launch(simulator, "relies_on_lockstep")
-    assert (finding.kind, finding.fails) == ("race", False) and "lockstep" in finding.text
+    assert finding.kind == "race" and "lockstep" in finding.text
     np.testing.assert_allclose(y[:2], normal(128).reshape(2, 64).sum(1), atol=1e-5)
 
 
@@ -129,9 +130,9 @@ def test_views_of_one_array_race_with_each_other(simulator):
     assert finding.kind == "race"
 
 
-def test_a_removed_buffer_is_out_of_bounds(simulator):
+def test_a_freed_buffer_cannot_be_used(simulator):
     run, x = Run(simulator.toolchain), normal(128)
     run.add(buffer := Buffer("x", x.ctypes.data, x.nbytes))
-    run.remove(buffer)
+    run.free(buffer)
     simulator.run(compiled("faults.cu"), "reads_past_the_end", run=run, y=normal(128), x=np.uint64(x.ctypes.data))
-    assert [finding.kind for finding in run.findings] == ["out_of_bounds"]
+    assert [finding.kind for finding in run.findings] == ["use_after_free"]

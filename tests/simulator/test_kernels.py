@@ -86,7 +86,7 @@ def test_wmma(device, ptx, kernel, m, n, k, factor, total):
 def test_tensor_cores_need_a_whole_warp(simulator, ptx):
     a = np.ones((16, 16), np.float16)
     findings = simulator.run(ptx, "wmma_f16", block=16, c=np.zeros((16, 16), np.float32), a=a, b=a).findings
-    assert {(finding.kind, finding.fails) for finding in findings} == {("barrier", True)}
+    assert {finding.kind for finding in findings} == {"barrier"}
     assert "`wmma` for threads that never come" in findings[0].text
 
 
@@ -101,11 +101,9 @@ def test_a_struct_is_passed_by_value(device, ptx):
 @pytest.mark.parametrize(
     "kernel", ["sum_under_a_lock", "sum_under_a_lock_of_the_block", "sum_by_the_last_block", "sum_after_a_grid_barrier"]
 )
-def test_what_fences_and_atomics_may_order_is_a_warning(simulator, ptx, kernel, order):
+def test_fences_and_atomics_order_blocks(simulator, ptx, kernel, order):
     y = np.zeros(1, np.float32)
-    simulator.module(ptx).reset()
-    run = simulator.run(ptx, kernel, 2, 128, cooperative=True, run=Run(simulator.toolchain, order=order), y=y, x=X)
-    assert {(finding.kind, finding.fails) for finding in run.findings} == {("race", False)}
+    simulator.launch(ptx, kernel, 2, 128, cooperative=True, run=Run(simulator.toolchain, order=order), y=y, x=X)
     assert y[0] == pytest.approx(X.sum(), abs=1e-4)
 
 
@@ -115,12 +113,14 @@ def test_a_grid_barrier_says_what_launch_it_needs(simulator, ptx):
 
 
 def test_device_variables_last_until_the_module_is_reset(simulator, ptx):
+    run = Run(simulator.toolchain)
+
     def count():
-        simulator.launch(ptx, "count_calls", block=1, y=(y := np.zeros(1, np.int32)))
+        simulator.launch(ptx, "count_calls", block=1, run=run, y=(y := np.zeros(1, np.int32)))
         return y[0]
 
     assert [count(), count()] == [11, 12]
-    simulator.module(ptx).reset()
+    run.reset(simulator.module(ptx, run.card))
     assert count() == 11
 
 

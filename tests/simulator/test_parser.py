@@ -129,7 +129,7 @@ FILES = '.file 1 "/my work/k\\303\\251rnel.cu"\n.file 2 "/usr/include/library.h"
 )
 def test_a_finding_names_the_users_line(simulator, directives, line):
     (finding,) = simulator.run(ptx_kernel(f"{directives}\nld.u32 r2, [0];", before=FILES)).findings
-    assert finding.sites[0].place == Place("/my work/kérnel.cu", line)
+    assert finding.places[0] == Place("/my work/kérnel.cu", line)
 
 
 @pytest.mark.parametrize(

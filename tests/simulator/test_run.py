@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from simulator.rig import ptx_kernel
 
-from verifier.simulator import CannotRun, InvalidLaunch, Module, OverBudget, Run
+from verifier.simulator import CannotRun, InvalidLaunch, Module, OverBudget, Rejected, Run
 
 TICKETS = ptx_kernel("atom.add.u32 r2, [counter], 1; mad.wide.u32 y, t, 4, y; st.b32 [y], r2;", "y", "counter")
 ENDLESS = ptx_kernel("AGAIN: add.u32 r2, r2, 1; bra AGAIN;")
@@ -44,7 +44,7 @@ def test_a_long_loop_over_one_volatile_value_is_no_endless_wait(simulator):
 
 
 def test_more_static_shared_memory_than_a_gpu_would_assemble(simulator):
-    with pytest.raises(InvalidLaunch, match="49,156 bytes of `__shared__` variables"):
+    with pytest.raises(Rejected, match="49,156 bytes of `__shared__` variables"):
         simulator.run(ptx_kernel(".shared .align 4 .b8 tile[49156]; st.shared.u32 [tile], 1;"))
 
 
@@ -98,11 +98,10 @@ def test_an_invalid_launch(simulator, directive, launch, words):
 @pytest.mark.parametrize(
     "statement, words",
     [
-        ("wgmma.fence.sync.aligned;", "the instruction `wgmma.fence.sync.aligned`"),
+        ("tcgen05.fence::before_thread_sync;", "the instruction `tcgen05.fence::before_thread_sync`"),
         ("add.rs.f32 r2, r2, r2;", "the modifier `.rs` of `add.rs.f32`"),
-        ("ld.shared::cluster.u32 r2, [r3];", "the modifier `.shared::cluster`"),
-        ("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32 {r2}, {r2}, {r2}, {r2};", "the modifier `.m8n8k4`"),
-        ("mov.u32 r2, %clusterid.x;", "the special register `%clusterid.x`"),
+        ("ld.global.v8.f32 {r2, r2, r2, r2, r2, r2, r2, r2}, [d2];", "the modifier `.v8`"),
+        ("mov.u32 r2, %pm0;", "the special register `%pm0`"),
         ("call _Z9elsewherev;", "`elsewhere`, which is not defined in this file"),
         ("add.u32 r2, r2;", "`add.u32` with these operands"),
         ("add.u64 r2, r2, r2;", "`add.u64` with these operands"),

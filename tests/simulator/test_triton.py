@@ -8,6 +8,7 @@ import pytest
 from simulator.rig import normal
 
 from verifier.simulator import Module, Run
+from verifier.system.cache import cache_folder
 
 triton = pytest.importorskip("triton")
 tl = triton.language
@@ -79,8 +80,8 @@ def prepared(function, **arrays):
 
 
 @pytest.fixture(autouse=True)
-def own_cache(monkeypatch, toolchain):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(toolchain.cache / "triton"))
+def own_cache(monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(cache_folder() / "triton"))
 
 
 def test_a_pipelined_product_on_tensor_cores(device):
@@ -116,17 +117,16 @@ def test_nor_do_the_loads_of_a_spare_warp(simulator, order):
 @pytest.mark.parametrize("order", [0, 1])
 def test_a_warp_that_goes_on_to_write_is_not_spare(simulator, order):
     run = simulator.run(**prepared(reversed_in_place, x=normal(128)), run=Run(simulator.toolchain, order=order))
-    assert [(finding.kind, finding.fails) for finding in run.findings] == [("race", True)]
+    assert [finding.kind for finding in run.findings] == ["race"]
 
 
 @pytest.mark.parametrize("order", [0, 1])
-def test_a_lock_gives_only_warnings(simulator, order):
+def test_a_lock_orders_its_holders(simulator, order):
     launch = prepared(under_a_lock, total=np.ones(256, np.float32), x=normal(768), state=np.zeros(16, np.float32))
-    findings = simulator.run(**launch, grid=3, run=Run(simulator.toolchain, order=order)).findings
-    assert {(finding.kind, finding.fails) for finding in findings} == {("race", False)}, findings
+    simulator.launch(**launch, grid=3, run=Run(simulator.toolchain, order=order))
     np.testing.assert_allclose(launch["total"], normal(768).reshape(3, 256).sum(0), atol=1e-5)
 
 
 def test_programs_that_update_the_same_elements_race(simulator):
     (finding,) = simulator.run(**prepared(overlapping, x=normal(16)), grid=2).findings
-    assert finding.fails and f"test_triton.py:{inspect.getsourcelines(overlapping)[1] + 1}" in finding.text
+    assert finding.kind == "race" and f"test_triton.py:{inspect.getsourcelines(overlapping)[1] + 1}" in finding.text

@@ -1,6 +1,8 @@
 """The cards that the simulator can stand for. Limits are those of the CUDA Programming Guide for each architecture."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+
+from verifier.simulator import abi
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
@@ -93,3 +95,8 @@ DEFAULT_CARD = A100
 def card_for(sm: int) -> Card | None:
     """The oldest card that runs code for this architecture. None where it is newer than them all."""
     return next((card for card in CARDS.values() if card.sm >= sm), None)
+
+
+def card_bytes(card: Card) -> bytes:
+    """As a `SimCard`."""
+    return bytes(abi.SimCard(**asdict(card) | {"name": card.name.encode()}))

@@ -13,8 +13,16 @@ class NoCompiler(CannotRun):
     """There is no working C compiler."""
 
 
+class Rejected(SimulatorError):
+    """A GPU would not load the code: its assembler refuses it, or it is for another card."""
+
+
 class OverBudget(SimulatorError):
     """The run has used its budget, or plainly would. Its buffers are partly written."""
+
+
+class NeverEnds(OverBudget):
+    """One launch spent the whole budget and finished no block."""
 
 
 class DeviceFault(SimulatorError):
@@ -22,4 +30,4 @@ class DeviceFault(SimulatorError):
 
 
 class InvalidLaunch(SimulatorError):
-    """CUDA would refuse the launch, or a runtime call made by host code."""
+    """CUDA would refuse the launch."""

@@ -3,53 +3,104 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from verifier.simulator.abi import Flag, Space
+from verifier.simulator.abi import Flag, Flow
 from verifier.simulator.instructions.forms import Role
-from verifier.simulator.program import Step
+from verifier.simulator.program import READING, Step
 
 RESHAPING = ("mov", "cvt", "selp", "prmt", "and", "or", "shl", "shr", "bfi")
 
 
-def mark_blind_atomics(steps: list[Step]) -> None:
+class _Function:
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps = steps
+        self.readers: dict[int, list[int]] = defaultdict(list)  # for each register, their positions
+        self.writers: dict[int, list[Step]] = defaultdict(list)
+        for position, step in enumerate(steps):
+            for register in (step.guard, *step.operands_that_are(*READING)):
+                self.readers[register].append(position)
+            for register in step.operands_that_are(Role.RESULT):
+                self.writers[register].append(step)
+        self.loops = [range(to, at + 1) for at, step in enumerate(steps) for to in step.targets if to <= at]
+
+    def loads_behind(self, register: int) -> Iterator[Step]:
+        registers = [register]
+        for each in registers:
+            for step in self.writers.get(each, ()):
+                if step.function == "op_load" and not step.opcode.startswith("ld.param"):
+                    yield step
+                elif step.opcode.partition(".")[0] in RESHAPING:
+                    registers += [source for source in step.operands_that_are(Role.INPUT) if source not in registers]
+
+    def ends_of(self, load: Step) -> Iterator[tuple[int, bool]]:
+        """Where its value has an effect, and whether that is only as the instruction's guard."""
+        registers = load.operands_that_are(Role.RESULT)
+        seen = set(registers)
+        for register in registers:
+            for position in self.readers[register]:
+                step = self.steps[position]
+                if step.function and step.flow is Flow.EFFECT:
+                    yield position, register == step.guard
+                if not step.function or step.flow is not Flow.EFFECT or step.function == "together_barrier":
+                    fresh = set(step.operands_that_are(Role.RESULT)) - seen
+                    registers += fresh
+                    seen |= fresh
+
+    def is_polled(self, position: int) -> bool:
+        """Whether its value decides when a loop around it ends."""
+        loops = [loop for loop in self.loops if position in loop]
+        return any(
+            at in loop and any(to not in loop[1:] for to in self.steps[at].targets)
+            for at, is_guard in (self.ends_of(self.steps[position]) if loops else ())
+            for loop in loops
+            if is_guard
+        )
+
+
+def _mark_blind_atomics(function: _Function) -> None:
     """An atomic whose result nobody uses cannot wait for another thread, or learn anything from it."""
-    if atomics := [step for step in steps if step.opcode.startswith("atom.")]:
-        used = {operand for step in steps for operand in step.operands_that_are(Role.INPUT, Role.ADDRESS)}
-        for step in atomics:
-            if step.operands[0] not in used:
-                step.flags &= ~(Flag.OBSERVES | Flag.POLLS)
+    for step in function.steps:
+        if step.function == "op_atomic" and not any(
+            function.readers.get(each) for each in step.operands_that_are(Role.RESULT)
+        ):
+            step.flags &= ~(Flag.OBSERVES | Flag.ACQUIRES)
 
 
-def mark_first_guesses(steps: list[Step]) -> None:
-    """`old = *p; do { ... } while (atomicCAS(p, old, new) != old)` is right however stale its plain load is.
+def _mark_first_guesses(function: _Function) -> None:
+    """`old = *p; do { ... } while (atomicCAS(p, old, new) != old)` is right however stale its plain load is."""
+    for swap in function.steps:
+        if swap.function == "op_atomic" and ".cas" in swap.opcode:
+            for load in function.loads_behind(swap.operands_that_are(Role.INPUT)[0]):
+                load.flags |= Flag.ATOMIC
 
-    Such a loop updates a number, so it is not taken for the unlocking of a lock.
+
+def _mark_flags(function: _Function) -> None:
+    """A volatile read is data like any other, unless it is of a flag.
+
+    It is one if a loop waits on it, or on the same thing, as where the compiler has peeled the first try. So is one
+    that only decides what to do, or that its function returns, since the caller may wait on that.
     """
-    swaps = [step for step in steps if step.opcode.startswith("atom.") and ".cas" in step.opcode]
-    if not swaps:
-        return
-    writers = defaultdict(list)
-    for step in steps:
-        for operand in step.operands_that_are(Role.RESULT):
-            writers[operand].append(step)
-    for swap in swaps:
-        for load in _loads_behind(swap.operands[2], writers):
-            load.flags |= Flag.ATOMIC
-            if not {"release", "acq_rel"} & set(swap.opcode.split(".")):
-                swap.flags &= ~Flag.RELEASES
+    loads = {
+        at: step for at, step in enumerate(function.steps) if step.function == "op_load" and step.flags & Flag.VOLATILE
+    }
+    polls = [step for at, step in loads.items() if function.is_polled(at)]
+    for step in loads.values():
+        is_flag = any(
+            step.place == poll.place or (step.operands[-1], step.offset) == (poll.operands[-1], poll.offset)
+            for poll in polls
+        )
+        if not is_flag and step.flags & Flag.OBSERVES:
+            ends = list(function.ends_of(step))
+            is_flag = all(
+                is_guard or function.steps[at].opcode.startswith(("st.param", "bar")) for at, is_guard in ends
+            )
+        if is_flag:
+            step.flags |= Flag.READS_FLAG | Flag.OBSERVES
+            step.flow = Flow.EFFECT
 
 
-def _loads_behind(register: int, writers: dict[int, list[Step]]) -> Iterator[Step]:
-    registers = [register]
-    for each in registers:
-        for step in writers.get(each, ()):
-            if step.opcode.startswith("ld.") and not step.opcode.startswith("ld.param"):
-                yield step
-            elif step.opcode.partition(".")[0] in RESHAPING:
-                registers += [source for source in step.operands_that_are(Role.INPUT) if source not in registers]
-
-
-def mark_replicated_loads(steps: list[Step]) -> None:
-    """Only for Triton's code; races.c says why."""
-    for step in steps:
-        if step.opcode.startswith("ld.") and step.space is Space.GENERIC:
-            step.flags |= Flag.REPLICATED
+def mark(steps: list[Step]) -> None:
+    if any(step.flags & (Flag.ATOMIC | Flag.VOLATILE) for step in steps):
+        function = _Function(steps)
+        _mark_blind_atomics(function)
+        _mark_first_guesses(function)
+        _mark_flags(function)

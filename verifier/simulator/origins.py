@@ -2,6 +2,7 @@
 
 `y[i]` with a large `i` may land inside `x`, where a check of the address alone finds nothing wrong. If the address
 can only have come from `y`, that is out of bounds too. Where it may have come from elsewhere, nothing is assumed.
+The machine also learns from this which buffers a launch cannot write, and keeps no record of their reads.
 """
 
 from collections import defaultdict
@@ -10,23 +11,20 @@ from collections.abc import Iterator
 from verifier.simulator.abi import Space, Storage
 from verifier.simulator.instructions.forms import Lanewise, Role
 from verifier.simulator.program import Program, Step
-from verifier.simulator.records import Buffer
-from verifier.simulator.registers import PARAMETERS, storage
+from verifier.simulator.registers import storage
 
 ELSEWHERE = -1  # memory, a variable or another thread; other origins are offsets in the arguments
-MAX_ORIGINS = 255
+MOST_HOMES = 255
 
 
 def _wide(step: Step, role: Role) -> list[int]:
     return [operand for operand in step.operands_that_are(role) if storage(operand) is Storage.WIDE]
 
 
-def _starts(step: Step, program: Program) -> Iterator[tuple[int, int]]:
+def _starts(step: Step) -> Iterator[tuple[int, int]]:
     """Each register that this step gives an origin of its own."""
     results = _wide(step, Role.RESULT)
-    if step.opcode.startswith("ld.param") and step.operands[-1] == program.registers.preset(
-        0, Storage.WIDE, PARAMETERS
-    ):
+    if step.function == "op_load_argument":
         yield from (
             (register, step.offset + 8 * i if step.width == 8 else ELSEWHERE) for i, register in enumerate(results)
         )
@@ -43,13 +41,13 @@ def _flows(step: Step) -> Iterator[tuple[int, int, bool]]:
                 yield source, result, name in ("mul", "shl", "mad") and position < 2
 
 
-def mark_origins(steps: list[Step], program: Program) -> None:
+def mark_homes(steps: list[Step], program: Program) -> None:
     """For the kernel's own steps. It ignores their order, so a register has every origin that any write gives it."""
     flows = defaultdict(list)
     for step in steps:
         for source, result, is_scaled in _flows(step):
             flows[source].append((result, is_scaled))
-    pending = [start for step in steps for start in _starts(step, program)]
+    pending = [start for step in steps for start in _starts(step)]
     pending += [(register, ELSEWHERE) for register in program.registers.addresses()]
     origins: dict[int, set[int]] = defaultdict(set)
     while pending:
@@ -62,30 +60,9 @@ def mark_origins(steps: list[Step], program: Program) -> None:
 
     for step in steps:
         addresses = step.operands_that_are(Role.ADDRESS)
-        is_global = len(addresses) == 2 or (
-            addresses and step.space is Space.GENERIC
-        )  # cp.async's source is its second
-        found = origins[addresses[-1]] if is_global else set()
-        if found and ELSEWHERE not in found:
-            if found not in program.origins and len(program.origins) < MAX_ORIGINS:
-                program.origins.append(found)
-            step.origin = program.origins.index(found) + 1 if found in program.origins else 0
-
-
-def homes(program: Program, arguments: bytes, regions: list[Buffer]) -> list[int]:
-    """For each `Step.origin`, where the one region that such addresses belong in begins, or 0.
-
-    An argument that points into no region is a number, such as a stride. But if it is as large as an address, it may
-    be a pointer that the caller moved out of its buffer, or the distance to another buffer.
-    """
-    starts = [0]
-    for offsets in program.origins:
-        values = [int.from_bytes(arguments[offset : offset + 8], "little", signed=True) for offset in offsets]
-        found = {start for value in values if (start := _start_of_region(value, regions)) or abs(value) >= 2**32}
-        starts.append(found.pop() if len(found) == 1 else 0)
-    return starts
-
-
-def _start_of_region(address: int, regions: list[Buffer]) -> int:
-    touching = [region.address for region in regions if region.address <= address <= region.end]
-    return touching[0] if len(touching) == 1 else 0
+        is_plain = len(addresses) == 1 and step.space in (Space.GENERIC, Space.GLOBAL)
+        found = origins[addresses[-1]] if is_plain or step.function == "op_copy" else set()
+        if found and ELSEWHERE not in found and step.function != "op_load_argument":
+            if found not in program.homes and len(program.homes) < MOST_HOMES:
+                program.homes.append(found)
+            step.home = program.homes.index(found) + 1 if found in program.homes else 0

@@ -1,7 +1,6 @@
 """What callers give the simulator, and what they get back."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import PurePath
 
 Dim3 = tuple[int, int, int]
@@ -15,6 +14,8 @@ class Buffer:
     address: int
     size: int
     writable: bool = True
+    initialised: bool = True
+    element_size: int = 0  # 0 takes the width of each access
 
     @property
     def end(self) -> int:
@@ -49,29 +50,12 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Site:
-    """One thread at one line."""
+class Fault:
+    """What a check found, at one line or one pair of lines."""
 
-    place: Place
-    block: Dim3
-    thread: Dim3
-
-
-class FindingKind(StrEnum):
-    OUT_OF_BOUNDS = "out_of_bounds"
-    MISALIGNED = "misaligned"
-    RACE = "race"
-    BARRIER = "barrier"
-    UNINITIALISED = "uninitialised"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The first occurrence of one fault at one line, or one pair of lines."""
-
-    kind: FindingKind
-    fails: bool  # else it is a warning
+    kind: str  # as specs name it
     text: str  # whole sentences, which give all that is below
-    kernel: str  # demangled
-    sites: tuple[Site, ...]  # two for a race, earlier first, and for most barrier faults
+    kernel: str
+    places: tuple[Place, ...]  # for a race, the earlier access first
     memory: str | None  # the buffer or variable
+    threads: int

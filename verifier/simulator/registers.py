@@ -1,67 +1,62 @@
-"""Laying out a warp's registers, and filling in those that never change."""
+"""Laying out a warp's registers, and naming those that the machine fills."""
 
-import math
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable
+from typing import NamedTuple
 
-import numpy as np
-
-from verifier.simulator.abi import LANES, Storage
-from verifier.simulator.records import Dim3
-
-ROW_BYTES = {Storage.NARROW: 4 * LANES, Storage.WIDE: 8 * LANES}
-BLOCK_INDEX = ("%ctaid.x", "%ctaid.y", "%ctaid.z")  # the first three rows, which the runtime fills for each block
-CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
-PARAMETERS = "%parameters"  # not PTX's: the address of the kernel's arguments
-MULTIPROCESSORS = 108
+from verifier.simulator.abi import ROW_BYTES, Special, Storage
+from verifier.simulator.ptx.syntax import Variable
 
 
-@dataclass(frozen=True)
-class Setting:
-    """What special registers depend on."""
+class Given(NamedTuple):
+    """A value that only the launch knows."""
 
-    grid: Dim3
-    block: Dim3
-    static_shared: int
-    dynamic_shared: int
-    parameters: int
-    workspace: int  # the address of a cooperative launch's barrier
+    special: Special
+    axis: int = 0
 
 
-Special = Callable[[Setting, np.ndarray], int | np.ndarray]  # of the threads' numbers in their block
+Base = Given | Variable | None  # what a preset's constant is added to: a variable stands for its address
 
-
-def _along(axis: int) -> dict[str, Special]:
-    return {
-        f"%tid.{'xyz'[axis]}": lambda s, threads: threads // math.prod(s.block[:axis]) % s.block[axis],
-        f"%ntid.{'xyz'[axis]}": lambda s, _: s.block[axis],
-        f"%nctaid.{'xyz'[axis]}": lambda s, _: s.grid[axis],
-    }
-
-
-SPECIAL: dict[str, Special] = {
-    **_along(0),
-    **_along(1),
-    **_along(2),
-    "%laneid": lambda _, threads: threads % LANES,
-    "%warpid": lambda _, threads: threads // LANES,
-    "%nwarpid": lambda *_: 64,
-    "%smid": lambda *_: 0,
-    "%nsmid": lambda *_: MULTIPROCESSORS,
-    "%gridid": lambda *_: 0,
-    "%lanemask_eq": lambda _, threads: 1 << threads % LANES,
-    "%lanemask_lt": lambda _, threads: (1 << threads % LANES) - 1,
-    "%lanemask_le": lambda _, threads: (2 << threads % LANES) - 1,
-    "%lanemask_gt": lambda _, threads: -(2 << threads % LANES),
-    "%lanemask_ge": lambda _, threads: -(1 << threads % LANES),
-    "%dynamic_smem_size": lambda s, _: s.dynamic_shared,
-    "%total_smem_size": lambda s, _: s.static_shared + s.dynamic_shared,
-    "%envreg1": lambda s, _: s.workspace >> 32,
-    "%envreg2": lambda s, _: s.workspace,
-    PARAMETERS: lambda s, _: s.parameters,
+_VECTORS = {
+    "%tid": Special.THREAD,
+    "%ntid": Special.BLOCK_SIZE,
+    "%ctaid": Special.BLOCK,
+    "%nctaid": Special.GRID_SIZE,
+    "%clusterid": Special.CLUSTER,
+    "%nclusterid": Special.CLUSTER_GRID_SIZE,
+    "%cluster_ctaid": Special.BLOCK_IN_CLUSTER,
+    "%cluster_nctaid": Special.CLUSTER_SIZE,
 }
-
-
+_SCALARS = {
+    "%cluster_ctarank": Special.RANK,
+    "%cluster_nctarank": Special.CLUSTER_BLOCKS,
+    "%is_explicit_cluster": Special.IS_CLUSTERED,
+    "%laneid": Special.LANE,
+    "%warpid": Special.WARP,
+    "%nwarpid": Special.WARP_SLOTS,
+    "%smid": Special.MULTIPROCESSOR,
+    "%nsmid": Special.MULTIPROCESSORS,
+    "%gridid": Special.NONE,
+    "%lanemask_eq": Special.LANE_BIT,
+    "%lanemask_lt": Special.LANES_BELOW,
+    "%lanemask_le": Special.LANES_UP_TO,
+    "%lanemask_gt": Special.LANES_ABOVE,
+    "%lanemask_ge": Special.LANES_FROM,
+    "%dynamic_smem_size": Special.DYNAMIC_SHARED,
+    "%total_smem_size": Special.TOTAL_SHARED,
+    "%aggr_smem_size": Special.TOTAL_SHARED,
+    "%envreg1": Special.WORKSPACE_HIGH,
+    "%envreg2": Special.WORKSPACE_LOW,
+}
+SPECIAL = {
+    **{
+        f"{name}.{letter}": Given(special, axis)
+        for name, special in _VECTORS.items()
+        for axis, letter in enumerate("xyz")
+    },
+    **{name: Given(special) for name, special in _SCALARS.items()},
+}
+PARAMETERS = Given(Special.PARAMETERS)
+CLOCKS = {"%clock": 0, "%clock64": 0, "%globaltimer": 0, "%globaltimer_lo": 0, "%clock_hi": 32, "%globaltimer_hi": 32}
 _STORAGES = tuple(Storage)
 
 
@@ -69,55 +64,34 @@ def storage(operand: int) -> Storage:
     return _STORAGES[operand & 3]
 
 
+def _bytes(kind: Storage) -> int:
+    return 2 * ROW_BYTES if kind is Storage.WIDE else ROW_BYTES
+
+
 class RegisterFile:
     """Hands out operands: a register's offset plus its storage."""
 
     def __init__(self) -> None:
         self.size = self.preset_size = 0
+        self.presets: dict[tuple[Base, int, Storage], int] = {}
         self._registers: dict[Hashable, int] = {}
-        self._presets: dict[tuple[str | None, int, Storage], int] = {}
-        self._free_predicates: list[int] = []
-        for name in BLOCK_INDEX:
-            self.register(name, Storage.NARROW)
-
-    def _rows(self, kind: Storage) -> int:
-        self.size += ROW_BYTES[kind]
-        return self.size - ROW_BYTES[kind]
 
     def register(self, key: Hashable, kind: Storage) -> int:
         if key not in self._registers:
-            if kind is Storage.PREDICATE and not self._free_predicates:
-                self._free_predicates = list(range(self._rows(Storage.NARROW), self.size, 4))
-            self._registers[key] = (
-                self._free_predicates.pop() if kind is Storage.PREDICATE else self._rows(kind)
-            ) + kind
+            self._registers[key] = self.size + kind
+            self.size += _bytes(kind)
         return self._registers[key]
 
-    def preset(self, value: int, kind: Storage, special: str | None = None) -> int:
-        """A constant, or a special register plus a constant."""
-        key = (special, -bool(value) if kind is Storage.PREDICATE else value, kind)
-        if key not in self._presets:
-            self.preset_size += ROW_BYTES.get(kind, ROW_BYTES[Storage.NARROW])
-            self._presets[key] = kind - self.preset_size
-        return self._presets[key]
+    def preset(self, value: int, kind: Storage, base: Base = None) -> int:
+        key = (base, -bool(value) if kind is Storage.PREDICATE else value, kind)
+        if key not in self.presets:
+            self.preset_size += _bytes(kind)
+            self.presets[key] = kind - self.preset_size
+        return self.presets[key]
 
-    def uses(self, special: str) -> bool:
-        return any(name == special for name, _, _ in self._presets)
+    def uses(self, base: Base) -> bool:
+        return any(base == used for used, _, _ in self.presets)
 
     def addresses(self) -> list[int]:
         """The presets that may be addresses."""
-        return [operand for (special, value, _), operand in self._presets.items() if special or 2**22 <= value < 2**62]
-
-    def preset_values(self, setting: Setting) -> np.ndarray:
-        """For each warp of a block, the bytes below offset 0."""
-        warps = -(-math.prod(setting.block) // LANES)
-        threads = np.arange(warps * LANES, dtype=np.int64).reshape(warps, LANES)
-        image = np.empty((warps, self.preset_size), np.uint8)
-        for (special, value, kind), operand in self._presets.items():
-            dtype = np.dtype(np.uint64 if kind is Storage.WIDE else np.uint32)
-            start = self.preset_size + operand - kind
-            row = image[:, start : start + LANES * dtype.itemsize].view(dtype)
-            row[:] = value % (1 << 8 * dtype.itemsize)
-            if special:
-                row += np.asarray(SPECIAL[special](setting, threads)).astype(dtype)
-        return image
+        return [operand for (base, value, _), operand in self.presets.items() if base or 2**22 <= value < 2**62]

@@ -1,19 +1,19 @@
 """What the names in one function mean: registers, and the addresses of variables."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from verifier.simulator.abi import SLOT_BITS, SLOT_MIDDLE, Space, Storage
+from verifier.simulator.abi import FUNCTION_WINDOW, SHARED_START, SLOT_BITS, SLOT_MIDDLE, Space, Storage
 from verifier.simulator.instructions.forms import storage_of
-from verifier.simulator.program import Program, Routine
+from verifier.simulator.names import demangled
+from verifier.simulator.program import FrameLayout, Program
 from verifier.simulator.ptx.syntax import Function, Scope, Source, Variable
-from verifier.simulator.registers import PARAMETERS
-from verifier.simulator.variables import Variables
+from verifier.simulator.registers import PARAMETERS, Base
 
-MAX_SHARED_VARIABLES = 4000
 # cooperative_groups keeps the barriers of its tiles here.
-RESERVED_SHARED = Variable("%reserved_smem_offset_1", "shared", "b8", 1024, 16)
+RESERVED_SHARED = Variable("%reserved_smem_offset_1", "shared", "b8", SHARED_START, 16)
+RECEIVED, OWN, PASSED = -1, 0, 1  # a frame's slots: its parameters, its variables, and what it passes to its calls
 _NUMBERED = re.compile(r"(.*?)(0|[1-9][0-9]{0,8})")
 
 
@@ -25,7 +25,7 @@ class Unusable(Exception):
 class Location:
     space: Space
     address: int
-    special: str | None = None  # a register that the address is relative to
+    base: Base = None  # what the address is relative to
 
 
 def layout(variables: Iterable[Variable]) -> tuple[list[int], int]:
@@ -53,25 +53,30 @@ def enclosing(scope: Scope | None) -> Iterator[Scope]:
         scope = scope.parent
 
 
+def function_address(source: Source, name: str) -> int:
+    return FUNCTION_WINDOW + 1 + list(source.functions).index(name)
+
+
+def _frame_bytes(size: int) -> int:
+    if size >= SLOT_MIDDLE:
+        raise Unusable("a function with 512 KiB of local memory")
+    return size + -size % 16
+
+
 class Symbols:
-    def __init__(self, function: Function, source: Source, variables: Variables, program: Program) -> None:
-        self.routine = Routine()
-        self.registers: set[int] = set()
-        self._source, self._variables, self._program = source, variables, program
+    def __init__(self, function: Function, source: Source, program: Program) -> None:
+        self.frame = FrameLayout()
+        self._source, self._program = source, program
         self._found: dict[tuple[Scope, str], int | None] = {}
         declared = (*function.results, *function.parameters)
         if function.is_kernel:
-            places = [Location(Space.GENERIC, offset, PARAMETERS) for offset in layout(declared)[0]]
+            places = [Location(Space.GLOBAL, offset, PARAMETERS) for offset in layout(declared)[0]]
         else:
-            offsets, size = passing_layout(declared)
-            self.routine.parameter_size = self._frame_size(size)
-            places = [Location(Space.FRAME, slot_address(1, offset)) for offset in offsets]
+            places = [Location(Space.FRAME, slot_address(RECEIVED, offset)) for offset in passing_layout(declared)[0]]
         self._locations = dict(zip(declared, places, strict=True))
 
     def own_register(self, key: object, kind: Storage) -> int:
-        operand = self._program.registers.register((self, key), kind)
-        self.registers.add(operand)
-        return operand
+        return self._program.registers.register((self, key), kind)
 
     def register(self, name: str, scope: Scope) -> int | None:
         if (scope, name) not in self._found:
@@ -84,8 +89,6 @@ class Symbols:
             type_ = scope.registers.get(name)
             if numbered and int(numbered[2]) < scope.numbered.get(numbered[1], ("", 0))[1]:
                 type_ = scope.numbered[numbered[1]][0]
-            if type_ == "b128":
-                raise Unusable("a 128-bit register")
             if type_:
                 return self.own_register((scope, name), storage_of(type_))
         return None
@@ -98,41 +101,45 @@ class Symbols:
             return RESERVED_SHARED
         raise Unusable(f"code that uses the {'special register' if name.startswith('%') else 'name'} `{name}`")
 
+    def place_for_a_call(self, passed: Sequence[Variable]) -> None:
+        """Where the callee will look for them."""
+        offsets, size = passing_layout(passed)
+        self.frame.passed_bytes = max(self.frame.passed_bytes, _frame_bytes(size))
+        for variable, offset in zip(passed, offsets, strict=True):
+            location = Location(Space.FRAME, slot_address(PASSED, offset))
+            if variable.space != "param" or self._locations.setdefault(variable, location) != location:
+                raise Unusable
+
+    def spare_room(self, size: int) -> int:
+        """An address past all that calls pass."""
+        offset, self.frame.passed_bytes = self.frame.passed_bytes, _frame_bytes(self.frame.passed_bytes + size)
+        return slot_address(PASSED, offset)
+
     def location(self, name: str, scope: Scope) -> Location:
         if name in self._source.functions:
-            return Location(Space.GENERIC, self._variables.function_address(name))
+            return Location(Space.GLOBAL, function_address(self._source, name))
         variable = self.variable(name, scope)
         if variable not in self._locations:
-            self._locations[variable] = self._place(variable)
+            self._locations[variable] = self._place(variable, scope)
         return self._locations[variable]
 
-    @staticmethod
-    def _frame_size(size: int) -> int:
-        if size >= SLOT_MIDDLE:
-            raise Unusable("a function with 512 KiB of local memory")
-        return size + -size % 16
-
-    def _place(self, variable: Variable) -> Location:
-        routine = self.routine
+    def _place(self, variable: Variable, inner: Scope) -> Location:
         if variable.space == "shared":
-            return Location(Space.SHARED, slot_address(1 + self._shared_slot(variable)))
+            tables = (
+                *(scope.variables for scope in enclosing(inner)),
+                self._source.variables,
+                {variable.name: variable},
+            )
+            table = next(table for table in tables if variable.name in table)
+            self._program.shared[variable] = (table is not self._source.variables, list(table).index(variable.name))
+            return Location(Space.SHARED, 0, variable)
         if variable.space == "local":
-            offset = routine.local_size + -routine.local_size % variable.alignment
-            routine.local_size = offset + variable.size
-            self._frame_size(routine.local_size)
-            return Location(Space.FRAME, slot_address(0, offset))
+            offset = self.frame.local_bytes + -self.frame.local_bytes % variable.alignment
+            _frame_bytes(offset + variable.size)
+            self.frame.local_bytes = offset + variable.size
+            return Location(Space.FRAME, slot_address(OWN, offset))
         if variable.space == "param":
-            offset = routine.parameter_size
-            routine.parameter_size = self._frame_size(offset + variable.size)
-            return Location(Space.FRAME, slot_address(1, offset))
-        return Location(Space.GENERIC, self._variables.buffer(variable).address)
-
-    def _shared_slot(self, variable: Variable) -> int:
-        shared = self._program.shared
-        for slot, known in enumerate(shared):
-            if known is variable or (known.is_extern and variable.is_extern):
-                return slot
-        if variable.size >= SLOT_MIDDLE or len(shared) == MAX_SHARED_VARIABLES:
-            raise Unusable("a kernel with so much shared memory")
-        shared.append(variable)
-        return len(shared) - 1
+            return Location(Space.FRAME, self.spare_room(variable.size))
+        if variable.is_extern:
+            raise Unusable(f"code that uses `{demangled(variable.name)}`, which another file defines")
+        return Location(Space.GLOBAL, 0, variable)

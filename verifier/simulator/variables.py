@@ -1,29 +1,14 @@
-"""Memory that the simulator owns: a module's `__device__` and `__constant__` variables, and allocations."""
+"""Constants as bits, a variable's initial value, and where the assembler puts shared variables."""
 
+import ctypes
 import struct
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from verifier.simulator.abi import FUNCTION_WINDOW
-from verifier.simulator.errors import CannotRun
-from verifier.simulator.names import demangled
+from verifier.simulator.abi import SHARED_OFFSET_BITS, SHARED_START, SHARED_TAGS
 from verifier.simulator.ptx import operands
 from verifier.simulator.ptx.syntax import BadPtx, Bits, Name, Source, Variable
-from verifier.simulator.records import Buffer
-
-ALIGNMENT = 256  # as cudaMalloc's
-GAP = 4096  # on each side, so that an overrun does not land in a neighbour
-
-
-class Allocation:
-    def __init__(self, name: str, size: int, writable: bool = True) -> None:
-        try:
-            whole = np.zeros(size + 2 * GAP + ALIGNMENT, np.uint8)
-        except (MemoryError, ValueError):
-            raise CannotRun(f"The simulator has no memory for the {size:,} bytes of {name}.") from None
-        start = GAP + -whole.ctypes.data % ALIGNMENT
-        self.bytes = whole[start : start + size]
-        self.buffer = Buffer(name, whole.ctypes.data + start, size, writable)
+from verifier.simulator.symbols import RESERVED_SHARED, function_address, layout
 
 
 def constant_bits(value: Bits | int | float, type_: str) -> int:
@@ -35,57 +20,73 @@ def constant_bits(value: Bits | int | float, type_: str) -> int:
         value = struct.unpack("<f" if value.width == 32 else "<d", value.value.to_bytes(value.width // 8, "little"))[0]
     if isinstance(value, int) and type_ not in ("f32", "f64"):
         return value
-    with np.errstate(over="ignore"):
-        return int.from_bytes(np.array(float(value), f"f{width // 8}").tobytes(), "little")
+    return int.from_bytes(bytes(ctypes.c_double(value) if width == 64 else ctypes.c_float(value)), "little")
 
 
-class Variables:
-    """Each is made when it is first named, as most that a header declares never are."""
+@dataclass(frozen=True)
+class StoredPointer:
+    """`size` bytes of a variable's address, shifted down, at an offset in another."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._made: dict[Variable, Allocation] = {}
-        self._initial: dict[Variable, bytes] = {}
-        self._functions = {name: FUNCTION_WINDOW + index for index, name in enumerate(source.functions, 1)}
+    at: int
+    size: int
+    to: Variable
+    addend: int
+    shift: int
 
-    @property
-    def buffers(self) -> list[Buffer]:
-        return [allocation.buffer for allocation in self._made.values()]
 
-    def function_address(self, name: str) -> int:
-        return self._functions[name]
+@dataclass
+class InitialValue:
+    content: bytearray = field(default_factory=bytearray)
+    pointers: list[StoredPointer] = field(default_factory=list)
 
-    def buffer(self, variable: Variable) -> Buffer:
-        if variable.is_extern:
-            raise CannotRun(f"The simulator cannot link `{demangled(variable.name)}`, which another file defines.")
-        if variable not in self._made:
-            self._made[variable] = Allocation(variable.name, variable.size, variable.space != "const")
-            try:
-                self._initial[variable] = self._initial_bytes(variable)[: variable.size]
-            except CannotRun:
-                del self._made[variable]
-                raise
-            self._initialise(variable)
-        return self._made[variable].buffer
 
-    def _address(self, name: Name) -> int:
-        if name.text in self._source.functions:
-            return self.function_address(name.text)
-        if name.text not in self._source.variables:
-            raise BadPtx(name.text)
-        return self.buffer(self._source.variables[name.text]).address + name.offset
+def initial_value(variable: Variable, source: Source) -> InitialValue:
+    size, initial = operands.size_of(variable.type), InitialValue()
+    for value, shift in operands.initial_values(variable):
+        if len(initial.content) + size > variable.size:
+            break
+        if not isinstance(value, Name):
+            bits = constant_bits(value, variable.type)
+        elif value.text in source.functions:
+            bits = function_address(source, value.text)
+        elif value.text in source.variables and size <= 8:
+            initial.pointers.append(
+                StoredPointer(len(initial.content), size, source.variables[value.text], value.offset, shift % 64)
+            )
+            bits = 0
+        else:
+            raise BadPtx(value.text)
+        initial.content += ((bits >> shift) % (1 << 8 * size)).to_bytes(size, "little")
+    return initial
 
-    def _initial_bytes(self, variable: Variable) -> bytes:
-        size, content = operands.size_of(variable.type), bytearray()
-        for value, shift in operands.initial_values(variable):
-            bits = self._address(value) if isinstance(value, Name) else constant_bits(value, variable.type)
-            content += ((bits >> shift) % (1 << 8 * size)).to_bytes(size, "little")
-        return bytes(content)
 
-    def _initialise(self, variable: Variable) -> None:
-        self._made[variable].bytes[: len(self._initial[variable])] = np.frombuffer(self._initial[variable], np.uint8)
+@dataclass(frozen=True)
+class SharedArray:
+    name: str
+    offset: int
+    size: int
+    is_dynamic: bool = False
 
-    def reset(self) -> None:
-        for variable, allocation in self._made.items():
-            allocation.bytes[:] = 0
-            self._initialise(variable)
+
+class SharedLayout:
+    """ptxas keeps the order of declaration and pads only to align, and the dynamic memory follows."""
+
+    def __init__(self, declared: Iterable[Variable]) -> None:
+        variables = list(declared)
+        dynamic = [variable for variable in variables if variable.is_extern]
+        fixed = [variable for variable in variables if not variable.is_extern and variable is not RESERVED_SHARED]
+        offsets, self.static_bytes = layout(fixed)
+        if dynamic:
+            self.static_bytes += -self.static_bytes % max(16, *(variable.alignment for variable in dynamic))
+        places = {v: SharedArray(v.name, SHARED_START + at, v.size) for v, at in zip(fixed, offsets, strict=True)}
+        if RESERVED_SHARED in variables:
+            places[RESERVED_SHARED] = SharedArray("the memory of cooperative groups", 0, RESERVED_SHARED.size)
+        places |= {v: SharedArray(dynamic[0].name, SHARED_START + self.static_bytes, 0, True) for v in dynamic}
+
+        # Tag 0 leaves an address as the hardware has it, so it goes to the array that code is likeliest to take apart.
+        self.arrays = sorted(set(places.values()), key=lambda array: (not array.is_dynamic, -array.size, array.offset))
+        tags = {array: min(tag, SHARED_TAGS - 1) for tag, array in enumerate(self.arrays)}
+        if rest := self.arrays[SHARED_TAGS:] and self.arrays[SHARED_TAGS - 1 :]:
+            start, end = min(array.offset for array in rest), max(array.offset + array.size for array in rest)
+            self.arrays[SHARED_TAGS - 1 :] = [SharedArray("the smaller shared variables", start, end - start)]
+        self.addresses = {v: (tags[array] << SHARED_OFFSET_BITS) + array.offset for v, array in places.items()}

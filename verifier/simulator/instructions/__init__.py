@@ -1,8 +1,24 @@
-"""What each instruction does, by family. Branches and calls need the whole program, so the assembler has those."""
+"""What each instruction does, by family. A family's C lies beside its Python, under the same name.
+
+Branches and calls need the whole program, so the assembler decodes those.
+"""
 
 from functools import cache
 
-from verifier.simulator.instructions import bits, collective, comparison, conversion, floating, integer, matrix, memory
+from verifier.simulator.instructions import (
+    barriers,
+    bits,
+    collectives,
+    comparison,
+    control,
+    conversion,
+    copies,
+    floating,
+    integer,
+    matrix,
+    mbarriers,
+    memory,
+)
 from verifier.simulator.instructions.forms import Family, Instruction, Operation, Refused
 from verifier.simulator.instructions.table import family
 
@@ -12,7 +28,11 @@ OPCODES: Family = {
     **comparison.FAMILY,
     **conversion.FAMILY,
     **memory.FAMILY,
-    **collective.FAMILY,
+    **copies.FAMILY,
+    **control.FAMILY,
+    **barriers.FAMILY,
+    **mbarriers.FAMILY,
+    **collectives.FAMILY,
     **matrix.FAMILY,
 }
 
@@ -20,9 +40,12 @@ OPCODES: Family = {
 @cache
 def decode(opcode: str, shape: tuple[int, ...]) -> Operation:
     instruction = Instruction(opcode, shape)
-    if instruction.name not in OPCODES:
+    # A family may claim an opcode with its first modifiers, as `cp.async.bulk`. The longest claim wins.
+    claims = (".".join((instruction.name, *instruction.modifiers[:count])) for count in (3, 2, 1, 0))
+    if (claim := next((each for each in claims if each in OPCODES), None)) is None:
         raise Refused
-    operation = OPCODES[instruction.name](instruction)
+    del instruction.modifiers[: claim.count(".")]
+    operation = OPCODES[claim](instruction)
     if instruction.modifiers:
         raise Refused(instruction.modifiers[0])
     return operation

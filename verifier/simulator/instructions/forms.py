@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
+from typing import TypeVar
 
-from verifier.simulator.abi import Flag, Space, Storage
+from verifier.simulator.abi import Flag, Flow, Scope, Space, Storage, Trait
 
 SIGNED = ("s16", "s32", "s64")
 UNSIGNED = ("u16", "u32", "u64")
@@ -28,6 +29,7 @@ class Role(Enum):
     RESULT = auto()
     INPUT = auto()
     ADDRESS = auto()
+    CONTROL = auto()  # an input that decides what happens, and so must not be uninitialised
     HINT = auto()  # written, and of no effect
 
 
@@ -48,6 +50,10 @@ def inputs(*types: str) -> tuple[Slot, ...]:
     return tuple(Slot(Role.INPUT, type_) for type_ in types)
 
 
+def controls(*types: str) -> tuple[Slot, ...]:
+    return tuple(Slot(Role.CONTROL, type_) for type_ in types)
+
+
 def constant(value: int) -> Slot:
     return Slot(Role.INPUT, "u32", value)
 
@@ -63,7 +69,7 @@ CARRY = "%carry"
 
 @dataclass(frozen=True)
 class Lanewise:
-    """C statements that give each lane's results (d, d1, d2, d3) from its inputs (a, b, c, e).
+    """C statements that give each lane's results (d, d1, d2, d3) from its inputs (a, b, c, e, f).
 
     A half is a C float. Where the first result is a pair of halves, the statements run once for each.
     """
@@ -78,7 +84,10 @@ class Lanewise:
 
 @dataclass(frozen=True)
 class Native:
-    """A function of the runtime: `op_NAME`, or `together_NAME` for a collective."""
+    """A C function of the machine: `op_NAME`, or `together_NAME` for a collective.
+
+    The offsets of a second and third address are put before `table`, two words each.
+    """
 
     function: str
     slots: tuple[Slot, ...] = ()
@@ -88,11 +97,16 @@ class Native:
     width: int = 0
     count: int = 0
     table: tuple[int, ...] = ()
+    scope: Scope = Scope.DEVICE
+    flow: Flow = Flow.EFFECT
+    traits: Trait = Trait.NONE  # that it gives its kernel
+    written_address: int | None = None  # which of its addresses it writes through, if that may be a global one
     cost: int = 1  # against the budget, roughly in proportion to its time
     takes_wider: bool = False
 
 
 Operation = Lanewise | Native
+Member = TypeVar("Member", bound=IntEnum)
 
 
 class Refused(Exception):
@@ -121,8 +135,12 @@ class Instruction:
         return found
 
     def variant(self, *choices: str) -> int:
-        """The position of the one that is there, which is its value in the runtime's enum."""
+        """The position of the one that is there."""
         return choices.index(self.need(choices))
+
+    def member(self, choices: type[Member]) -> Member:
+        """The one of a C enum that has a modifier's name."""
+        return choices[self.need([name.lower() for name in choices.__members__]).upper()]
 
 
 Family = dict[str, Callable[[Instruction], Operation]]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from verifier.simulator.abi import Storage
+from verifier.simulator.abi import Choice, Flow, Storage
 from verifier.simulator.instructions.forms import ROUNDING, Lanewise, Role
 
 ROW_TYPES = {Storage.NARROW: "u32", Storage.WIDE: "u64", Storage.PREDICATE: "u32"}
@@ -43,14 +43,14 @@ class _Variable:
         if self.storage is Storage.PREDICATE:
             return f"{self.name} != 0"
         bits = self._flushed(f"{self.element}_bits({self.name})") if self.element in FLOATING else self.name
-        return f"(u32){bits} << 16 * half" if self.is_pair else bits
+        return f"(u32)(u16){bits} << 16 * half" if self.is_pair else bits
 
 
 def c_function(operation: Lanewise, storages: tuple[Storage, ...]) -> str:
     """Its parameters and body. `storages` are those of the registers, hints left out."""
     slots = [slot for slot in operation.slots if slot.role is not Role.HINT]
     count = sum(slot.role is Role.RESULT for slot in slots)
-    names = [*("d", "d1", "d2", "d3")[:count], *"abce"]
+    names = [*("d", "d1", "d2", "d3")[:count], *"abcef"]
     variables = [
         _Variable(name, slot.type, storage, operation.flushes)
         for name, slot, storage in zip(names, slots, storages, strict=False)
@@ -72,3 +72,24 @@ def c_function(operation: Lanewise, storages: tuple[Storage, ...]) -> str:
     if operation.rounding != "rn":  # the loads and stores cannot move across these calls, so nor can the arithmetic
         body = [f"fesetround({ROUNDING[operation.rounding]});", *body, "fesetround(FE_TONEAREST);"]
     return "(Warp *warp, const Instruction *in, u32 lanes) {\n    " + "\n    ".join(body) + "\n}\n"
+
+
+_MOVING = frozenset("mov and or xor not lop3 shl shr shf prmt bfe bfi selp brev szext cvta mapa".split())  # noqa: SIM905
+_CARRYING = frozenset(("add", "sub", "neg", "mul", "mad"))
+CHOICES = {"selp": Choice.SELECT, "and.pred": Choice.AND, "or.pred": Choice.OR}
+
+
+def flow_of(opcode: str, operation: Lanewise) -> Flow:
+    """How doubt about an input's bits reaches the results."""
+    name, *modifiers = opcode.split(".")
+    types = [slot.type for slot in operation.slots if slot.role is not Role.HINT]
+    is_plain_integer = not any("f" in type_ or "x2" in type_ for type_ in types) and not {"sat", "hi"} & set(modifiers)
+    if all(type_.endswith("x2") for type_ in types):
+        return Flow.HALVES
+    if name in _MOVING or (name == "cvt" and (is_plain_integer or "x2" in opcode or "pack" in modifiers)):
+        return Flow.BITS
+    return Flow.CARRIES if name in _CARRYING and is_plain_integer and "cc" not in modifiers else Flow.WHOLE
+
+
+def choice_of(opcode: str) -> Choice:
+    return CHOICES.get("selp" if opcode.startswith("selp.") else opcode, Choice.NONE)

@@ -118,7 +118,15 @@ def _wmma(instruction: Instruction) -> Native:
     loaded, stored = (*results(type_, fragment.registers), ADDRESS), (ADDRESS, *inputs(type_) * fragment.registers)
     slots = (*(loaded if action == "load" else stored), *stride, WHOLE_WARP)
     space, table = space_of(instruction), fragment.table()
-    return Native(f"together_{action}_fragment", slots, by_columns, space=space, table=table, cost=128)
+    return Native(
+        f"together_{action}_fragment",
+        slots,
+        by_columns,
+        space=space,
+        table=table,
+        cost=128,
+        written_address=0 if action == "store" else None,
+    )
 
 
 def _load_matrices(instruction: Instruction) -> Native:

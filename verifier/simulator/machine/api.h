@@ -13,6 +13,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 typedef struct SimMachine SimMachine;
 typedef struct SimModule SimModule; /* the `__device__` and `__constant__` variables of one loaded PTX file */
@@ -144,6 +145,7 @@ typedef struct {
     uint64_t address, size;
     uint64_t tag;
     bool is_written;
+    bool is_atomic; /* by atomics, which count as writes. Any other access to the same bytes has a span of its own */
 } SimSpan;
 
 typedef struct {
@@ -184,7 +186,7 @@ typedef enum {
 
 typedef struct {
     uint64_t instructions, work, blocks_done;
-    /* In order of address, those that were read first. It lasts until the next launch. */
+    /* Reads, then writes, then atomics, each in order of address. It lasts until the next launch. */
     const SimSpan *footprint;
     uint32_t footprint_count;
 } SimOutcome;
@@ -197,6 +199,7 @@ SimStatus sim_launch(SimKernel *kernel, const SimLaunch *launch, SimOutcome *out
 /* Finished sentences on the last failure. */
 const char *sim_message(const SimMachine *machine);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

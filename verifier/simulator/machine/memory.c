@@ -1,0 +1,216 @@
+/* Finding what an address means, and moving bytes only where that is allowed. */
+#include "machine.h"
+
+void find_addresses(Warp *w, Space space, Operand base, s64 offset, u32 lanes, Parcel *parcel) {
+    u64 *restrict address = parcel->address;
+    const void *values = row(w, base);
+    u64 window = space == SHARED ? SHARED_WINDOW : space == LOCAL ? LOCAL_WINDOW : 0, kept = window ? UINT32_MAX : UINT64_MAX;
+    if (base & WIDE)
+        EVERY_LANE(l) address[l] = ((((const u64 *)values)[l] + offset) & kept) + window;
+    else
+        EVERY_LANE(l) address[l] = ((((const u32 *)values)[l] + offset) & kept) + window;
+    if (space == FRAME) EVERY_LANE(l) address[l] += frame_window(w, l);
+}
+
+/* ---- Bounds ---- */
+
+INLINE u32 size_of(const Launch *launch, const SharedVariable *variable) {
+    return variable->is_dynamic ? launch->request.dynamic_shared : variable->size;
+}
+
+u64 shared_address(const Launch *launch, u32 offset) {
+    const SharedVariable *variables = ITEMS(SharedVariable, launch->image, launch->image->shared);
+    u32 tag = launch->image->shared.count;
+    while (tag && offset - variables[tag - 1].offset >= size_of(launch, &variables[tag - 1])) tag--;
+    return SHARED_WINDOW + ((tag ? tag - 1 : 0) << SHARED_OFFSET_BITS) + offset;
+}
+
+INLINE bool shared_bounds(const Warp *w, u32 address, Bounds *bounds) {
+    const Launch *launch = w->launch;
+    u32 rank = address >> SHARED_RANK_SHIFT, tag = (address >> SHARED_OFFSET_BITS) % SHARED_TAGS;
+    if (rank > launch->cluster_blocks || tag >= launch->image->shared.count) return false;
+    const SharedVariable *variable = &ITEMS(SharedVariable, launch->image, launch->image->shared)[tag];
+    Block *block = rank ? w->block->cluster->blocks[rank - 1] : w->block;
+    u64 start = SHARED_WINDOW + (address >> SHARED_OFFSET_BITS << SHARED_OFFSET_BITS) + variable->offset;
+    *bounds = (Bounds){&block->shared, start, size_of(launch, variable), variable->offset};
+    return true;
+}
+
+static Memory *memory_of(Worker *worker, Buffer *buffer) {
+    Memory **place = &buffer->memories[worker->index];
+    if (*place) return *place;
+    const Launch *launch = worker->launch;
+    bool may_change = buffer->given.is_writable && (launch->writes_anywhere || buffer->written_in == launch->machine->launches);
+    Memory *memory = take(worker, sizeof *memory);
+    *memory = (Memory){GLOBAL, buffer->given.data, buffer->given.size, buffer, NULL, may_change, worker->memories, &buffer->definedness};
+    return worker->memories = *place = memory;
+}
+
+/* `hint` tells apart the places in the code that ask, since each mostly asks about one buffer. */
+INLINE bool global_bounds(Worker *worker, u32 hint, u64 address, Bounds *bounds) {
+    Memory **recent = &worker->recent[hint % 16];
+    if (!*recent || address - (*recent)->buffer->given.address >= (*recent)->size) {
+        Buffer *buffer = buffer_at(worker->launch->machine, address);
+        if (!buffer) return false;
+        *recent = memory_of(worker, buffer);
+    }
+    *bounds = (Bounds){*recent, (*recent)->buffer->given.address, (*recent)->size};
+    return true;
+}
+
+INLINE bool bounds_of(Warp *w, u32 hint, u32 lane, u64 address, Bounds *bounds) {
+    if (in_window(address, SHARED_WINDOW)) return shared_bounds(w, address, bounds);
+    if (in_window(address, LOCAL_WINDOW)) return local_bounds(w, lane, address, bounds);
+    return global_bounds(w->worker, hint, address, bounds);
+}
+
+bool find_bounds(Warp *w, u32 lane, u64 address, Bounds *bounds) { return bounds_of(w, 0, lane, address, bounds); }
+
+/* Announces whatever is wrong with a lane's access. */
+INLINE bool is_allowed(Warp *w, const Instruction *in, u32 lane, u32 thread, u64 address, u32 size, Deed deed, Bounds *bounds) {
+    bool is_inside = bounds_of(w, pc_of(w, in), lane, address, bounds) && address - bounds->address < bounds->size && size <= bounds->size - (address - bounds->address);
+    const Memory *memory = is_inside ? bounds->memory : NULL;
+    const Buffer *buffer = memory ? memory->buffer : NULL, *home = w->launch->homes[in->home];
+    Stray why = !is_inside || (buffer && home && buffer != home)       ? STRAY_OUTSIDE
+                : buffer && buffer->is_freed                           ? STRAY_FREED
+                : buffer && deed != READS && !buffer->given.is_writable ? STRAY_READ_ONLY
+                : memory->block && !memory->block->live_warps          ? STRAY_EXITED
+                : memory->space == LOCAL && deed == UPDATES            ? STRAY_NOT_ATOMIC
+                                                                       : STRAY_NONE;
+    if (RARELY(address & (size - 1))) on_stray_access(w, in, thread, STRAY_MISALIGNED, deed, address, size);
+    if (RARELY(why)) on_stray_access(w, in, thread, why, deed, address, size);
+    return !why && !(address & (size - 1));
+}
+
+/* Lanes mostly use one array, so the first lane's is tried for all at once. Gives `access` those that are in it, or
+ * returns false if the first may not make its access. */
+INLINE bool locate(Warp *w, const Instruction *in, u32 lanes, const Parcel *parcel, Deed deed, Access *access) {
+    u32 lane = first_lane(lanes), size = parcel->size;
+    u64 address = parcel->address[lane];
+    Bounds bounds;
+    if (!is_allowed(w, in, lane, parcel->by ? first_lane(parcel->by) : lane, address, size, deed, &bounds)) return false;
+    Memory *memory = bounds.memory;
+    if (memory->space == LOCAL) lanes = lanes_with_like_frames(w, lanes, address);
+
+    /* Offsets have 32 bits, so of a huge array only a part is tried. */
+    u64 skipped = address - bounds.address > 1 << 30 ? address - bounds.address - (1 << 30) : 0, base = bounds.address + skipped;
+    u32 last = MIN(bounds.size - skipped - size, INT32_MAX), own = address - base, inside = 0, low = UINT32_MAX, high = 0;
+    u32 *restrict offset = access->offset, stride = memory->space == LOCAL ? w->launch->stack_bytes : 0;
+    own += lane * stride;
+    EVERY_LANE(l) {
+        u64 distance = parcel->address[l] - base;
+        u32 spoilt = (u32)(distance >> 32) | ((u32)parcel->address[l] & (size - 1)) | ((u32)distance > last);
+        u32 bit = spoilt ? 0 : lanes & LANE_BIT[l];
+        inside |= bit;
+        offset[l] = bit ? (u32)distance + l * stride : own;
+        low = MIN(low, offset[l]), high = MAX(high, offset[l]);
+    }
+    EVERY_LANE(l) offset[l] -= low;
+    access->w = w, access->in = in, access->memory = memory, access->lanes = inside, access->size = size, access->by = parcel->by;
+    access->is_late = parcel->flight && memory->space == SHARED, access->is_written = deed != READS;
+    access->start = bounds.offset + skipped + low, access->span = high - low + size;
+    if (RARELY(in->flags & (ATOMIC | READS_FLAG)) && memory->space == GLOBAL) go_alone(w->worker);
+    if (RARELY(access->is_late)) *APPENDED(w->worker, parcel->flight->legs, parcel->flight->count, parcel->flight->capacity) = *access;
+    if (deed != READS && memory->space == GLOBAL && w->launch->most_workers > 1) back_up(access);
+    return true;
+}
+
+/* ---- Moving ---- */
+
+INLINE void gather(const Access *access, Parcel *parcel) {
+    const u8 *from = access->memory->data + access->start;
+    u8 *restrict to = parcel->data;
+    if (access->lanes != ALL_LANES) {
+        WITH_CONSTANT_SIZE(access->size, EACH_LANE(l, access->lanes) memcpy(to + l * SIZE, from + access->offset[l], SIZE));
+        return;
+    }
+#if defined(__AVX512F__) && !defined(__clang__)
+    /* A warp mostly reads a row of a tile, or one element, and a permute of two vectors is far quicker than 32 loads. */
+    if (access->size == 4 && access->span <= ROW_BYTES && access->start + ROW_BYTES <= access->memory->size + (access->memory->space == SHARED ? ROW_BYTES : 0)) {
+        typedef u32 Half __attribute__((vector_size(ROW_BYTES / 2), aligned(1)));
+        const Half *words = (const Half *)from, *offsets = (const Half *)access->offset;
+        for (int i = 0; i < 2; i++) ((Half *)to)[i] = __builtin_shuffle(words[0], words[1], offsets[i] >> 2);
+        return;
+    }
+#endif
+    WITH_CONSTANT_SIZE(access->size, _Pragma("GCC unroll 8") EVERY_LANE(l) memcpy(to + l * SIZE, from + access->offset[l], SIZE));
+}
+
+INLINE void scatter(const Access *access, const Parcel *parcel) {
+    Warp *w = access->w;
+    u8 *to = access->memory->data + access->start;
+    if (RARELY(has_trait(w->launch, TRAIT_POLLS | TRAIT_HAS_GATES)))
+        EACH_LANE(l, access->lanes) w->worker->changes += differ(to + access->offset[l], PIECE(parcel, l), access->size);
+    WITH_CONSTANT_SIZE(access->size, EACH_LANE_IN_ORDER(w, l, access->lanes) memcpy(to + access->offset[l], parcel->data + l * SIZE, SIZE));
+}
+
+void load(Warp *w, const Instruction *in, u32 lanes, Parcel *parcel) {
+    for (Access access; lanes; lanes &= ~access.lanes) {
+        if (locate(w, in, lanes, parcel, READS, &access)) {
+            gather(&access, parcel);
+            on_read(&access, parcel);
+        } else { /* zeros end loops, and are safe as indices */
+            access.lanes = lanes & -lanes;
+            memset(PIECE(parcel, first_lane(lanes)), 0, parcel->size);
+        }
+    }
+}
+
+void store(Warp *w, const Instruction *in, u32 lanes, const Parcel *parcel) {
+    for (Access access; lanes; lanes &= ~access.lanes) {
+        if (locate(w, in, lanes, parcel, WRITES, &access)) {
+            on_write(&access, parcel, WRITES);
+            scatter(&access, parcel);
+        } else {
+            access.lanes = lanes & -lanes;
+        }
+    }
+}
+
+void update(Warp *w, const Instruction *in, u32 lanes, const Parcel *operands, Parcel *old, Change *change, bool is_exchange) {
+    Parcel new;
+    open_parcel(&new, operands->size), open_parcel(old, operands->size);
+    memset(old->data, 0, LANES * old->size);
+    for (Access access; lanes;) {
+        u32 group = locate(w, in, lanes, operands, UPDATES, &access) ? access.lanes : 0;
+        lanes &= ~(group ?: lanes & -lanes);
+        if (group) on_updates(&access);
+        EACH_LANE_IN_ORDER(w, l, group) {
+            u8 *place = access.memory->data + offset_of(&access, l);
+            access.lanes = 1u << l;
+            memcpy(PIECE(old, l), place, old->size);
+            on_update_read(&access, old);
+            memcpy(PIECE(&new, l), PIECE(old, l), old->size);
+            change(w, in, l, access.memory, PIECE(&new, l), PIECE(operands, l));
+            if (!is_exchange) spread_doubt(&new, old, l);
+            spread_doubt(&new, operands, l);
+            on_write(&access, &new, UPDATES);
+            w->worker->changes += differ(place, PIECE(&new, l), new.size);
+            memcpy(place, PIECE(&new, l), new.size);
+        }
+    }
+}
+
+/* ---- Flights ---- */
+
+static void land_legs(Flight *flight, Warp *w, u32 lanes, Block *block, s32 agent) {
+    u32 kept = 0;
+    for (Access *leg = flight->legs; leg < flight->legs + flight->count; leg++) {
+        u32 landing = w && leg->w != w ? 0 : !leg->by ? leg->lanes & lanes : leg->by & lanes ? leg->lanes : 0;
+        if (landing) on_landing(leg, landing, block, agent);
+        if ((leg->lanes &= ~landing) && &flight->legs[kept++] != leg) flight->legs[kept - 1] = *leg;
+    }
+    flight->count = kept;
+}
+
+void land(Flight *flight, Warp *w, u32 lanes) { land_legs(flight, w, lanes, w->block, -1); }
+
+void land_by_agent(Flight *flight, Block *block, u32 agent, Gate *gate) {
+    land_legs(flight, NULL, ALL_LANES, block, agent);
+    on_agent_arrival(block, agent, gate);
+}
+
+void free_flight(Flight *flight) {
+    give_back(flight->legs);
+    *flight = (Flight){0};
+}
