@@ -11,14 +11,14 @@ from numerics.arrays import assert_same_summary, cases, prepared
 
 from verifier.arrays.tensors import OnDevice, to_torch
 from verifier.numerics.engines import TYPES, Limits, gpu, limits_for, reference
-from verifier.numerics.summary import Summary
+from verifier.numerics.totals import ScanTotals
 
 
 def assert_counts_as_numpy(a, e, tolerance, device="cpu"):
     pair, rule = prepared(a, e, tolerance)
     actual = to_torch(a).to(device)
     strided = actual.repeat_interleave(2)[::2] if len(a) % 2 else actual
-    total, expected = Summary(), reference.summarise(pair, rule, slice(0, pair.size))
+    total, expected = ScanTotals(), reference.summarise(pair, rule, slice(0, pair.size))
     with mock.patch.multiple(gpu, PROGRAMS=2, STRIDED_LAUNCH=3000):
         for span, summary in gpu.scan(OnDevice(strided), OnDevice(to_torch(e).to(device)), limits_for(pair, rule)):
             assert summary.mismatches == reference.summarise(pair, rule, span).mismatches

@@ -15,7 +15,7 @@ from verifier.arrays.convert import to_value
 from verifier.numerics import scan as scanning
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.engines import binding
-from verifier.numerics.verdict import Verdict
+from verifier.numerics.verdict import ArrayVerdict
 
 REAL_DTYPES = [name for name in dtypes.NAMES if name not in dtypes.COMPLEX_PARTS]
 seeds = st.integers(0, 2**32)
@@ -30,7 +30,7 @@ def unaligned(array):
 
 def decided(engine, pair, criteria):
     with mock.patch.dict("os.environ", VERIFIER_ENGINE=engine):
-        return Verdict(pair, criteria, scanning.scan(pair, criteria, most_listed=None))
+        return ArrayVerdict(pair, criteria, scanning.scan(pair, criteria, most_listed=None))
 
 
 def assert_as_numpy(engine, pair, criteria):

@@ -13,7 +13,7 @@ from verifier.diagnose.survey import SAMPLE, MismatchSurvey
 from verifier.numerics.assess import Assessment, assess
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.summary import Summary
+from verifier.numerics.totals import ScanTotals
 
 LONGEST_VECTOR = 512  # of a longer one, this many values are sampled
 
@@ -69,7 +69,7 @@ class Points:
 class Evidence:
     pair: Pair
     criteria: Criteria
-    summary: Summary
+    summary: ScanTotals
     survey: MismatchSurvey
     names: Sequence[str]  # the check's `axes`
 

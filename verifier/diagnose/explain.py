@@ -23,7 +23,7 @@ from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.band import Band
 from verifier.numerics.scan import Scan, scan
-from verifier.numerics.verdict import Verdict
+from verifier.numerics.verdict import ArrayVerdict
 
 FEWEST_TO_PLOT = 16
 LARGEST_TO_TRACE = 1 << 27  # elements: the causes of failing vectors take two more passes in NumPy
@@ -62,14 +62,14 @@ def samples_at(pair: Pair, criteria: Criteria, elements: np.ndarray) -> list[Sam
     return [Sample(index, a, e, limit, pair.key, step=step) for index, a, e, limit, step in rows]
 
 
-def _pointing_rule(verdict: Verdict) -> Band:
+def _pointing_rule(verdict: ArrayVerdict) -> Band:
     """An element rule that marks where a broken norm's error lies: beyond what an even spread would allow."""
     summary = verdict.summary
     even = min(rule.even_error(summary.tallies[rule], summary.compared) for rule in verdict.broken_array_rules)
     return Band(min(even, math.nextafter(summary.max_error, 0)))
 
 
-def explain(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
+def explain(verdict: ArrayVerdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
     """`keep` limits the samples. Causes and plots are worked out only if `fully`."""
     if verdict.census and verdict.census.failing:
         told = _of_vectors(verdict, axes, keep, fully)
@@ -107,7 +107,7 @@ def _of_elements(
     return told
 
 
-def _of_vectors(verdict: Verdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
+def _of_vectors(verdict: ArrayVerdict, axes: Sequence[str], keep: int | None, fully: bool) -> Explanation:
     """The mismatches are vectors, and each of the worst is shown by one element."""
     pair, criteria, census = verdict.pair, verdict.criteria, verdict.census
     assert census and criteria.layout

@@ -9,7 +9,7 @@ from verifier.model.tolerance import Tolerance
 from verifier.model.wording import flow_yaml, listing
 from verifier.numerics.criteria import resolve
 from verifier.numerics.scan import scan
-from verifier.numerics.verdict import Verdict
+from verifier.numerics.verdict import ArrayVerdict
 
 LAST_DIGIT = "the values differ only in the last digit that was printed, which `tolerance: printed` allows"
 LARGEST_LAST_DIGIT = 0.05  # of the values: 0.1 against 0.2 differs in the last digit too, and is simply wrong
@@ -27,7 +27,7 @@ _TIMING_UNIT = re.compile(r"\s*(seconds|secs?|ms|(?:it|tok|tokens|samples|[kMGT]
 _NUMBER_BEFORE = re.compile(r".*(?<![\w.])[-+]?[\d.]*\d(?:[eEdD][-+]?\d+)?")
 
 
-def printed_would_pass(verdict: Verdict) -> str:
+def printed_would_pass(verdict: ArrayVerdict) -> str:
     """That tolerance, ready to paste, if rounding to the printed digits explains every error."""
     pair, summary, given = verdict.pair, verdict.summary, verdict.criteria.tolerance
     has_digits = any(side.traits.half_units is not None for side in (pair.actual, pair.expected))

@@ -12,12 +12,12 @@ from verifier.numerics.assess import assess
 from verifier.numerics.criteria import resolve
 from verifier.numerics.keys import rule_keys
 from verifier.numerics.scan import scan
-from verifier.numerics.verdict import Verdict, vectors_accept_zero
+from verifier.numerics.verdict import ArrayVerdict, vectors_accept_zero
 
 KEPT_WITH_ATOL = ("direction", "where", "nan", "inf", "align", "ignore")
 
 
-def suggestion(verdict: Verdict) -> str:
+def suggestion(verdict: ArrayVerdict) -> str:
     """Ready to paste. Empty where no tolerance would do: a NaN, a missing step, another dtype."""
     tolerance = verdict.criteria.tolerance
     if tolerance is None or verdict.summary.non_finite or verdict.pair.problems:
@@ -29,7 +29,7 @@ def suggestion(verdict: Verdict) -> str:
     return flow_yaml(printable(looser)) + caveat
 
 
-def _loosened(verdict: Verdict, written: Written) -> Written:
+def _loosened(verdict: ArrayVerdict, written: Written) -> Written:
     changes = [rule.limit_for(float(rule.distance(value))) for rule, value in verdict.broken_array_rules.items()]
     if not verdict.vectors_hold:
         changes += _for_vectors(verdict)
@@ -46,7 +46,7 @@ def _loosened(verdict: Verdict, written: Written) -> Written:
     return Tolerance.of(written).written()
 
 
-def _for_vectors(verdict: Verdict) -> list[Written | None]:
+def _for_vectors(verdict: ArrayVerdict) -> list[Written | None]:
     """A limit for each broken rule that has one. The vectors that break the others can only be excused."""
     census = verdict.census
     assert census
@@ -58,13 +58,13 @@ def _for_vectors(verdict: Verdict) -> list[Written | None]:
     return [*changes, {"allow": left}] if left > verdict.excusable else list(changes)
 
 
-def _unrounded_error(verdict: Verdict) -> float:
+def _unrounded_error(verdict: ArrayVerdict) -> float:
     if not verdict.criteria.round_expected:
         return verdict.summary.max_error
     return scan(verdict.pair, replace(verdict.criteria, round_actual=None, round_expected=None)).summary.max_error
 
 
-def _would_be_weak(verdict: Verdict, tolerance: Tolerance) -> bool:
+def _would_be_weak(verdict: ArrayVerdict, tolerance: Tolerance) -> bool:
     pair = verdict.pair
     criteria = resolve(tolerance, pair, verdict.criteria.baseline)
     judged = assess(pair, criteria, spread_sample(pair.size))

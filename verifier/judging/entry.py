@@ -14,7 +14,7 @@ from verifier.numerics.align import Unaligned
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
 from verifier.numerics.reasons import caveats_of, reasons_for
-from verifier.numerics.verdict import Verdict, decide
+from verifier.numerics.verdict import ArrayVerdict, decide
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _name_of(values: Dense, index: Sequence[int]) -> str:
     return ", ".join(f"`{clipped(str(labels[i]), 60)}`" for labels, i in zip(axes, index, strict=True))
 
 
-def _measured(verdict: Verdict) -> Judgement:
+def _measured(verdict: ArrayVerdict) -> Judgement:
     pair, summary = verdict.pair, verdict.summary
     judgement = Judgement(
         compared=summary.compared,

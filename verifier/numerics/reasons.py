@@ -5,12 +5,12 @@ from verifier.model.findings import Finding, Kind, Level, unchecked
 from verifier.model.wording import counted, listing
 from verifier.numerics.presets import own_dtype
 from verifier.numerics.rules.auto import SmallValues
-from verifier.numerics.verdict import Verdict
+from verifier.numerics.verdict import ArrayVerdict
 
 NAMED_VECTORS = 3
 
 
-def reasons_for(verdict: Verdict) -> list[str]:
+def reasons_for(verdict: ArrayVerdict) -> list[str]:
     reasons, criteria = list(verdict.pair.problems), verdict.criteria
     breaks_vector_rule = verdict.census and any(spread.broken for spread in verdict.census.spreads.values())
     counts_vectors = not verdict.vectors_hold and (breaks_vector_rule or criteria.allow)
@@ -30,7 +30,7 @@ def _so_many(count: int, population: int, noun: str) -> str:
     return f"{count:,} of {counted(population, noun)}{percentage} {'is' if count == 1 else 'are'}"
 
 
-def _about_elements(verdict: Verdict) -> str:
+def _about_elements(verdict: ArrayVerdict) -> str:
     summary, criteria = verdict.summary, verdict.criteria
     head = _so_many(summary.mismatches, summary.compared, "value")
     if summary.non_finite == summary.mismatches:
@@ -41,7 +41,7 @@ def _about_elements(verdict: Verdict) -> str:
     return f"{head} outside {criteria.element_formula()}{excused}"
 
 
-def _about_vectors(verdict: Verdict) -> str:
+def _about_vectors(verdict: ArrayVerdict) -> str:
     census, criteria, layout = verdict.census, verdict.criteria, verdict.criteria.layout
     assert census and layout
     broken = [criteria.element_formula()] if census.with_wrong_elements and criteria.judges_elements else []
@@ -56,25 +56,25 @@ def _about_vectors(verdict: Verdict) -> str:
     return f"{text}{excused}; worst: {listing(worst)}"
 
 
-def _index(index: list[int | str], verdict: Verdict) -> str:
+def _index(index: list[int | str], verdict: ArrayVerdict) -> str:
     axes = verdict.pair.axes
     if len(axes) != len(index):
         return f"[{', '.join(map(str, index))}]"
     return f"[{', '.join(f'{name}={i}' for name, i in zip(axes, index, strict=True) if i != ':')}]"
 
 
-def caveats_of(verdict: Verdict) -> list[Finding]:
+def caveats_of(verdict: ArrayVerdict) -> list[Finding]:
     return [finding for check in (_nothing_finite, _small, _weak, _coarse_expected) if (finding := check(verdict))]
 
 
-def _nothing_finite(verdict: Verdict) -> Finding | None:
+def _nothing_finite(verdict: ArrayVerdict) -> Finding | None:
     if verdict.passed and verdict.summary.compared and not verdict.has_finite_value():
         advice = "If that is meant, drop it with `keys`, or set `accept: [unchecked]`."
         return unchecked(f"every value is NaN or infinite on both sides, so no number was compared. {advice}")
     return None
 
 
-def _small(verdict: Verdict) -> Finding | None:
+def _small(verdict: ArrayVerdict) -> Finding | None:
     if verdict.passed or not any(isinstance(rule, SmallValues) for rule in verdict.criteria.rules):
         return None
     text = (
@@ -84,7 +84,7 @@ def _small(verdict: Verdict) -> Finding | None:
     return Finding(Kind.WEAK, text, Level.FAILURE)
 
 
-def _weak(verdict: Verdict) -> Finding | None:
+def _weak(verdict: ArrayVerdict) -> Finding | None:
     """`auto` needs no warning, since it holds small values to a tenth."""
     if not (verdict.passed and verdict.is_weak) or verdict.criteria.is_auto:
         return None
@@ -96,7 +96,7 @@ def _weak(verdict: Verdict) -> Finding | None:
     return Finding(Kind.WEAK, text, Level.WARNING)
 
 
-def _coarse_expected(verdict: Verdict) -> Finding | None:
+def _coarse_expected(verdict: ArrayVerdict) -> Finding | None:
     pair, criteria = verdict.pair, verdict.criteria
     if criteria.tolerance is None or criteria.tolerance.preset != "auto":
         return None

@@ -14,8 +14,8 @@ from verifier.numerics.engines.reference import Reference
 from verifier.numerics.layout import SHORTEST_IN_MEMORY, SHORTEST_PIECE, Tile
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import Peak
-from verifier.numerics.summary import Summary
 from verifier.numerics.threads import in_order
+from verifier.numerics.totals import ScanTotals
 
 BLOCK = 1 << 20
 
@@ -23,11 +23,11 @@ BLOCK = 1 << 20
 @dataclass
 class Scan:
     engine: str
-    summary: Summary = field(default_factory=Summary)
+    summary: ScanTotals = field(default_factory=ScanTotals)
     failing: list[slice] = field(default_factory=list)  # blocks that hold all the mismatches
     census: Census | None = None  # where vectors are judged
 
-    def include(self, block: slice, summary: Summary) -> None:
+    def include(self, block: slice, summary: ScanTotals) -> None:
         self.summary.add(summary)
         if summary.mismatches:
             self.failing.append(block)
@@ -85,12 +85,12 @@ def _by_block(engine: Engine, pair: Pair) -> Scan:
 
 
 def _by_vector(engine: Engine, tiles: list[Tile], census: Census) -> Scan:
-    result, panel = Scan(engine.name, census=census), Summary()
+    result, panel = Scan(engine.name, census=census), ScanTotals()
     for tile, summary in zip(tiles, in_order(engine.summarise_vectors, tiles), strict=True):
         panel.add(summary)
         if tile.ends_panel:
             counts, tallies = panel.take_vectors(census.rules)
             census.include(tile.first_vector, counts, tallies)
             result.summary.add(panel)
-            panel = Summary()
+            panel = ScanTotals()
     return result

@@ -17,20 +17,20 @@ from verifier.numerics.pair import Pair
 from verifier.numerics.rules.auto import SHARE, SmallValues
 from verifier.numerics.rules.base import VectorRule
 from verifier.numerics.scan import Scan, scan
-from verifier.numerics.summary import Summary
 from verifier.numerics.threads import in_order
+from verifier.numerics.totals import ScanTotals
 
 TRIED_ELEMENTS = 1 << 14
 
 
 @dataclass
-class Verdict:
+class ArrayVerdict:
     pair: Pair
     criteria: Criteria
     scan: Scan
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> ScanTotals:
         return self.scan.summary
 
     @cached_property
@@ -133,7 +133,7 @@ def vectors_accept_zero(pair: Pair, criteria: Criteria) -> bool:
     return bool(2 * np.count_nonzero(accepted & nonzero) > np.count_nonzero(nonzero))
 
 
-def _small_values_agree(verdict: Verdict, small: SmallValues) -> bool:
+def _small_values_agree(verdict: ArrayVerdict, small: SmallValues) -> bool:
     """By their norm, which the noise of a few of them does not move."""
     pair, summary = verdict.pair, verdict.summary
     if not summary.max_error or (summary.max_relative <= SHARE and summary.nonzero == summary.compared):
@@ -153,12 +153,12 @@ def _norm(sizes: np.ndarray) -> float:
     return largest and largest * math.sqrt(np.square(sizes / largest).sum())
 
 
-def decide(pair: Pair, criteria: Criteria) -> Verdict:
+def decide(pair: Pair, criteria: Criteria) -> ArrayVerdict:
     """`auto`'s absolute limit suits values near 1. Where most are far smaller, they must also be within a tenth."""
-    verdict = Verdict(pair, criteria, scan(pair, criteria))
+    verdict = ArrayVerdict(pair, criteria, scan(pair, criteria))
     if criteria.is_auto and verdict.values_agree and verdict.is_weak:
         small = SmallValues(tuple(criteria.element_rules))
         if not _small_values_agree(verdict, small):
             stricter = replace(criteria, rules=(*criteria.rules, small))
-            return Verdict(pair, stricter, scan(pair, stricter))
+            return ArrayVerdict(pair, stricter, scan(pair, stricter))
     return verdict

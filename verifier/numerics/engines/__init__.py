@@ -9,7 +9,7 @@ from verifier.numerics.pair import Pair
 from verifier.numerics.rules.band import Band
 from verifier.numerics.rules.base import Rule
 from verifier.numerics.rules.baseline import Baseline
-from verifier.numerics.summary import Summary
+from verifier.numerics.totals import ScanTotals
 
 # The positions in these tuples are the codes that gpu_kernel.py uses. The last two serve scan.h too.
 TYPES = ("float64", "float32", "float16", "bfloat16")
@@ -24,9 +24,9 @@ class Engine(Protocol):
     @property
     def name(self) -> str: ...
 
-    def summarise(self, block: slice) -> Summary: ...
+    def summarise(self, block: slice) -> ScanTotals: ...
 
-    def summarise_vectors(self, tile: Tile) -> Summary:
+    def summarise_vectors(self, tile: Tile) -> ScanTotals:
         """With the counts and tallies of each vector in the tile."""
 
 

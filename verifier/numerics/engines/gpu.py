@@ -8,7 +8,7 @@ import numpy as np
 from verifier.arrays.tensors import OnDevice, import_torch
 from verifier.arrays.values import ranges
 from verifier.numerics.engines import TYPES, Limits
-from verifier.numerics.summary import Summary
+from verifier.numerics.totals import ScanTotals
 
 PROGRAMS = 4096
 LANES = 256
@@ -16,7 +16,7 @@ LANES = 256
 OPTIONS = {"num_warps": 1, "enable_fp_fusion": False}
 LAUNCH = 1 << 30  # elements, so that offsets inside a launch fit 32 bits
 STRIDED_LAUNCH = 1 << 24  # strided tensors are copied on the device, this many elements at a time
-SUMS, COLUMNS = 5, 9  # a row holds Summary's sums after `compared`, then its maxima
+SUMS, COLUMNS = 5, 9  # a row holds ScanTotals's sums after `compared`, then its maxima
 
 
 def can_scan(actual: OnDevice, expected: OnDevice) -> bool:
@@ -41,7 +41,7 @@ def constants(actual_dtype: str, expected_dtype: str, limits: Limits) -> dict[st
     return types | choices | {"LANES": LANES}
 
 
-def scan(actual: OnDevice, expected: OnDevice, limits: Limits) -> Iterator[tuple[slice, Summary]]:
+def scan(actual: OnDevice, expected: OnDevice, limits: Limits) -> Iterator[tuple[slice, ScanTotals]]:
     from verifier.numerics.engines.gpu_kernel import scan_kernel
 
     torch, device = import_torch(), actual.tensor.device
@@ -65,7 +65,7 @@ def scan(actual: OnDevice, expected: OnDevice, limits: Limits) -> Iterator[tuple
             yield span, _summary(span.stop - span.start, found[program : program + 1])
 
 
-def _summary(count: int, rows: np.ndarray) -> Summary:
+def _summary(count: int, rows: np.ndarray) -> ScanTotals:
     with np.errstate(over="ignore"):
         *counts, sum_error = rows[:, :SUMS].sum(axis=0).tolist()
-    return Summary(count, *map(int, counts), sum_error, *rows[:, SUMS:].max(axis=0).tolist())  # type: ignore[call-arg, arg-type]
+    return ScanTotals(count, *map(int, counts), sum_error, *rows[:, SUMS:].max(axis=0).tolist())  # type: ignore[call-arg, arg-type]

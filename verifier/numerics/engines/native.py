@@ -16,7 +16,7 @@ from verifier.numerics.engines.reference import Reference
 from verifier.numerics.layout import Layout, Tile
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.baseline import BaselineAlong
-from verifier.numerics.summary import Summary
+from verifier.numerics.totals import ScanTotals
 
 SQUARABLE = 1e140  # C does not scale its sums, so peaks must lie between this and its inverse
 
@@ -34,10 +34,10 @@ class Native:
     def name(self) -> str:
         return f"c-{self.library.instruction_set}"
 
-    def summarise(self, block: slice) -> Summary:
+    def summarise(self, block: slice) -> ScanTotals:
         return self._summary(Tile.flat(block)) or Reference(self.pair, self.criteria).summarise(block)
 
-    def summarise_vectors(self, tile: Tile) -> Summary:
+    def summarise_vectors(self, tile: Tile) -> ScanTotals:
         return self._summary(tile) or Reference(self.pair, self.criteria).summarise_vectors(tile)
 
     def _vectors(self, values: Dense, tile: Tile) -> np.ndarray:
@@ -54,7 +54,7 @@ class Native:
             return None
         return None if found.totals.declined else found
 
-    def _summary(self, tile: Tile) -> Summary | None:
+    def _summary(self, tile: Tile) -> ScanTotals | None:
         criteria, trusted = self.criteria, None
         if (found := self._scan(self.plan, self.pair.actual, tile)) is None:
             return None
@@ -63,7 +63,7 @@ class Native:
             if (trusted := self._scan(measuring, criteria.baseline.pair.actual, tile)) is None:
                 return None
         totals = found.totals
-        summary = Summary(*(getattr(totals, name) for name in Summary.NUMBERS))
+        summary = ScanTotals(*(getattr(totals, name) for name in ScanTotals.NUMBERS))
         for rule in criteria.rules:
             summary.tallies[rule] = DECLARED[type(rule)].tally(
                 rule, Tallying(found, rule in criteria.array_rules, trusted)

@@ -12,7 +12,7 @@ from verifier.numerics.criteria import Criteria
 from verifier.numerics.layout import Tile
 from verifier.numerics.pair import Pair
 from verifier.numerics.rules.base import Peak
-from verifier.numerics.summary import Summary
+from verifier.numerics.totals import ScanTotals
 
 TILE = 1 << 16  # the temporaries of so many elements stay in the cache
 
@@ -23,10 +23,10 @@ class Reference:
     criteria: Criteria
     name: str = "numpy"
 
-    def summarise(self, block: slice) -> Summary:
+    def summarise(self, block: slice) -> ScanTotals:
         return summarise(self.pair, self.criteria, block)
 
-    def summarise_vectors(self, tile: Tile) -> Summary:
+    def summarise_vectors(self, tile: Tile) -> ScanTotals:
         judged = assess(self.pair, self.criteria, tile.place)
         summary, vectors = _summary_of(judged), Vectors(judged, tile.fold)
         live = np.ones(len(judged.a), bool) if judged.live is None else judged.live
@@ -36,19 +36,19 @@ class Reference:
         return summary
 
 
-def summarise(pair: Pair, criteria: Criteria, block: slice) -> Summary:
-    total = Summary()
+def summarise(pair: Pair, criteria: Criteria, block: slice) -> ScanTotals:
+    total = ScanTotals()
     for tile in ranges(block.start, block.stop, TILE):
         total.add(_summary_of(assess(pair, criteria, tile)))
     return total
 
 
-def _summary_of(judged: Assessment) -> Summary:
+def _summary_of(judged: Assessment) -> ScanTotals:
     criteria, error, magnitude = judged.criteria, judged.error, np.abs(judged.e)
     nonzero, whole = magnitude > 0, Vectors.as_one(judged)
     with np.errstate(all="ignore"):
         peaks = [Peak(float(x.max()), float(np.fmax.reduce(x / limit, initial=0))) for x, limit in judged.measures]
-        summary = Summary(
+        summary = ScanTotals(
             compared=judged.compared,
             mismatches=int(np.count_nonzero(judged.wrong())),
             non_finite=0 if judged.non_finite is None else int(np.count_nonzero(judged.non_finite)),

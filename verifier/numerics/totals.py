@@ -1,4 +1,4 @@
-"""What one pass over a pair finds. Summaries of blocks merge into the summary of the whole."""
+"""What one pass over a pair finds. The totals of blocks merge into those of the whole."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -8,7 +8,7 @@ from verifier.numerics.rules.base import Rule, VectorRule
 
 
 @dataclass
-class Summary:
+class ScanTotals:
     """The GPU engine gives the numbers in this order."""
 
     NUMBERS: ClassVar = (
@@ -29,7 +29,7 @@ class Summary:
     tallies: dict[Rule, Any] = field(default_factory=dict)
     counts: Counts | None = None  # of each vector, while the tiles of one panel are merged
 
-    def add(self, other: "Summary") -> None:
+    def add(self, other: "ScanTotals") -> None:
         self.compared += other.compared
         self.mismatches += other.mismatches
         self.non_finite += other.non_finite
@@ -53,9 +53,9 @@ class Summary:
         assert counts
         return counts, {rule: self.tallies.pop(rule) for rule in rules}
 
-    def repeated(self, times: int) -> "Summary":
+    def repeated(self, times: int) -> "ScanTotals":
         """The summary of so many copies. They are merged by doubling, so that a tally needs only to merge."""
-        total = Summary()
+        total = ScanTotals()
         for bit in f"{times:b}":
             total.add(replace(total))
             if bit == "1":
