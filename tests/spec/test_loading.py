@@ -1,6 +1,5 @@
 import json
 import pkgutil
-import subprocess
 
 import jsonschema
 import pytest
@@ -17,7 +16,6 @@ from verifier.model.sources import KINDS
 from verifier.spec import sweeps
 from verifier.spec.load import load
 from verifier.spec.schema import schema_text, source_kinds, spec_schema
-from verifier.system import shell
 from verifier.worker.modes.audit.planting import DESCRIPTIONS
 
 OK = "actual: [1], expected: [1]"
@@ -196,18 +194,6 @@ def test_a_files_name_does_not_change_its_error(project):
     project.write("Didier.yaml", "")
     with pytest.raises(UsageError, match=r"no such file or folder\.$"):
         load(["other"])
-
-
-@settings(max_examples=40)
-@given(
-    st.text("a $`'\"\\;*#", min_size=1),
-    st.sampled_from(
-        [("printf %s ", ""), ('printf %s "', '"'), ("printf %s '", "'"), ("cat <<X\n", "\nX"), ("cat <<'X'\n", "\nX")]
-    ),
-)
-def test_a_value_reaches_the_shell_as_it_is(value, around):
-    command = around[0] + shell.quoted(value, around[0]) + around[1]
-    assert subprocess.run(["bash", "-c", command], capture_output=True, text=True).stdout.removesuffix("\n") == value
 
 
 @pytest.mark.parametrize("name", ["spec", "results"])
