@@ -1,15 +1,18 @@
+import json
 import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from verifier import cli
-from verifier.model.findings import unchecked
+from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import Benchmark, CaseResult, Runs, Status
 from verifier.report import record
 from verifier.report.folder import ReportFolder
+from verifier.spec.schema import schema_text
 
 PASSED = CaseResult("specs/a.yaml", "loss", Status.PASSED, "fine", check="loss")
 FAILED = replace(PASSED, status=Status.FAILED, message="too large")
@@ -18,6 +21,10 @@ SKIPPED = replace(PASSED, status=Status.SKIPPED, message="needs a GPU")
 
 def timed(median):
     return replace(PASSED, benchmark=Benchmark(1, 1, 5, median, median, median, median, 1.0, "cpu"))
+
+
+def found(kind, level):
+    return replace(PASSED, findings=[Finding(kind, "so", level)])
 
 
 def used(share):
@@ -88,7 +95,8 @@ def test_a_regression(diff, old, new, told):
         pytest.param(FAILED, replace(FAILED, mismatches=3), "numbers moved in 1 case", id="fails otherwise"),
         pytest.param(timed(0.002), timed(0.003), "median 2.0 ms -> 3.0 ms (+50%)", id="benchmark"),
         pytest.param(replace(PASSED, seconds=3), replace(PASSED, seconds=7), "3.0 s -> 7.0 s", id="wall time"),
-        pytest.param(PASSED, replace(PASSED, findings=[unchecked("a column")]), "unchecked: a column", id="warning"),
+        pytest.param(PASSED, found(Kind.WEAK, Level.WARNING), "none -> weak: so", id="warning"),
+        pytest.param(PASSED, found(Kind.RACE, Level.ACCEPTED), "Newly accepted findings (1)", id="accepted"),
         pytest.param(
             replace(PASSED, device="cuda"), replace(PASSED, device="simulator"), "cuda -> simulator", id="device"
         ),
@@ -142,6 +150,30 @@ def test_an_unfinished_run_is_refused(project, capsys):
     with ReportFolder(Path("new")) as folder:
         folder.begin("run")
     assert cli.main(["diff", "old", "new"]) == 2 and "did not finish" in capsys.readouterr().err
+
+
+def test_a_run_against_its_own_folder_shows_the_change_in_each_report(project):
+    for error in ("0.90", "0.95"):
+        project.spec(f"actual: [{error}], expected: [0], tolerance: {{atol: 1}}")
+        code, text = project.cli("run", "spec.yaml", *(["--against", "verifier-report"] if error == "0.95" else []))
+    assert code == 0 and "c0  90% -> 95%" in text
+    for name in ("report.html", "summary.md"):
+        assert all(words in Path("verifier-report", name).read_text() for words in ("Tolerance newly used", "90%"))
+    jsonschema.validate(project.results(), json.loads(schema_text("results")))
+    assert project.cli("diff", "verifier-report", "verifier-report")[0] == 0
+
+
+def test_a_run_against_nothing_is_refused(project):
+    code, text = project.cli("run", project.spec("actual: 1, expected: 1"), "--against", "absent")
+    assert code == 2 and "cannot read absent/results.json" in text
+
+
+def test_a_rerun_leaves_its_report_in_place(project):
+    project.cli("run", project.spec("actual: 1, expected: 2", "actual: 1, expected: 1"))
+    for folder in ("verifier-report", "verifier-report/rerun"):
+        before = project.results(folder)
+        assert project.cli(*shlex.split(before["cases"][0]["rerun"])[1:])[0] == 1
+        assert project.results(folder) == before
 
 
 @pytest.mark.parametrize("command", cli.COMMANDS)

@@ -30,3 +30,26 @@ def test_a_last_digit_in_a_table_suggests_printed(project):
 @pytest.mark.parametrize(("new", "old"), [("1.2349", "1.2345"), ("0.2", "0.1"), ("101", "100")])
 def test_a_larger_difference_does_not(project, new, old):
     assert "printed" not in compared(project, f"norm {new}\n", f"norm {old}\n").would_pass
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "CPU time: {} s",
+        " Total wall time (sec) ....... {}",
+        "Time = 5  ExecutionTime = {} s",
+        "energy 1.5, elapsed={}",
+        "converged after {} seconds",
+        "real\t{}",
+    ],
+)
+def test_a_timing_suggests_an_ignore_that_works(project, line):
+    case = compared(project, STEPS + line.format(12.71), STEPS + line.format(9.5))
+    assert (case.status, case.findings, case.would_pass) == ("failed", [], "")
+    assert project.run(f"{TEXTS}, tolerance: {{rtol: 1e-9, {case.notes[0].split('`')[1]}}}")[0].passed
+
+
+@pytest.mark.parametrize("line", ["time = {}", "cpu time 1.5 energy {}", "residual {}"])
+def test_another_number_at_the_end_is_neither_a_timing_nor_a_tail(project, line):
+    case = compared(project, STEPS + line.format(12.71), STEPS + line.format(9.5))
+    assert "ignore" not in " ".join(case.notes) and "tail" not in {finding.kind for finding in case.findings}

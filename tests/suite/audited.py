@@ -72,6 +72,10 @@ def test_on_purpose():
     assert_allclose(np.add(v[:2], np.nan), expected)  # passed
     assert_allclose(v[v > 9], [])  # passed
     assert_allclose(np.linalg.inv(np.eye(0)), np.empty((0, 0)))  # passed
+    out = np.empty(5)
+    result = np.sqrt(v, out=out)
+    assert_allclose(result, out)  # passed
+    assert_allclose(np.sqrt(out, out=out), out)  # failed: same memory
     symmetric = np.outer(v, v)
     assert_allclose(symmetric, symmetric.T)  # passed
     assert not torch.allclose(x, x + 1)  # passed: did not hold

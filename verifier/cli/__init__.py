@@ -28,6 +28,7 @@ COMMANDS = {
     "calibrate": "Suggest the tightest tolerance that passes over several seeds.",
     "merge": "Join the reports of shards.",
     "diff": "Show what changed between two reports. Exits 1 if a case newly fails, is newly skipped or is gone.",
+    "history": "Find the cases that broke, drift, jumped or are flaky, over many reports.",
 }
 EXAMPLES = {
     "run": ["specs/", "specs/softmax.yaml -k 'cols=33' --set dtype=float16", "specs/ --jobs auto --strict"],
@@ -41,6 +42,7 @@ EXAMPLES = {
     "calibrate": ["specs/matmul.yaml --seeds 10"],
     "merge": ["shards/1 shards/2 --out verifier-report"],
     "diff": ["main-report verifier-report --markdown"],
+    "history": ["reports/", "nightly/* --out history"],
 }
 # The commands that write reports, and where they do without --out.
 DEFAULT_OUT = {"run": "verifier-report", "audit": "verifier-report", "merge": "verifier-report", "compare": None}
@@ -82,9 +84,11 @@ def _withdraw_green_report(command: str, words: Sequence[str]) -> None:
         return
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--out", type=Path, default=DEFAULT_OUT[command])
+    parser.add_argument("--against", action="append", default=[])
     with contextlib.suppress(argparse.ArgumentError):
         known, others = parser.parse_known_args(words)
-        read = {os.path.realpath(word.removesuffix("results.json")) for word in others} if command == "merge" else ()
+        sources = others if command == "merge" else known.against
+        read = {os.path.realpath(word.removesuffix("results.json")) for word in sources}
         if known.out and os.path.realpath(known.out) not in read:
             withdraw_if_green(known.out, command)
 

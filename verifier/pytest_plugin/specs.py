@@ -30,6 +30,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return None
 
 
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """A later case may have changed what an earlier one was judged by."""
+    ours = session.config.stash.get(SESSION, None)
+    if ours and (objections := ours.late_objections()):
+        from verifier.report.text import for_terminal
+
+        print(for_terminal("\n".join(["", *objections])))
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
 class SpecFile(pytest.File):
     def collect(self) -> Iterator["CaseItem"]:
         from verifier.spec.load import load
@@ -58,13 +68,13 @@ class CaseItem(pytest.Item):
         return self.config.stash[SESSION]
 
     def runtest(self) -> None:
-        from verifier.report.text import explanation
+        from verifier.report.text import explanation, for_terminal
 
         result = self._session().run_case(self.case)
         if result.status == "skipped":
             pytest.skip(result.message)
         if not result.passed:
-            pytest.fail(explanation(result), pytrace=False)
+            pytest.fail(for_terminal(explanation(result)), pytrace=False)
         for finding in result.findings:
             if finding.level == Level.WARNING:
                 self.warn(UserWarning(f"{finding.kind}: {finding.text}"))

@@ -16,7 +16,7 @@ from verifier.model.wording import clipped, listing, number
 from verifier.report import figures, grids, layers, plots, text
 from verifier.report.record import Record
 from verifier.report.template_cache import TemplateCache
-from verifier.system.compile_cache import lasting_folder
+from verifier.system.cache import lasting_folder
 
 PAGE = 200  # cases shown at once; the browser lays out only those
 MOST_IN_FULL = 200  # of the failures, and of the others: cases that get their plots and tables

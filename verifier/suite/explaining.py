@@ -15,13 +15,16 @@ from verifier.suite.calls import WatchedCall
 from verifier.suite.operands import Operands, copied_to_the_host, operands_of, unobserved
 
 
+def _copies(call: WatchedCall) -> list[Operands]:
+    return [
+        replace(pair, actual=copied_to_the_host(pair.actual), expected=copied_to_the_host(pair.expected))
+        for pair in operands_of(call)
+    ]
+
+
 def snapshot(call: WatchedCall) -> list[Operands]:
     """Copies, so that the test may change or free its own."""
-    with unobserved() if call.is_torch else contextlib.nullcontext():
-        return [
-            replace(pair, actual=copied_to_the_host(pair.actual), expected=copied_to_the_host(pair.expected))
-            for pair in operands_of(call)
-        ]
+    return unobserved(_copies, call)
 
 
 def _narrowed(side: np.ndarray, dtype: str) -> np.ndarray:

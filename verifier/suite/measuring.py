@@ -95,7 +95,7 @@ def _read(operands: Operands) -> PairReading:
             reading.may_be_meant = a.shape == e.shape
         return reading
     if operands.is_same_memory:
-        reading.blindness = Blindness.SAME_MEMORY
+        reading.blindness, reading.may_be_meant = Blindness.SAME_MEMORY, True
         return reading
     non_finite, nans = _scan(operands, reading)
     if shape is not a.shape and reading.compared > max(math.prod(a.shape), math.prod(e.shape)):
@@ -121,7 +121,4 @@ def _readings(call: WatchedCall) -> list[PairReading]:
 
 def readings_of(call: WatchedCall) -> list[PairReading]:
     """Of a call that held. There is at least one."""
-    if not call.is_torch:
-        return _readings(call)
-    with unobserved():
-        return _readings(call)
+    return unobserved(_readings, call)

@@ -1,17 +1,17 @@
 """A call's two sides as pairs of arrays, read without a trace: no gradient follows, and no dispatch mode sees it."""
 
-import contextlib
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from verifier.suite.calls import WatchedCall
 from verifier.suite.tally import AppliedTolerance
 
+T = TypeVar("T")
 LARGEST_MADE_DENSE = 1 << 24  # elements of a sparse tensor
 _NUMBERS = frozenset({int, float, complex})
 
@@ -31,12 +31,13 @@ class Operands:
     is_typed_out: bool = False  # one side is Python's own number or list, and the other is not
 
 
-@contextlib.contextmanager
-def unobserved() -> Iterator[None]:
-    """A test may count or forbid operations, and ours are not its own."""
+def unobserved(work: Callable[[WatchedCall], T], call: WatchedCall) -> T:
+    """A test may count or forbid torch's operations, and ours are not its own."""
+    if not call.is_torch:
+        return work(call)
     torch = sys.modules["torch"]
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-        yield
+        return work(call)
 
 
 @cache
@@ -89,6 +90,8 @@ def _of_numpy(call: WatchedCall) -> Operands:
 
 def _dense(tensor: Any) -> Any:
     torch = sys.modules["torch"]
+    if type(tensor) is torch.Tensor and tensor.layout is torch.strided and tensor.is_cpu and not tensor.is_quantized:
+        return tensor.detach() if tensor.requires_grad else tensor  # the usual case, kept short
     if tensor.is_nested and tensor.layout == torch.jagged:
         tensor = tensor._values
     if tensor.is_meta or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
@@ -103,7 +106,8 @@ def _dense(tensor: Any) -> Any:
 
 def _on_the_host(tensor: Any) -> np.ndarray:
     is_narrow = tensor.is_floating_point() and tensor.itemsize < 4  # NumPy lacks most, and is slow with float16
-    return (tensor.float() if is_narrow else tensor).numpy(force=True)
+    is_plain = tensor.is_cpu and not (tensor.is_conj() or tensor.is_neg())
+    return (tensor.float() if is_narrow else tensor).numpy(force=not is_plain)
 
 
 @cache
@@ -143,7 +147,7 @@ def _of_torch(call: WatchedCall, actual: Any, expected: Any) -> Iterator[Operand
 
 
 def operands_of(call: WatchedCall) -> list[Operands]:
-    """For torch's functions, inside `unobserved`."""
+    """Call it through `unobserved`."""
     return list(_of_torch(call, call.actual, call.expected)) if call.is_torch else [_of_numpy(call)]
 
 

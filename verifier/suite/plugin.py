@@ -5,7 +5,7 @@ import json
 import shlex
 import time
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from verifier.suite.recorder import Recorder
 from verifier.suite.tally import LineTally
 from verifier.suite.watching import watching
 from verifier.system.revision import revision_of
+from verifier.system.secrets import Secrets
 
 COMMAND = "pytest"
 WORKER_KEY = "verifier_audit"
@@ -139,7 +140,9 @@ class Reporting:
         is_whole = session.exitstatus not in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         given = {"paths": " ".join(self.config.args), "k": self.config.getoption("keyword")}
         options = {name: value for name, value in given.items() if value}
-        cases = list(self._cases())
+        secrets = Secrets()  # a test's id or its error may hold one
+        cases = [replace(secrets.masked_in(case), spec=case.spec, name=case.name) for case in self._cases()]
+        options = secrets.masked_in(options)
         self.record = record.build(cases, COMMAND, self.started, options, None, not is_whole, self.revision)
         try:
             if self.folder:

@@ -132,6 +132,16 @@ class SuiteSource:
         """As in `assert_allclose(norm(residual), 1e-12, atol=1e-11)`, which bounds a value and means to allow zero."""
         return sum(map(_is_number, self._sides(line, {}))) == 1
 
+    def checks_an_out_argument(self, line: int) -> bool:
+        """As in `y = f(x, out=z)` and then `y` against `z`, which fails if `f` does not return its `out`."""
+        values, sides = _assigned([self.tree, *self._statements(line)], line), self._sides(line, {})
+        for result, buffer in zip(sides, reversed(sides), strict=True):
+            if isinstance(call := _resolved(result, values), ast.Call) and isinstance(buffer, ast.Name):
+                uses = [node for node in ast.walk(call) if isinstance(node, ast.Name) and node.id == buffer.id]
+                if uses and uses == [keyword.value for keyword in call.keywords if keyword.arg == "out"]:
+                    return True
+        return False
+
 
 def _is_number(node: ast.expr) -> bool:
     parts = ast.Constant | ast.UnaryOp | ast.BinOp | ast.unaryop | ast.operator
