@@ -2,6 +2,7 @@
 
 import contextlib
 import copyreg
+import ctypes
 import functools
 import pkgutil
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 from verifier.arrays import dtypes, tensors
 from verifier.live import poison
 
+M_PERTURB, ALL_ONES = -6, 0x100  # glibc fills with the complement of the low byte, and 0 turns that off
 NUMPY_FUNCTIONS = ("empty", "empty_like")
 TORCH_FUNCTIONS = ("empty", "empty_like", "empty_strided", "empty_permuted")
 TORCH_METHODS = ("new_empty", "new_empty_strided")
@@ -114,11 +116,27 @@ def _torch_mode(call: int, namespaces: list[Namespace]) -> Any:
     return Poisoning()
 
 
+@functools.cache
+def _mallopt() -> Callable[[int, int], object]:
+    return getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+
+
+@contextlib.contextmanager
+def _poisoning_malloc() -> Iterator[None]:
+    """For what no wrapper sees, as in compiled code. glibc fills each new block with ones, which make a NaN."""
+    _mallopt()(M_PERTURB, ALL_ONES)
+    try:
+        yield
+    finally:
+        _mallopt()(M_PERTURB, ALL_ONES if _calls[1:] else 0)
+
+
 @contextlib.contextmanager
 def poisoned_allocations(call: int, namespaces: list[Namespace]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         _calls.append(call)
         stack.callback(_calls.pop)
+        stack.enter_context(_poisoning_malloc())
         if "torch" in sys.modules:
             stack.enter_context(_torch_mode(call, namespaces))
         if "numba" not in sys.modules:  # it recognises NumPy's functions by identity
