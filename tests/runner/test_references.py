@@ -212,3 +212,9 @@ def test_record_notices_a_command_that_overwrites_the_golden(project):
     project.write("g.json", "[1]")
     code, text = project.cli("record", project.spec(makes("echo [9] > g.json", "expected: g.json")))
     assert code == 1 and "g.json was changed" in text
+
+
+def test_record_writes_nothing_from_an_input_that_was_changed(project):
+    project.write("in.csv", "1\n")
+    code, text = project.cli("record", project.spec(makes("echo 2 > in.csv", "inputs: {x: in.csv}, expected: g.json")))
+    assert code == 1 and "in.csv was changed" in text and not os.path.exists("g.json")

@@ -48,7 +48,7 @@ def test_last_failed_asks_for_a_secret_again(project):
 
 def test_everyday_uses_of_those_names_are_no_secrets(project, monkeypatch):
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "encoder.weight")
-    top = "vars: {key: loss, tokens: 12345678, token_count: 12345678, pad_token: 0, key_file: missing.json}"
+    top = "vars: {key: loss, tokens: 12345678, token_count: 12345678, pad_token: 0, pass: missing.json, key_file: missing.json}"
     check = "matrix: {weight_key: [encoder.weight]}, actual: '${{ key }}-${{ tokens }}-${{ key_file }}', bounds: {}"
     (case,) = verifier.run(project.spec(check, top=top), out=None).cases
     assert case.name == "c0[weight_key=encoder.weight]" and "loss-12345678-missing.json" in case.message
@@ -68,3 +68,10 @@ def test_everyday_uses_of_those_names_are_no_secrets(project, monkeypatch):
 )
 def test_a_secret_is_masked_however_it_is_spelled(given, text, shown):
     assert Secrets(given).masked(text) == shown
+
+
+def test_the_reports_of_a_comparison_show_no_secret(project, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", LONG)
+    files = project.write("a.txt", f"sent {LONG} 1\n"), project.write("e.txt", "sent nothing 1\n")
+    assert project.cli("compare", *files, "--format", "text", "--out", "out")[0] == 1
+    assert not any("0123456789" in path.read_text() for path in Path("out").iterdir())

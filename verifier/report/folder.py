@@ -11,6 +11,7 @@ from verifier.model.errors import UsageError
 from verifier.model.result import CaseResult
 from verifier.report import html, junit, markdown, placeholder
 from verifier.report.record import Record
+from verifier.system.secrets import Secrets
 
 NAMES = ("results.json", "junit.xml", "report.html", "summary.md")
 
@@ -95,6 +96,8 @@ class ReportFolder:
             os.write(self._journal, json.dumps(result.to_json()).encode() + b"\n")
 
     def write(self, record: Record) -> None:
+        if record.command not in ("run", "audit"):  # which mask each case as it ends, and know more secrets
+            record = Secrets().masked_in(record)
         texts = _json(record), junit.render(record, self.junit_locations), html.render(record), markdown.render(record)
         self._replace(dict(zip(NAMES, texts, strict=True)))
 

@@ -44,7 +44,7 @@ def references_of(case: Case) -> Iterator[Reader]:
     for role, source in sources.items():
         if role != "actual" and source.is_stored and not source.command:
             for run in source.runs or [source]:
-                paths = [run.path] if run.path else paths_of(run, case)
+                paths = [path] if (path := run.path) else paths_of(run, case)
                 yield from (Reader(path, role, case.spec, case.name) for path in paths)
 
 
@@ -177,10 +177,12 @@ class ReferenceWatch:
         verb = "removed" if changed[0] not in now else "changed" if changed[0] in before.files else "made"
         return f"{shown(changed[0])} was {verb} during the run{_rescued(before, changed, path)}"
 
-    def objection(self, case: Case) -> VerifierError | None:
-        """Ask after the case, and again when the run ends."""
+    def objection(self, case: Case, but_for: str = "") -> VerifierError | None:
+        """Ask after the case, and again when the run ends. `but_for` is a role to leave out."""
         with self._lock:
             for reader in self._readers.get((case.spec, case.name), {}).values():
+                if reader.role == but_for:
+                    continue
                 before = self._before[reader.path]
                 if before.change is None:
                     before.change = self._change(reader.path, before)
@@ -230,17 +232,18 @@ def _reading(source: Source) -> list[str]:
 def refuse_linked_sides(case: Case) -> None:
     """After its commands have run. Two sides may read different parts of one file."""
     actual = case.sides.get("actual")
-    if actual is None or not actual.path:
+    if actual is None or not (path := actual.path):
         return
     others = {role: source for role, source in case.sides.items() if role != "actual"}
     if actual.command:
         others |= {f"inputs.{name}": source for name, source in case.inputs.items()}
     for role, other in others.items():
-        if not other.path or other.path == actual.path or _reading(actual) != _reading(other):
+        if not (other_path := other.path) or other_path == path:
             continue
-        if os.path.isfile(actual.path) and os.path.isfile(other.path) and not os.path.samefile(actual.path, other.path):
+        are_two_files = os.path.isfile(path) and os.path.isfile(other_path) and not os.path.samefile(path, other_path)
+        if are_two_files or _reading(actual) != _reading(other):
             continue
-        if pair := _linked_file(actual.path, other.path, may_drop_files=bool(actual.keys or actual.key)):
+        if pair := _linked_file(path, other_path, may_drop_files=bool(actual.keys or actual.key)):
             raise VerifierError(
                 f"{shown(pair[0])} of `actual` and {shown(pair[1])} of `{role}` are one file, through a link, "
                 "so they could never disagree.",

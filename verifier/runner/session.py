@@ -102,8 +102,8 @@ class Session:
         return judgement
 
     def _refuse_changed_references(self, planned: Case) -> None:
-        # `record` changes goldens itself, and says which only when it has. So it is left to the run's end.
-        if self.settings.mode != "record" and (objection := self.references.objection(planned)):
+        # `record` changes goldens itself, and says which only when it has. So those are left to the run's end.
+        if objection := self.references.objection(planned, "expected" if self.settings.mode == "record" else ""):
             raise objection
 
     def _judge(self, case: Case, planned: Case, slot: Slot) -> Judgement:

@@ -14,7 +14,7 @@ from verifier.system.files import open_text
 LARGEST_FILE, DEEPEST, MOST_NODES = 16 << 20, 100, 2_000_000
 NEAR = 300  # characters
 TRAPS = {
-    "\u00a0": "The line holds a no-break space, as pasted text often does. Type a plain one.",
+    "\u00a0": "This line or the one before holds a no-break space, as pasted text often does. Type a plain one.",
     "^```": "Remove the Markdown fence.",
     r"[\[{].*\$\{\{": 'Inside {...} or [...], quote a value that holds ${{ }}: "${{ folder }}/train.log".',
     r"(?:[\[,:{-]|^)\s*[*!]": 'YAML reads a leading * as an alias and ! as a tag. Quote the glob: "*.grad".',
@@ -127,7 +127,10 @@ def parse(text: str, name: str, problems: Problems) -> Node | None:
         position = Position(name, mark.line + 1, mark.column + 1) if mark else start
         # Only what is near the fault: the traps' patterns take quadratic time.
         near = slice(max(position.column - NEAR, 0), position.column + NEAR)
-        line = "".join(text.split("\n")[position.line - 1 : position.line])[near]
+        lines = text.split("\n")[: position.line]
+        line = "".join(lines[position.line - 1 :])[near]
+        if "\u00a0" in "".join(lines[-2:-1]):  # after a key, it upsets only the next line
+            line += "\u00a0"
         hint = next(
             (hint for trap, hint in TRAPS.items() if re.search(trap, line)), "Check the indentation and brackets."
         )

@@ -20,7 +20,7 @@ from verifier.model.space import Params
 MASK = "***"
 PIECE = 10  # characters. Messages clip and split what they quote, so this much of a long secret is masked by itself
 _PASSWORD = re.compile(r"(secrets?|passw(or)?ds?|passphrase|credentials?)\d*$|^(secret|passw)")
-_TOKEN = re.compile(r"(token|(^|api|access|private|auth|license)key|^pass)\d*$")
+_TOKEN = re.compile(r"(token|(^|api|access|private|auth|license)key)\d*$")
 _QUOTED_WORD = re.compile(r"(?<![^`])[^`\s]{6,}(?![^`])")
 _SAYS_WHERE = {"file", "path", "dir", "folder"}  # as in TOKEN_FILE
 _UNLOCKS = {"api", "access", "private", "auth", "license"}
@@ -35,7 +35,7 @@ def _words(name: str) -> tuple[str, ...]:
 
 @cache
 def _names_password(name: str) -> bool:
-    return any(map(_PASSWORD.search, _words(name)))
+    return name.endswith("_PASS") or any(map(_PASSWORD.search, _words(name)))
 
 
 @cache
@@ -53,6 +53,8 @@ def _is_secret(name: str, value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, str | int):
         return False
     text = str(value).strip()
+    if os.path.isabs(text) and os.path.exists(text):  # as in GOOGLE_APPLICATION_CREDENTIALS
+        return False
     if _names_password(name):
         return len(text) >= 3 and text.lower() not in ("none", "null", "true", "false")
     if text.isdigit():  # `token_count` is a size
