@@ -63,6 +63,7 @@ def test_everyday_uses_of_those_names_are_no_secrets(project, monkeypatch):
         ({"ssh_key": "first-line\nsecond-line"}, "> second-line", "> ***"),
         ({"password": "pass"}, "it passed with pass", "it passed with ***"),
         ({"PGPASSWORD": 4321}, "pin 4321 of 54321", "pin *** of 54321"),
+        ({"api_key": "abcd"}, "abcd", "***"),
         ({"login": {"token": "abc123"}}, "abc123", "***"),
     ],
 )

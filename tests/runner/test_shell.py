@@ -38,6 +38,8 @@ TEMPLATES = [
     "[[ @ == @ && 1 -eq 1 ]] && printf '<%s>' @",
     "echo let it be >/dev/null @; printf '<%s>' @",
     "f() { printf '<%s>' @; }; export -f f; bash -c f",
+    "((cd .; printf '<%s>' @) | cat)",
+    "declare -A a; a[x@]='<'@'>'; printf %s \"${a[x@]}\"",
     "cat <(printf '<%s>' @)",
 ]
 

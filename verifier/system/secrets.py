@@ -55,7 +55,8 @@ def _is_secret(name: str, value: object) -> bool:
     text = str(value).strip()
     if os.path.isabs(text) and os.path.exists(text):  # as in GOOGLE_APPLICATION_CREDENTIALS
         return False
-    if _names_password(name):
+    is_surely_one = not text.isdigit() and (name.isupper() or bool(_UNLOCKS.intersection(_words(name))))
+    if _names_password(name) or is_surely_one:
         return len(text) >= 3 and text.lower() not in ("none", "null", "true", "false")
     if text.isdigit():  # `token_count` is a size
         return len(text) >= 8 and bool(_TOKEN.search(_words(name)[-1]))

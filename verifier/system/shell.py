@@ -18,6 +18,7 @@ _WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+")
 _WORD_START = re.compile(r"(?<![^\s;&|(`])")
 _KEYWORD = re.compile(r"(case|esac|let)(?![^\s;&|)])|\[\[(?=\s)|\w+\[(?=[^\]\s]*\]\+?=)")
 _HERE_DOCUMENT = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|()<>`])+)""")
+_PARENTHESES = re.compile(r"""[()]|\\.|'[^']*'|"[^"]*\"""")
 _PARAMETER = re.compile(r"[#!]?(?:\w+|[-@*#?$!])?")
 _COMPARES_NUMBERS = re.compile(r"\s-(?:eq|ne|lt|le|gt|ge)\s")
 _TEST_CLAUSE = re.compile(r"(?:(?!&&|\|\||\]\]).)*", re.DOTALL)
@@ -101,7 +102,7 @@ class _Writer:
             self.at += 1
         elif self._sees(("\\", "$$")):
             self._copy(2)
-        elif self._sees("$(("):
+        elif self._sees("$((") and self._opens_arithmetic():
             self._arithmetic("$((", "))")
         elif self._sees("$["):
             self._arithmetic("$[", "]")
@@ -139,6 +140,20 @@ class _Writer:
                 self._copy(2 if has_escapes and self._sees("\\") else 1)
         self._copy()
 
+    def _opens_arithmetic(self) -> bool:
+        """`((cd a; make) | tee log)` is two subshells. Bash too goes by whether the two parentheses close together."""
+        depth = 0
+        for bracket in _PARENTHESES.finditer(self.text, self.text.index("((", self.at) + 1):
+            depth += {"(": 1, ")": -1}.get(bracket[0], 0)
+            if not depth:
+                return self.text.startswith(")", bracket.end())
+        return True
+
+    def _is_associative(self, name: str) -> bool:
+        """Then its subscripts are text."""
+        declared = rf"\b(declare|local|typeset)\s+-\w*A\w*\s+{re.escape(name.lstrip('#!'))}\b"
+        return bool(re.search(declared, self.text[: self.at]))
+
     def _arithmetic(self, opener: str, closer: str | tuple[str, ...]) -> None:
         outer, self.in_arithmetic = self.in_arithmetic, True
         self._copy(len(opener))
@@ -155,7 +170,7 @@ class _Writer:
         """`${name...}`, in which a subscript and an offset are arithmetic."""
         name = _PARAMETER.match(self.text, self.at + 2)
         self._copy(2 + len(name[0] if name else ""))
-        if self._sees("["):
+        if self._sees("[") and not (name and self._is_associative(name[0])):
             self._arithmetic("[", "]")
         if self._sees(":") and not self._sees((":-", ":=", ":?", ":+")):
             self._arithmetic(":", ("}",))
@@ -202,7 +217,7 @@ class _Writer:
             elif self._sees("\n"):
                 self._copy()
                 self._bodies()
-            elif self._sees("(("):
+            elif self._sees("((") and self._opens_arithmetic():
                 self._arithmetic("((", "))")
             elif self._sees("("):
                 self._commands_in("(", ")")
@@ -218,7 +233,7 @@ class _Writer:
             self._test()
         elif word == "let":
             self._arithmetic(word, (*"\n;&|)`",))
-        elif word.endswith("["):
+        elif word.endswith("[") and not self._is_associative(word[:-1]):
             self._arithmetic(word, "]")
         else:
             self._copy(len(word))
