@@ -20,7 +20,7 @@ class CaseName(NamedTuple):
     name: str
 
 
-class Part(NamedTuple):
+class ShardOfPlan(NamedTuple):
     """One shard of a plan."""
 
     number: int  # from 1
@@ -45,7 +45,7 @@ class Selection:
 class Plan:
     cases: list[Case]
     everything: list[Case]  # before any filter
-    shard: Part | None = None
+    shard: ShardOfPlan | None = None
 
 
 def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
@@ -95,6 +95,6 @@ def make_plan(paths: Iterable[str | os.PathLike[str]], selection: Selection) -> 
         shown = Secrets(selection.variables).masked_values(selection.variables)
         identity = sorted(shown.items()), [(case.spec, case.name, case.seed) for case in plan.cases]
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()
-        plan.shard = Part(index, count, len(plan.cases), digest[:16])
+        plan.shard = ShardOfPlan(index, count, len(plan.cases), digest[:16])
         plan.cases = split(plan.cases, count)[index - 1]
     return plan

@@ -46,6 +46,7 @@ def masked(result: CaseResult, secrets: Secrets) -> CaseResult:
         return result
     shown = secrets.masked_in(result)
     shown.spec, shown.name, shown.check, shown.calibration = result.spec, result.name, result.check, result.calibration
+    shown.device, shown.engine, shown.direction = result.device, result.engine, result.direction  # our own words
     shown.params = secrets.masked_values(result.params)
     return shown
 

@@ -57,7 +57,7 @@ def _is_secret(name: str, value: object) -> bool:
         return False
     is_surely_one = not text.isdigit() and (name.isupper() or bool(_UNLOCKS.intersection(_words(name))))
     if _names_password(name) or is_surely_one:
-        return len(text) >= 3 and text.lower() not in ("none", "null", "true", "false")
+        return len(text) >= 3 and text.lower() not in ("none", "null", "true", "false", "yes", "off")
     if text.isdigit():  # `token_count` is a size
         return len(text) >= 8 and bool(_TOKEN.search(_words(name)[-1]))
     return len(text) >= (6 if any(map(str.isdigit, text)) else 8)

@@ -68,10 +68,10 @@ class Recording(Mode):
         return replace(super().demands(case), strict=False)  # a warning is no reason to keep an old golden
 
     def examine(self, assignment: "Assignment") -> Judgement:
-        from verifier.worker.modes.record.recording import Recorder
+        from verifier.worker.modes.record.recording import GoldenRecorder
         from verifier.worker.sides import run_actual
 
-        return Recorder(run_actual(assignment), self.settings).record()
+        return GoldenRecorder(run_actual(assignment), self.settings).record()
 
 
 MODE = Recording

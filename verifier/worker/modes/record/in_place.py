@@ -63,7 +63,7 @@ def _values_at(actual: Entry, steps: Sequence[Number]) -> list[Number]:
 # JSON.
 
 
-class Span(NamedTuple):
+class JsonSpan(NamedTuple):
     """One value in a JSON text."""
 
     start: int
@@ -97,11 +97,11 @@ class JsonGolden:
         between = _BETWEEN.match(self.text, at)
         return between.end() if between else at
 
-    def _span_at(self, at: int) -> Span:
+    def _span_at(self, at: int) -> JsonSpan:
         value, stop = json.JSONDecoder().raw_decode(self.text, start := self._skip(at))
-        return Span(start, stop, value)
+        return JsonSpan(start, stop, value)
 
-    def _items(self, container: Span) -> list[Span]:
+    def _items(self, container: JsonSpan) -> list[JsonSpan]:
         """A list's items, or a mapping's keys and values in turn."""
         spans, at = [], container.start + 1
         while self._skip(at) < container.stop - 1:
@@ -109,11 +109,11 @@ class JsonGolden:
             at = spans[-1].stop
         return spans
 
-    def _members(self, mapping: Span) -> dict[str, Span]:
+    def _members(self, mapping: JsonSpan) -> dict[str, JsonSpan]:
         items = self._items(mapping) if isinstance(mapping.value, dict) else []
         return {key.value: value for key, value in zip(items[::2], items[1::2], strict=True)}
 
-    def _named(self, mapping: Span, prefix: str = "") -> Iterator[tuple[str, Span]]:
+    def _named(self, mapping: JsonSpan, prefix: str = "") -> Iterator[tuple[str, JsonSpan]]:
         """As the reader names them."""
         for key, span in self._members(mapping).items():
             yield prefix + key, span
@@ -124,7 +124,7 @@ class JsonGolden:
     def is_megatrons(self) -> bool:
         return isinstance(self.root.value, dict) and any(map(_is_megatrons, self.root.value.values()))
 
-    def _steps(self, series: Span) -> dict[Number, Span]:
+    def _steps(self, series: JsonSpan) -> dict[Number, JsonSpan]:
         values = self._members(series)["values"] if _is_megatrons(series.value) else series
         if isinstance(values.value, dict):
             return {float(step): span for step, span in self._members(values).items()}
@@ -133,7 +133,9 @@ class JsonGolden:
         start, interval = series.value["start_step"], series.value.get("step_interval", 1)
         return {start + i * interval: span for i, span in enumerate(self._items(values))}
 
-    def _at_its_steps(self, series: Span, actual: Entry, step_range: Sequence[float | None] | None) -> Iterator[Edit]:
+    def _at_its_steps(
+        self, series: JsonSpan, actual: Entry, step_range: Sequence[float | None] | None
+    ) -> Iterator[Edit]:
         first, last = step_range or (None, None)
         spans = self._steps(series)
         steps = [step for step in sorted(spans) if (first is None or step >= first) and (last is None or step <= last)]
@@ -141,7 +143,7 @@ class JsonGolden:
             if new != (old := spans[step]).value:
                 yield Edit(old.start, old.stop, _like(old.value, new))
 
-    def _laid_out(self, value: object, like: Span) -> str:
+    def _laid_out(self, value: object, like: JsonSpan) -> str:
         """On one line or indented, as what it replaces was."""
         old = self.text[like.start : like.stop]
         if not (inner := re.match(r".[ \t]*(\r?\n)([ \t]*)", old)):

@@ -91,7 +91,7 @@ def _refuse_losses(old: Value, new: Value, is_log: bool) -> None:
             raise error.in_entry(name) if name else error from None
 
 
-class Recorder:
+class GoldenRecorder:
     def __init__(self, attempt: Attempt, settings: Settings) -> None:
         self.attempt, self.settings, self.case = attempt, settings, attempt.request.case
         self.expected = attempt.request.computed(self.case.sides["expected"])
