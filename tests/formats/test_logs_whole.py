@@ -86,7 +86,7 @@ def test_an_end_far_below_the_last_value(files, monkeypatch):
 def test_what_states_the_end(project, keys, reference, status):
     for name, text in (("a", TWO + TRACEBACK), ("died", TWO + TRACEBACK), ("whole", TWO)):
         project.write(f"{name}.log", text)
-    words = ["`step_range` or `count`"] if status == "failed" else []
+    words = ["`RuntimeError: out of memory`", "`step_range` or `count`"] if status == "failed" else []
     project.expect(f"actual: {{log: a.log, metric: loss{keys}}}, {reference}", status, *words)
 
 

@@ -64,6 +64,13 @@ def _crash(lines: list[str], start: int) -> int | None:
     return crash
 
 
+def _why(crash: list[str]) -> str:
+    """Python gives the reason last."""
+    if "Traceback" in crash[0]:
+        crash = [line for line in crash if re.search(r"(?:Error|Exception|Interrupt)(?::|$)", line)]
+    return f"`{clipped(crash[0].strip(), 160)}`" if crash else "a Python traceback"
+
+
 def _by_step(line: str, printed: bytes, steps: np.ndarray) -> Announced | None:
     found = re.fullmatch(b"[0-9,]+", printed) and re.search(rf"(?<![0-9./]){printed.decode()}{_TOTAL}", line)
     if not found:
@@ -91,8 +98,7 @@ def _by_counter(lines: list[str], last: int, previous: int) -> Announced | None:
 def early_end(path: Path, tail: Tail, values: Hits, steps: np.ndarray | None) -> EarlyEnd | None:
     lines, last = tail.text.split("\n"), int(values.lines[-1]) - tail.first_line
     if (crash := _crash(lines, max(last, 0))) is not None:
-        quoted = f"line {tail.first_line + crash}: `{clipped(lines[crash].strip(), 120)}`"
-        return EarlyEnd(f"{path.name} ends in a crash, on {quoted}", is_crash=True)
+        return EarlyEnd(f"{path.name} ends in a crash on line {tail.first_line + crash}: {_why(lines[crash:])}", True)
     previous = max(int(values.lines[-2:][0]) - tail.first_line, 0)
     if last < 0:
         lines, last = [stream.line_at(path, int(values.lines[-1])), *lines], 0
