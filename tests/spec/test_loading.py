@@ -224,6 +224,13 @@ def test_each_key_is_described(part):
     assert all(key["description"] for key in spec_schema()["definitions"][part]["properties"].values())
 
 
+def test_a_long_chain_of_includes_is_refused(project):
+    for level in range(1000):
+        project.write(f"_{level}.yaml", f"include: _{level + 1}.yaml")
+    (case,) = load([project.spec(OK, top="include: _0.yaml")])
+    assert "includes are nested more than" in case.decided.message
+
+
 def test_accept_takes_kinds_and_places(project):
     listed = f"{OK}, accept: [unchecked, {{kind: race, at: 'nms.cu:32', why: known}}]"
     cases = load([project.spec(listed, f"{OK}, accept: narrow", f"{OK}, accept: {{kind: race}}")])

@@ -72,6 +72,9 @@ def load(
             target = Path(document.folder, expr.resolve(name, known))
             if target.resolve() in (*trail, path.resolve()):
                 problems.add(tree.positions["include"], f"{shown(target)} includes itself. Remove the cycle.")
+            elif len(trail) >= nodes.DEEPEST:
+                problem = f"includes are nested more than {nodes.DEEPEST} levels deep. Flatten them."
+                problems.add(tree.positions["include"], problem)
             else:
                 included = load(target, problems, overrides, (*trail, path.resolve()))
         if included is None:
