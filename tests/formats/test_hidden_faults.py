@@ -65,7 +65,18 @@ def test_a_quantity_that_nothing_is_held_to(files, cell):
 
 
 @pytest.mark.parametrize(
-    "line", ["step 1 E *****", "E=***** T=3", "T 300 nanK", "***** 2.5", "E -1.#IND00", "1.0\n*****\n2.0", "1.0*****"]
+    "line",
+    [
+        "step 1 E *****",
+        "E=***** T=3",
+        "T 300 nanK",
+        "***** 2.5",
+        "E -1.#IND00",
+        "1.0\n*****\n2.0",
+        "1.0*****",
+        "atoms **",
+        "E =\n*****",
+    ],
 )
 def test_a_failed_number_in_both_texts(files, line):
     files.expect(*[f"n 3\n{line}\n"] * 2, "unchecked", "`ignore`", name="a.out", format="text")
@@ -73,7 +84,15 @@ def test_a_failed_number_in_both_texts(files, line):
 
 @pytest.mark.parametrize(
     "line",
-    ["*" * 60, "Title\n*****", "***** Running step 3 *****", " *** WARNING: 3 atoms", "x**2 nano info", "# ****"],
+    [
+        "*" * 60,
+        "Title\n*****",
+        "***** Running step 3 *****",
+        " *** WARNING: 3 atoms",
+        "x ** 2 nano info",
+        "** note **",
+        "# ****",
+    ],
 )
 def test_stars_that_decorate(files, line):
     files.expect(*[f"n 3\n{line}\n"] * 2, "passed", name="a.out", format="text")

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, Required, TypedDict, cast
 import numpy as np
 
 from verifier import expr
+from verifier.api import nested
 from verifier.api.comparing import Accept, acceptances, warn_of
 from verifier.arrays import convert, dtypes
 from verifier.arrays.values import Dense, Value
 from verifier.judging.status import Demands, conclude
-from verifier.live import bits, nested
+from verifier.live import bits
 from verifier.live.arguments import Built
 from verifier.live.gradients import PARAMETERS
 from verifier.live.layouts import NAMES as LAYOUTS

@@ -27,7 +27,7 @@ UNIT = r"[A-Za-zµμ%][A-Za-zµμ/%]*"
 SPOILT = r"\*{2,}|[-+]?[0-9]\.#[A-Z]+[0-9]*|[-+]?[0-9.]+[eEdD][-+]"
 
 _FAILED_NUMBER = re.compile(
-    r"\*{3,}|[0-9]\.#[A-Z]+|(?<![^\W\d])(?:nan|NaN|NAN|inf|Inf|INF)(?P<unit>[A-Za-zµμ°Å×][\w/]*)"
+    r"\*{3,}|(?<![^\s=])\*\*$|[0-9]\.#[A-Z]+|(?<![^\W\d])(?:nan|NaN|NAN|inf|Inf|INF)(?P<unit>[A-Za-zµμ°Å×][\w/]*)"
 )
 
 _QUANTITY = re.compile(rf"({FINITE})( ?)(\S+)")
@@ -94,7 +94,7 @@ def is_quantity(text: str) -> bool:
 
 def failed_number_in(line: str) -> str | None:
     """A word that stands where a number could not be computed or printed: `nanK`, `1.#INF` or Fortran's `*****`."""
-    for found in _FAILED_NUMBER.finditer(line):
+    for found in _FAILED_NUMBER.finditer(line.rstrip()):
         if found["unit"]:
             if found["unit"] in "x×" or units.is_unit(found["unit"]):
                 return found[0]

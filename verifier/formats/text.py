@@ -87,9 +87,11 @@ class Piece:
 
     def failed_number(self) -> tuple[int, str] | None:
         """The first line with a word such as `nanK` or `*****`, and that word."""
-        rows = np.unique(np.concatenate([self.chunk.rows_with(sign) for sign in ("***", ".#", "nan", "inf")]))
-        lines = self.kept.replace(_IGNORED, " ").split("\n") if rows.size else []
-        for row in rows.tolist():
+        folded = self.kept.lower().replace("info", "")  # which may start every line
+        if not (signs := [sign for sign in ("**", ".#", "nan", "inf") if sign in folded]):
+            return None
+        lines = self.kept.replace(_IGNORED, " ").split("\n")
+        for row in np.unique(np.concatenate([self.chunk.rows_with(sign) for sign in signs])).tolist():
             word = grammar.failed_number_in(lines[row]) or _stars_among_rows(lines, row)
             # `nanms` is a number, which a tolerance judges.
             if word and (word[0].isdigit() or word in _NUMBER.sub(" ", lines[row])):
@@ -104,12 +106,15 @@ class Piece:
 
 
 def _stars_among_rows(lines: list[str], row: int) -> str | None:
-    """A line of stars alone is a rule, unless it is no wider than a number and stands beside a row of numbers."""
+    """A line of stars alone is a rule, unless it is no wider than a number and stands where one would."""
     runs = lines[row].split() if "***" in lines[row] else []
     if not runs or any(run.strip("*") or len(run) > WIDEST_FIELD for run in runs):
         return None
-    beside = (line.split() for line in (*lines[max(row - 1, 0) : row], *lines[row + 1 : row + 2]))
-    return runs[0] if any(len(cells) == len(runs) and all(map(grammar.number_in, cells)) for cells in beside) else None
+    above, below = lines[row - 1] if row else "", lines[row + 1]
+    rows = (line.split() for line in (above, below))
+    is_among_rows = any(len(cells) == len(runs) and all(map(grammar.number_in, cells)) for cells in rows)
+    is_all_there_is = not row and not any(map(str.strip, lines[1:]))
+    return runs[0] if is_among_rows or is_all_there_is or re.search(r"\w ?=\s*$", above) else None
 
 
 def _values(numbers: list[str]) -> np.ndarray:

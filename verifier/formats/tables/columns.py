@@ -1,5 +1,6 @@
 """Named columns, from a table or from records, as a bundle of arrays or series."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -19,6 +20,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.wording import clipped, counted, did_you_mean, shown
 
 BLANKS_HINT = "Set `blanks: nan` if a blank may be a NaN, which pandas writes so, or `blanks: skip` if it is no value."
+_MAY_HAVE_FAILED = re.compile(r"nan|inf|∞|\*\*|\.#")  # quick, for a million labels
 
 
 def column_for(key: str, wanted: str | int | None, names: Iterable[str]) -> str | None:
@@ -95,8 +97,8 @@ def every_cell(column: Column, request: ReadRequest) -> Dense:
 
 def non_finite_text(name: str, cells: Iterable[str]) -> dict[str, str]:
     """Text such as `Energy = NaN` or `nanK` is not judged, and must not pass for being on both sides."""
-    distinct = dict.fromkeys(cells)
-    cell = next((cell for cell in distinct if NON_FINITE_WORD.search(cell) or grammar.failed_number_in(cell)), None)
+    suspects = (cell for cell in dict.fromkeys(cells) if _MAY_HAVE_FAILED.search(cell.lower()))
+    cell = next((cell for cell in suspects if NON_FINITE_WORD.search(cell) or grammar.failed_number_in(cell)), None)
     if cell is None:
         return {}
     what = "the text above the table" if name == TITLE else f"the text of `{name}`"
