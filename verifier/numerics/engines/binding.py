@@ -23,25 +23,29 @@ def _fields(kind: type, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
-class Format(Structure):
+class ScanFormat(Structure):
+    """`Format` in scan.h."""
+
     _fields_ = _fields(c_int, "bits min_exponent")
 
     @classmethod
-    def of(cls, dtype: str | None) -> "Format":
+    def of(cls, dtype: str | None) -> "ScanFormat":
         return cls(dtypes.FLOATS[dtype].bits, dtypes.FLOATS[dtype].min_exponent) if dtype else cls()
 
 
-class Plan(Structure):
+class ScanPlan(Structure):
+    """`Plan` in scan.h."""
+
     _fields_ = (
         *_fields(c_int, "direction nan_equal infinity"),
         *_fields(c_double, "largest"),
-        *_fields(Format, "round_actual round_expected"),
+        *_fields(ScanFormat, "round_actual round_expected"),
         *_fields(c_int, "has_bounds"),
         *_fields(c_double, "low high"),
         *_fields(c_int, "has_band take_max scale"),
         *_fields(c_double, "atol rtol"),
         *_fields(c_int, "has_ulps"),
-        *_fields(Format, "ulp_format"),
+        *_fields(ScanFormat, "ulp_format"),
         *_fields(c_double, "ulps"),
         *_fields(c_int, "has_sums has_softmax top_k"),
     )
@@ -78,11 +82,11 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Library:
+class ScanLibrary:
     module: Any
     instruction_set: str
 
-    def scan(self, plan: Plan, actual: np.ndarray, expected: np.ndarray, mask: np.ndarray | None) -> Found:
+    def scan(self, plan: ScanPlan, actual: np.ndarray, expected: np.ndarray, mask: np.ndarray | None) -> Found:
         """Of contiguous matrices of one shape."""
         count, length = actual.shape
         totals, rows, leaders = Totals(), np.empty(count, ROW), np.empty((count, 3, plan.top_k))
@@ -110,7 +114,7 @@ def _coding(storage: np.dtype) -> tuple[int, np.ndarray | None]:
 
 
 @cache
-def library(at_most: str = INSTRUCTION_SETS[-1]) -> Library | None:
+def library(at_most: str = INSTRUCTION_SETS[-1]) -> ScanLibrary | None:
     """None where the package was installed with no compiler, or its build is older than these sources."""
     try:
         module = import_module("verifier.numerics.engines._scan")
@@ -118,4 +122,4 @@ def library(at_most: str = INSTRUCTION_SETS[-1]) -> Library | None:
         return None
     if getattr(module, "INTERFACE", None) != INTERFACE:
         return None
-    return Library(module, INSTRUCTION_SETS[min(module.WIDEST, INSTRUCTION_SETS.index(at_most))])
+    return ScanLibrary(module, INSTRUCTION_SETS[min(module.WIDEST, INSTRUCTION_SETS.index(at_most))])

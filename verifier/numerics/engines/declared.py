@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.numerics.engines.binding import SCALES, Format, Found, Plan
+from verifier.numerics.engines.binding import SCALES, Found, ScanFormat, ScanPlan
 from verifier.numerics.rules.band import Band
 from verifier.numerics.rules.base import Peak, Rule
 from verifier.numerics.rules.baseline import Baseline, BaselineAlong, Peaks
@@ -28,11 +28,11 @@ class Tallying(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    enter: Callable[[Any, Plan], bool]  # false where the plan cannot hold this rule after all
+    enter: Callable[[Any, ScanPlan], bool]  # false where the plan cannot hold this rule after all
     tally: Callable[[Any, Tallying], Any]
 
 
-def _enter_band(rule: Band, plan: Plan) -> bool:
+def _enter_band(rule: Band, plan: ScanPlan) -> bool:
     if plan.has_band or rule.scale not in SCALES:
         return False
     plan.has_band, plan.atol, plan.rtol = True, rule.atol, rule.rtol
@@ -40,7 +40,7 @@ def _enter_band(rule: Band, plan: Plan) -> bool:
     return True
 
 
-def _enter_bounds(rule: Bounds, plan: Plan) -> bool:
+def _enter_bounds(rule: Bounds, plan: ScanPlan) -> bool:
     plan.has_bounds, (plan.low, plan.high) = True, rule.interval
     return _enter_band(Band(0.0), plan)
 
@@ -49,8 +49,8 @@ def _band_peak(_: Rule, tallying: Tallying) -> Peak:
     return Peak(tallying.found.totals.max_error, tallying.found.totals.max_used)
 
 
-def _enter_ulps(rule: Ulps, plan: Plan) -> bool:
-    plan.has_ulps, plan.ulps, plan.ulp_format = True, rule.limit, Format.of(rule.precision)
+def _enter_ulps(rule: Ulps, plan: ScanPlan) -> bool:
+    plan.has_ulps, plan.ulps, plan.ulp_format = True, rule.limit, ScanFormat.of(rule.precision)
     return True
 
 
@@ -60,7 +60,7 @@ def _ulps_peak(rule: Ulps, tallying: Tallying) -> Peak:
         return Peak(steps, float(np.fmax(np.divide(steps, rule.limit), 0)))
 
 
-def _enter_sums(_: Rule, plan: Plan) -> bool:
+def _enter_sums(_: Rule, plan: ScanPlan) -> bool:
     plan.has_sums = True
     return True
 
@@ -84,12 +84,12 @@ def _baseline_peaks(_: Rule, tallying: Tallying) -> Peaks:
     return Peaks(error, tallying.trusted.peaks[0], expected)
 
 
-def _enter_softmax(_: Rule, plan: Plan) -> bool:
+def _enter_softmax(_: Rule, plan: ScanPlan) -> bool:
     plan.has_softmax = True
     return True
 
 
-def _enter_top_k(rule: TopK, plan: Plan) -> bool:
+def _enter_top_k(rule: TopK, plan: ScanPlan) -> bool:
     plan.top_k = rule.kept
     return True
 

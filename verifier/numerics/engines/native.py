@@ -10,7 +10,7 @@ from verifier.numerics.block import is_sliced_freely, read
 from verifier.numerics.census import Counts
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.engines import DIRECTIONS, INFINITIES
-from verifier.numerics.engines.binding import INSTRUCTION_SETS, Format, Found, Library, Plan, library
+from verifier.numerics.engines.binding import INSTRUCTION_SETS, Found, ScanFormat, ScanLibrary, ScanPlan, library
 from verifier.numerics.engines.declared import DECLARED, Tallying
 from verifier.numerics.engines.reference import Reference
 from verifier.numerics.layout import Layout, Tile
@@ -23,8 +23,8 @@ SQUARABLE = 1e140  # C does not scale its sums, so peaks must lie between this a
 
 @dataclass(frozen=True)
 class Native:
-    library: Library
-    plan: Plan
+    library: ScanLibrary
+    plan: ScanPlan
     pair: Pair
     criteria: Criteria
     layout: Layout | None
@@ -45,7 +45,7 @@ class Native:
             return self.library.vectors_of(values[tile.span], tile.fold, tile.stride)
         return self.library.vectors_of(read(values, tile.place), tile.fold, tile.fold[2])
 
-    def _scan(self, plan: Plan, values: Dense, tile: Tile) -> Found | None:
+    def _scan(self, plan: ScanPlan, values: Dense, tile: Tile) -> Found | None:
         """None where the values are beyond what C gets exactly right."""
         pair, actual = self.pair, self._vectors(values, tile)
         expected = actual if plan.has_bounds else self._vectors(pair.expected, tile)
@@ -59,7 +59,7 @@ class Native:
         if (found := self._scan(self.plan, self.pair.actual, tile)) is None:
             return None
         if criteria.baseline and any(isinstance(rule, BaselineAlong) for rule in criteria.rules):
-            measuring = Plan(has_sums=True)
+            measuring = ScanPlan(has_sums=True)
             if (trusted := self._scan(measuring, criteria.baseline.pair.actual, tile)) is None:
                 return None
         totals = found.totals
@@ -87,18 +87,18 @@ def engine_for(pair: Pair, criteria: Criteria, at_most: str = INSTRUCTION_SETS[-
     return Native(built, plan, pair, criteria, criteria.layout)
 
 
-def _plan(pair: Pair, criteria: Criteria) -> Plan | None:
+def _plan(pair: Pair, criteria: Criteria) -> ScanPlan | None:
     sides = [pair.actual, pair.expected, criteria.baseline.pair.actual if criteria.baseline else pair.actual]
     is_complex = {side.dtype for side in sides} & dtypes.COMPLEX_PARTS.keys()
     if is_complex or pair.scale or pair.beta or pair.lone_missing:
         return None
-    plan = Plan(
+    plan = ScanPlan(
         direction=DIRECTIONS.index(criteria.direction),
         nan_equal=criteria.nan == "equal",
         infinity=INFINITIES.index(criteria.inf),
         largest=dtypes.FLOATS[criteria.precision or "float64"].largest,
-        round_actual=Format.of(None if criteria.round_actual == "float64" else criteria.round_actual),
-        round_expected=Format.of(None if criteria.round_expected == "float64" else criteria.round_expected),
+        round_actual=ScanFormat.of(None if criteria.round_actual == "float64" else criteria.round_actual),
+        round_expected=ScanFormat.of(None if criteria.round_expected == "float64" else criteria.round_expected),
     )
     is_declared = all(type(rule) in DECLARED and DECLARED[type(rule)].enter(rule, plan) for rule in criteria.rules)
     return plan if is_declared else None
