@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import verifier
+from verifier import cli
 from verifier.model.findings import Finding, Kind, Level, SourceLine
 from verifier.model.result import Audit, CaseResult, Entry, Excerpt, Runs, Sample, Status
 from verifier.report import html, record
+from verifier.report.folder import ReportFolder
 
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 BACKGROUND = "getComputedStyle(document.body).backgroundColor"
@@ -264,3 +266,19 @@ def test_twenty_thousand_cases_lay_out_only_a_page(show):
     assert len(visible(page)) == 200 and visible(page)[0] == "c[m=0,n=19000]"
     page.fill("#search", "n=12345]")
     assert visible(page) == ["c[m=0,n=12345]"]
+
+
+def test_a_history_can_be_searched_and_read(visit, project):
+    hostile = "</script><img src=x onerror=alert(1)>"
+    for day, share in enumerate((0.25, 7.0)):
+        cases = [CaseResult("s.yaml", f"calm {n}", Status.PASSED, tolerance_used=0.1) for n in range(300)]
+        cases.append(CaseResult("s.yaml", hostile, Status.FAILED if day else Status.PASSED, tolerance_used=share))
+        with ReportFolder(project.root / f"runs/{day}") as folder:
+            folder.write(record.build(cases, "run", day))
+    assert cli.main(["history", "runs"]) == 1
+    page = visit(project.root / "verifier-report/history.html")
+    assert hostile in page.locator(".case.broke").inner_text()
+    page.locator(".case.broke .plot").press("ArrowRight")
+    assert page.locator(".case.broke output").inner_text().startswith("passed, 25%: runs/0")
+    page.fill("#search", "calm 299")
+    assert page.locator(".case:visible svg.small").count() == 1

@@ -124,6 +124,22 @@ def test_cases_are_handed_to_an_outer_verifier(project):
     assert not (project.root / "verifier-report").exists()
 
 
+def test_an_inherited_test_is_audited_and_may_run_verifier_itself(project):
+    project.spec("actual: 1, expected: 1")
+    project.write(
+        "shared.py",
+        """\
+        import numpy as np, verifier
+        class Base:
+            def test_it(self):
+                assert np.allclose(np.ones(2), np.ones(2), atol=9) and verifier.run("spec.yaml")
+    """,
+    )
+    project.write("test_child.py", "import shared\nclass TestChild(shared.Base): pass")
+    assert "1 passed in" in run(project, "--verifier-audit")[1]
+    assert not cases_in(project.root / "verifier-report")["shared.py:4"].passed
+
+
 def test_without_the_flag_nothing_is_imported_or_written(project):
     project.write(
         "test_plain.py", "import sys\ndef test_plain(): assert not {'verifier.suite', 'numpy'} & {*sys.modules}"

@@ -66,8 +66,13 @@ def _small_curve(series: CaseHistory, x: Scale) -> SmallCurve:
     across = [f"{x.across(at + 1):.0f}" for at in series.runs[points].tolist()]
     levels = zip(across, series.curve[points].tolist(), strict=True)
     line = " ".join(f"{at} {y.down(level):.0f}" for at, level in levels if level == level)
-    failing = dict.fromkeys(at for at, is_bad in zip(across, series.rows["is_bad"][points], strict=True) if is_bad)
-    return SmallCurve(line and f"M{line}h0", "".join(f"M{at} 0V100" for at in failing))
+    turns = np.flatnonzero(np.diff(series.rows["is_bad"], prepend=False, append=False)).reshape(-1, 2)
+    spans = dict.fromkeys(
+        tuple(round(x.across(at + 1)) for at in ends) for ends in series.runs[turns - [0, 1]].tolist()
+    )
+    return SmallCurve(
+        line and f"M{line}h0", "".join(f"M{left - 0.5} 0H{right + 0.5}V100H{left - 0.5}z" for left, right in spans)
+    )
 
 
 def _drawing(case: Reviewed, runs: list[PastRun], x: Scale) -> Drawing:

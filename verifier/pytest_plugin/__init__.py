@@ -1,3 +1,3 @@
 """verifier's pytest plugins. Each does nothing until it is asked for."""
 
-pytest_plugins = ["verifier.pytest_plugin.specs", "verifier.pytest_plugin.audit", "verifier.pytest_plugin.simulated"]
+pytest_plugins = ["verifier.pytest_plugin.specs", "verifier.pytest_plugin.audit"]

@@ -38,12 +38,12 @@ class Suite:
         self._asserts: dict[tuple[str, int], bool] = {}
 
     def add_module(self, path: Path) -> None:
-        path = Path(os.path.realpath(path))
-        self._modules.add(str(path))
+        given, path = path, Path(os.path.realpath(path))
+        self._modules |= {str(given), str(path)}
         # A project may itself lie in a folder called `test`.
         above_the_project = Path(os.path.realpath(self.root)).parents
         self._folders.update(p for p in path.parents if p.name in FOLDERS_OF_TESTS and p not in above_the_project)
-        self._has.clear()
+        self._has = dict.fromkeys(self._modules, True)  # now, since a test may replace the file system with a fake
 
     def has(self, file: str) -> bool:
         if (known := self._has.get(file)) is None:

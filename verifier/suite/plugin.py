@@ -1,6 +1,7 @@
 """The audit's part in a pytest session. Under xdist each worker keeps tallies, and the controller adds them up."""
 
 import contextlib
+import inspect
 import json
 import shlex
 import time
@@ -65,6 +66,10 @@ class Listening:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self.recorder.begin(self.typed(item.path) + "".join(item.nodeid.partition("::")[1:]))
+        # A test may be inherited from a module that pytest does not collect.
+        code = getattr(inspect.unwrap(item.function), "__code__", None) if isinstance(item, pytest.Function) else None
+        if code and not self.recorder.suite.has(code.co_filename):
+            self.recorder.suite.add_module(Path(code.co_filename))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # the outermost, to see the outcome after `xfail`
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, pytest.TestReport]:
@@ -96,7 +101,6 @@ class Reporting:
         self.config, self.listening = config, listening
         self.out = config.invocation_params.dir / config.getoption("--verifier-out")
         self.receiver = handover.receiver()
-        self.folder: ReportFolder | None = None
         self.from_workers: list[Heard] = []
         self.record: record.Record | None = None
         self.unwritten = ""
@@ -105,11 +109,10 @@ class Reporting:
     def pytest_sessionstart(self) -> None:
         if self.receiver:
             return
-        stack = contextlib.ExitStack()
-        self.config.add_cleanup(stack.close)
         try:
-            self.folder = stack.enter_context(ReportFolder(self.out))
-            self.folder.begin(COMMAND)
+            # The folder is not held meanwhile, or a test that runs verifier itself would be refused.
+            with ReportFolder(self.out) as folder:
+                folder.begin(COMMAND)
         except VerifierError as error:
             raise pytest.UsageError(f"verifier: {error}".replace("--out", "--verifier-out")) from None
 
@@ -145,10 +148,11 @@ class Reporting:
         options = secrets.masked_in(options)
         self.record = record.build(cases, COMMAND, self.started, options, None, not is_whole, self.revision)
         try:
-            if self.folder:
-                self.folder.write(self.record)
-            elif self.receiver:
+            if self.receiver:
                 handover.hand_over(cases, self.receiver)
+            else:
+                with ReportFolder(self.out) as folder:
+                    folder.write(self.record)
         except (VerifierError, OSError) as error:
             self.unwritten = str(error).replace("--out", "--verifier-out")
         if session.exitstatus == pytest.ExitCode.OK and (self.unwritten or any(case.is_bad for case in cases)):

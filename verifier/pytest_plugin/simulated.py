@@ -1,1 +1,0 @@
-"""Under `verifier simulate`, a finding fails the test that launched the kernel."""
