@@ -23,7 +23,7 @@ def compilations(project, monkeypatch):
 
 
 def built(project, *flags):
-    return host.library(host.Source(project.root / "k.c", flags, str(project.root)), "f", 1)
+    return host.library(host.CodeFile(project.root / "k.c", flags, str(project.root)), "f", 1)
 
 
 def value(project, *flags):

@@ -67,7 +67,7 @@ def test_the_types_of_c(project, monkeypatch, compiler):
         """,
     )
     types = "float64*, float32*, void*, int8*, uint16, uint64, bool, int32, void*"
-    assert str(host.library(host.Source(path), "f", 9).signature).replace("uint8*", "int8*") == f"f({types})"
+    assert str(host.library(host.CodeFile(path), "f", 9).signature).replace("uint8*", "int8*") == f"f({types})"
 
 
 @needs_nvcc
@@ -79,7 +79,7 @@ def test_the_types_of_a_host_launcher(project):
         template <class T> void launch(T *y, const half *x, int n, cudaStream_t stream) {}
         """,
     )
-    signature = cuda.library(host.Source(path), "launch<__nv_bfloat16>", 4, None).signature
+    signature = cuda.library(host.CodeFile(path), "launch<__nv_bfloat16>", 4, None).signature
     assert str(signature) == "launch<__nv_bfloat16>(bfloat16*, float16*, int32, void*)"
 
 
@@ -94,7 +94,7 @@ def packing(tmp_path_factory):
                                         half h, __nv_bfloat16 bf, float f, double d, Mode m) {}
     """)
     flags = ("-G", "-gencode", "arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]")
-    return cuda.kernel_image(host.Source(path, flags), "pack", None)
+    return cuda.kernel_image(host.CodeFile(path, flags), "pack", None)
 
 
 @needs_nvcc

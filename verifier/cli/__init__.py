@@ -18,6 +18,7 @@ from verifier.report.placeholder import withdraw_if_green
 
 COMMANDS = {
     "run": "Run specs, and write the reports.",
+    "simulate": "Run any command with the simulator as its GPU, and check every kernel that it launches.",
     "validate": "Check specs without running anything.",
     "list": "Print the names of the cases.",
     "compare": "Compare two files, with no spec.",
@@ -32,6 +33,7 @@ COMMANDS = {
 }
 EXAMPLES = {
     "run": ["specs/", "specs/softmax.yaml -k 'cols=33' --set dtype=float16", "specs/ --jobs auto --strict"],
+    "simulate": ["-- make test", "--gpu h100 -- pytest tests/", "--accept race@nms.cu:32 -- ./app"],
     "validate": ["specs/", "specs/ --compile"],
     "list": ["specs/ --tag quick"],
     "compare": ["new.npy old.npy --rtol 1e-5", "new.log old.log --metric loss --percent 1"],
@@ -45,7 +47,7 @@ EXAMPLES = {
     "history": ["reports/", "nightly/* --out history"],
 }
 # The commands that write reports, and where they do without --out.
-DEFAULT_OUT = {"run": "verifier-report", "audit": "verifier-report", "merge": "verifier-report", "compare": None}
+DEFAULT_OUT = {**dict.fromkeys(("run", "simulate", "audit", "merge"), "verifier-report"), "compare": None}
 EXIT_CODES = (
     "exit codes: 0 passed; 1 a case failed or erred; 2 bad usage or an invalid spec; 5 nothing passed; 130 interrupted"
 )
@@ -122,9 +124,14 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _our_own(words: Sequence[str]) -> Sequence[str]:
+    """Those after `simulate --` are another command's."""
+    return words[: words.index("--")] if "--" in words and "simulate" in words[:2] else words
+
+
 def _dispatch(words: Sequence[str]) -> int:
     command = next((word for word in words if word != "--debug"), "")
-    _withdraw_green_report(command, words)
+    _withdraw_green_report(command, _our_own(words))
     arguments = parser_for(command).parse_args(words or ["--help"])
     code = arguments.main(arguments)
     sys.stdout.flush()
@@ -137,7 +144,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if "--debug" in words:
+    if "--debug" in _our_own(words):
         os.environ[DEBUG_VARIABLE] = "1"
     previous = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

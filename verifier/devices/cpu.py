@@ -12,10 +12,10 @@ from verifier.devices.device import ALIGNMENT, Device, Function, Visit
 from verifier.system import machine
 
 if TYPE_CHECKING:
-    from verifier.devices.compilers.host import Library, Source
+    from verifier.devices.compilers.host import BuiltFunction, CodeFile
 
 
-def function_in(library: ctypes.CDLL, built: "Library") -> Function:
+def function_in(library: ctypes.CDLL, built: "BuiltFunction") -> Function:
     address = built.address_in(library)
 
     def call(arguments: list[Any]) -> None:
@@ -24,8 +24,8 @@ def function_in(library: ctypes.CDLL, built: "Library") -> Function:
     return Function(built.signature, call)
 
 
-class Host(Device):
-    name = "cpu"
+class HostMemory(Device):
+    """What the devices share whose buffers are NumPy arrays."""
 
     def allocate(self, nbytes: int) -> Any:
         spare = np.zeros(nbytes + ALIGNMENT, np.uint8)
@@ -43,7 +43,11 @@ class Host(Device):
     def tensor(self, memory: Any) -> Any:
         return tensors.to_torch(memory)
 
-    def load_launcher(self, source: "Source", name: str, count: int) -> Function:
+
+class Host(HostMemory):
+    name = "cpu"
+
+    def load_launcher(self, source: "CodeFile", name: str, count: int) -> Function:
         """It is given host pointers, and finds the GPU by itself if it wants one."""
         from verifier.devices.compilers import cuda  # late, since every expression opens this device
 

@@ -6,18 +6,19 @@ import contextlib
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding
+from verifier.system import machine
 
 if TYPE_CHECKING:  # the parent process imports this module, and needs none of them
     import numpy as np
 
-    from verifier.devices.compilers.host import Source
+    from verifier.devices.compilers.host import CodeFile
     from verifier.devices.compilers.signature import Signature
 
 ALIGNMENT = 512  # bytes, as torch's CUDA allocator gives
@@ -76,6 +77,7 @@ class Function(NamedTuple):
 class Device(ABC):
     name: ClassVar[str]  # in specs and results
     torch_device: ClassVar[str] = "cpu"
+    moves_addresses: ClassVar[bool] = False  # whether `expose` may give anything but 0
     is_gpu: ClassVar[bool] = False  # its memory is not the host's, and it has streams
     stream_handle = 0
     configuration = ""  # a sentence on what autotuned kernels took in the last call, if there were any
@@ -85,6 +87,7 @@ class Device(ABC):
         self.ran_on = self.torch_device  # a stand-in puts its name here once it has run a kernel
         self.findings: list[Finding] = []
         self.notes: list[str] = []
+        self.compared: Collection[str] = ()  # the buffers whose every value is a result
 
     # Memory.
 
@@ -115,8 +118,12 @@ class Device(ABC):
         """Where tensors that an expression creates go."""
         return contextlib.nullcontext()
 
-    def expose(self, name: str, array: Any) -> None:  # noqa: B027
-        """Says that the current call gives this array or tensor to a kernel."""
+    def expose(self, name: str, array: Any, hides: bool = False) -> int:
+        """Says that the current call gives this array or tensor to a kernel. `hides` keeps it from host code.
+
+        Gives how far the address that the kernel must be given lies from the array's own.
+        """
+        return 0
 
     # Building.
 
@@ -124,10 +131,16 @@ class Device(ABC):
         """Around importing the user's modules, which may ask Triton about its GPU."""
         return contextlib.nullcontext()
 
-    def load_kernel(self, source: Source, name: str) -> Kernel:
+    def load_kernel(self, source: CodeFile, name: str) -> Kernel:
         raise VerifierError(f"`device: {self.name}` cannot run a CUDA kernel.", hint="Use `simulator` or `cuda`.")
 
-    def load_launcher(self, source: Source, name: str, count: int) -> Function:
+    def with_members(self, signature: Signature, source: CodeFile) -> Signature:
+        """A loaded kernel's signature, with the layouts of its structs, which take a build of their own."""
+        from verifier.devices.compilers import cuda
+
+        return cuda.with_members(signature, source, machine.first_sm())
+
+    def load_launcher(self, source: CodeFile, name: str, count: int) -> Function:
         """A host function of `count` parameters, in a `.cu` file."""
         raise VerifierError(f"`device: {self.name}` cannot run CUDA code.", hint="Use `simulator` or `cuda`.")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from verifier.devices import open_device
 from verifier.devices.device import Allowance, Device
 from verifier.model.case import Case
+from verifier.model.errors import VerifierError
 from verifier.model.sources import Source
 from verifier.system import machine
 
@@ -56,7 +57,17 @@ def device_for(case: Case, source: Source, started: float) -> Device:
     if name == "cpu" and source.is_live and not (source.finds_own_gpu and machine.gpus()):
         name = "simulator"
     deadline = started + STAND_IN_SHARE * case.timeout
-    return open_device(name, Allowance(placement.insisted and name == placement.device, deadline))
+    insisted = placement.insisted and name == placement.device
+    return open_device(name, Allowance(insisted, deadline, case.gpu, case.autotune))
+
+
+def refuse_fallback(case: Case, devices: Iterable[Device]) -> None:
+    """For after a live `actual` has run, with its devices and its inputs'."""
+    if case.must_launch and where_it_ran(devices) == "cpu":
+        raise VerifierError(
+            "`device: simulator` is set, and actual launched no kernel.",
+            hint="A fallback to the CPU must not pass for the kernel. If none is meant to run, remove `device`.",
+        )
 
 
 def where_it_ran(devices: Iterable[Device]) -> str:

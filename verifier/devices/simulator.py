@@ -1,212 +1,160 @@
-"""The PTX simulator as a device. For a Triton kernel that it cannot run, it falls back on the interpreter."""
+"""The simulator, for a `cuda` source's kernels and launchers. Its memory is the host's, lent for each call."""
 
 import contextlib
-import linecache
-import sys
+import ctypes
+import os
+import weakref
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
-from pathlib import Path
+from ctypes import byref, c_void_p
 from typing import Any, TypeVar
 
-from verifier import simulator
 from verifier.devices import regions
-from verifier.devices.compilers import cuda, host
-from verifier.devices.compilers.host import Source
+from verifier.devices.compilers import cuda, simulated
+from verifier.devices.compilers.host import CodeFile
+from verifier.devices.compilers.signature import Signature
+from verifier.devices.cpu import HostMemory
 from verifier.devices.device import Allowance, Function, Geometry, Kernel, Visit
-from verifier.devices.interpreter import Interpreter
-from verifier.devices.triton_on_host import CannotInterpret, PtxLaunch, TritonLaunch
+from verifier.devices.regions import Region
+from verifier.devices.simulation import Simulation
 from verifier.model.errors import Unavailable, VerifierError
-from verifier.model.findings import Finding, Kind, Level, SourceLine
-from verifier.model.wording import shown
-from verifier.system.cache import cache_folder
+from verifier.simulate.fatbin import with_register_limit
+from verifier.simulate.process import VerifierSpan
 
-BUDGET = 10**10  # thread-instructions for each call, unless the spec names this device
 Built = TypeVar("Built")
-Refusal = simulator.CannotRun | simulator.OverBudget
+NON_BLOCKING, MAX_DYNAMIC_SHARED = 1, 8  # CUDA's flag for a stream, and its attribute of a kernel
 
 
-def _toolchain() -> simulator.Toolchain:
-    return simulator.Toolchain(cache_folder() / "simulator", tuple(host.compiler(cpp=False)))
-
-
-@lru_cache(maxsize=64)
-def _module(ptx: str) -> simulator.Module:
-    return simulator.Module(ptx)
-
-
-@cache
-def _host_library(path: Path) -> simulator.HostLibrary:
-    return simulator.HostLibrary(path, _toolchain())
-
-
-def _for_the_oldest(build: Callable[[int], Built]) -> Built:
-    """For sm_80. Code that needs Hopper to compile is not wrong, and the simulator will say what it lacks."""
-    try:
-        return build(80)
-    except VerifierError as error:
-        try:
-            return build(90)
-        except VerifierError:
-            raise error from None
-
-
-def _source_lines(found: simulator.Finding) -> list[SourceLine]:
-    places = dict.fromkeys(site.place for site in found.sites)
-    linecache.checkcache()
-    lines = [SourceLine(shown(at.file), at.line, linecache.getline(at.file, at.line).rstrip()) for at in places]
-    return sorted((line for line in lines if line.text), key=lambda line: (line.file, line.line))
-
-
-class Simulator(Interpreter):
+class Simulator(HostMemory):
     name = "simulator"
+    moves_addresses = True
 
     def __init__(self, allowance: Allowance | None = None) -> None:
         super().__init__(allowance)
+        self._simulation = Simulation(self, counts_copies=True)
+        self._has_code = False  # a `c` source may never need the runtime
         self._visit = Visit()
-        self._run: simulator.Run | None = None  # made at a call's first launch, since most Python calls have none
-        self._faults_seen: set[object] = set()
-        self._refused: dict[object, Refusal] = {}  # Triton kernels that the interpreter has taken over
-        self._in_triton = False
+        self._lent: dict[Region, int] = {}  # with the address that kernels know each by
+        self._live_bytes = 0  # when the call began
+        self._has_grown = False  # whether the last call kept more memory than it found
 
-    def load_kernel(self, source: Source, name: str) -> Kernel:
+    @property
+    def _cuda(self) -> ctypes.CDLL:
+        return self._simulation.runtime.library
+
+    def _built(self, source: CodeFile, build: Callable[[str], Built]) -> Built:
+        """For the first card that it compiles for. Of several errors, the first is the one to show."""
+        errors = []
+        for target in simulated.targets_for(source, self.allowance.gpu):
+            try:
+                built = build(target.architecture)
+            except Unavailable as missing:
+                raise self._simulation.lacking(missing) from None
+            except VerifierError as error:
+                errors.append(error)
+                continue
+            self._simulation.card, self._has_code = target.card.name, True
+            if int(target.architecture.rstrip("af")) > target.card.sm:
+                self.note(f"code for sm_{target.architecture} ran with the limits of the {target.card.name}")
+            return built
+        raise errors[0]
+
+    def with_members(self, signature: Signature, source: CodeFile) -> Signature:
+        return self._built(source, lambda name: cuda.with_members(signature, source, int(name.rstrip("af"))))
+
+    def load_kernel(self, source: CodeFile, name: str) -> Kernel:
         self.ran_on = self.name
-        with self._explained():
-            signature, ptx = _for_the_oldest(lambda sm: cuda.kernel_ptx(source, name, sm))
-            module = _module(ptx)
-            module.check(signature.symbol)
-            module.reset()  # on a GPU, each case loads it anew
+        signature, ptx = self._built(source, lambda architecture: cuda.kernel_ptx(source, name, architecture))
+        module, function = c_void_p(), c_void_p()
+        with self._simulation.call(0):
+            if not self._cuda.cuModuleLoadData(byref(module), with_register_limit(ptx, source.flags).encode()):
+                weakref.finalize(self, self._cuda.cuModuleUnload, module).atexit = False
+                self._cuda.cuModuleGetFunction(byref(function), module, signature.symbol.encode())
+                self._cuda.cuFuncLoad(function)
 
         def launch(geometry: Geometry, arguments: list[bytes]) -> None:
-            with self._explained():
-                self._launch(module, signature.symbol, geometry, arguments)
+            pointers = (ctypes.c_char_p * len(arguments))(*arguments)
+            shape = *geometry.grid, *geometry.block, geometry.shared_bytes
+            if max(shape) >= 1 << 31:
+                raise VerifierError(f"CUDA cannot launch {name} with a size of {max(shape):,}.")
+            if self._cuda.cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, geometry.shared_bytes) or (
+                self._cuda.cuLaunchKernel(function, *shape, None, pointers, None)
+            ):
+                raise VerifierError(" ".join(self._simulation.refused_calls()))
 
         return Kernel(signature, launch)
 
-    def load_launcher(self, source: Source, name: str, count: int) -> Function:
-        with self._explained():
-            built = _for_the_oldest(lambda sm: cuda.simulated_library(source, name, count, sm))
-            library = _host_library(built.path)
-        address = built.address_in(library.handle)
+    def load_launcher(self, source: CodeFile, name: str, count: int) -> Function:
+        try:
+            cuda.require_nvcc()
+        except Unavailable as missing:
+            raise self._simulation.lacking(missing) from None
+        runtime = self._simulation.runtime.libraries
+        built = self._built(source, lambda architecture: simulated.library(source, name, count, architecture, runtime))
+        with self._simulation.call(0):  # its constructors may call CUDA
+            # Its calls must reach the stand-in even where torch has loaded a real driver.
+            library = built.open(os.RTLD_LOCAL | os.RTLD_DEEPBIND)
+            self._cuda.cudaStreamCreateWithFlags(byref(stream := c_void_p()), NON_BLOCKING)
+        self.stream_handle = stream.value or 0
+        address = c_void_p.in_dll(library, simulated.GUARDED_VARIABLE).value or 0
 
         def call(arguments: list[Any]) -> None:
-            run = self._current_run()
-            try:
-                with self._explained(), library.attached(run):
-                    library.call(address, arguments)
-            finally:
-                if run.launches:
-                    self.ran_on = self.name
+            self._announce("the caller's filling of its arguments", VerifierSpan.WRITES)
+            ctypes.CFUNCTYPE(None, *map(type, arguments))(address)(*arguments)
+            self._check_ending(name, ctypes.c_char_p.in_dll(library, simulated.ENDING_VARIABLE).value)
+            self._announce("the caller's next use of its arguments", VerifierSpan.MOVES)
+            self._check_growth(name)
 
         return Function(built.signature, call)
 
+    def _announce(self, work: str, use: int) -> None:
+        """On the stream that the launcher is given, so that any of its own work that ignores that stream shows."""
+        if self._visit.follows_stream:
+            spans = [VerifierSpan(address, region.size, 0, 0, use) for region, address in self._lent.items()]
+            listed = (VerifierSpan * len(spans))(*spans)
+            self._cuda.verifier_operation(work.encode(), self.stream_handle, listed, len(spans))
+
+    def _check_ending(self, name: str, ending: bytes | None) -> None:
+        if ending:
+            problem = f"{name} {ending.decode(errors='replace')}."
+        elif error := self._cuda.cudaGetLastError():
+            problem = f"{name} left a CUDA error: {self._cuda.cudaGetErrorString(error).decode()}."
+        else:
+            return
+        raise VerifierError(" ".join([problem, *self._simulation.refused_calls()[-1:]]))
+
+    def _check_growth(self, name: str) -> None:
+        """A workspace that the first call makes is no leak."""
+        has_grown = self._simulation.runtime.counts().live_bytes > self._live_bytes
+        if has_grown and self._has_grown:
+            self._cuda.verifier_check_leak(name.encode())
+        self._has_grown = has_grown
+
+    def expose(self, name: str, array: Any, hides: bool = False) -> int:
+        region = regions.around(name, array, self._visit.buffers)
+        if region not in self._lent:
+            self._lent[region] = self._simulation.runtime.lend(region.address, region.size, region.name, hides)
+            self._cuda.verifier_name(self._lent[region], region.name.encode(), region.element_size)
+        return self._lent[region] - region.address if self._lent[region] else 0
+
     @contextlib.contextmanager
     def calling(self, visit: Visit) -> Iterator[None]:
-        self._visit, self._run = visit, None
-        try:
-            with super().calling(visit):
-                yield
-        finally:
-            self._collect()
-            self._visit = Visit()  # so that the buffers can be freed
-
-    def expose(self, name: str, array: Any) -> None:
-        self.ran_on = self.name
-        self._current_run().add(regions.around(name, array, self._visit.buffers))
-
-    def _current_run(self) -> simulator.Run:
-        if self._run is None:
-            budget, deadline = (None, None) if self.allowance.insisted else (BUDGET, self.allowance.deadline)
-            self._run = simulator.Run(_toolchain(), order=self._visit.number, budget=budget, deadline=deadline)
-        return self._run
-
-    def _launch(self, module: simulator.Module, symbol: str, geometry: Geometry, arguments: list[bytes]) -> None:
-        grid, block, shared_bytes, cooperative = geometry
-        self._current_run().launch(module, symbol, grid, block, arguments, shared_bytes, cooperative=cooperative)
-
-    def _collect(self) -> None:
-        """Takes the call's findings and output. A later call meets the same faults, in other threads."""
-        if self._run is None:
-            return
-        for found in self._run.findings:
-            fault = found.kind, found.fails, frozenset(site.place for site in found.sites), found.memory
-            if fault not in self._faults_seen:
-                self._faults_seen.add(fault)
-                level = Level.FAILURE if found.fails else Level.WARNING
-                self.findings.append(Finding(Kind(found.kind), found.text, level, _source_lines(found)))
-        if self._visit.number == 0:
-            sys.stdout.write(self._run.output)
-        self._run = None
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        """Turns the simulator's errors into the case's."""
-        try:
+        visit.fill()
+        if not self._has_code:
             yield
-        except (simulator.CannotRun, simulator.OverBudget) as refusal:
-            raise self._give_up(refusal) from None
-        except Unavailable as missing:
-            raise self.stop(VerifierError(str(missing)) if self.allowance.insisted else missing) from None
-        except simulator.SimulatorError as error:
-            raise self.stop(VerifierError(str(error))) from None
-
-    def _give_up(self, refusal: Refusal, also: str = "") -> Exception:
-        reason = f"{refusal} {also}".strip()
-        if self.allowance.insisted:
-            return self.stop(VerifierError(reason))
-        if faults := [found for found in (self._run.findings if self._run else ()) if found.fails]:
-            return self.stop(VerifierError(f"{faults[0].text} The call did not finish: {reason}"))
-        if isinstance(refusal, simulator.OverBudget):
-            reason += " Use smaller shapes, or `device: simulator`, which has no budget."
-        return self.stop(Unavailable("cuda", reason))
-
-    def run_triton(self, launch: TritonLaunch) -> Any:
-        if launch.is_interpreted and self.allowance.insisted:
-            raise self.stop(VerifierError("TRITON_INTERPRET keeps Triton's kernels from the simulator. Unset it."))
-        if launch.is_interpreted:
-            return super().run_triton(launch)
-        if launch.kernel not in self._refused or launch.warmup:
-            self._in_triton = True
+            return
+        runtime, self._visit = self._simulation.runtime, visit
+        with self._simulation.call(visit.number):
+            self._live_bytes = runtime.counts().live_bytes
             try:
-                return launch.compile_and_run()
-            except (simulator.CannotRun, simulator.OverBudget) as refusal:
-                if self.allowance.insisted:
-                    raise self._give_up(refusal) from None
-                self._refused[launch.kernel] = refusal
+                yield
+                for region, address in self._lent.items():
+                    if region.name in self.compared:
+                        runtime.compare(address, region.size, region.name)
             finally:
-                self._in_triton = False
-        return self._fall_back(launch, self._refused[launch.kernel])
-
-    def _fall_back(self, launch: TritonLaunch, refusal: Refusal) -> None:
-        try:
-            self.interpret(launch, self.allowance.deadline)
-        except CannotInterpret as problem:
-            raise self._give_up(refusal, f"{problem}.") from None
-        except Exception as error:
-            # The compiler took this kernel, so the fault is the interpreter's: it lacks libdevice, for one.
-            raise self._give_up(refusal, f"Triton's interpreter cannot run it either: {error}.") from None
-        self.note(f"{launch.name} ran in Triton's interpreter, which sees no races or stray reads. {refusal}")
-
-    def run_ptx(self, launch: PtxLaunch) -> None:
-        if self.ran_on == "cpu":
-            self.ran_on = self.name
-        run = self._current_run()
-        buffers = [regions.around(name, tensor, self._visit.buffers) for name, tensor in launch.tensors]
-        can_fall_back = self._in_triton and not self.allowance.insisted
-        saved = regions.Saved(buffers if can_fall_back else [])
-        # Only for this launch: torch may free a tensor next, and give its memory to another.
-        for buffer in buffers:
-            run.add(buffer)
-        try:
-            self._launch(_module(launch.ptx), launch.symbol, launch.geometry, launch.arguments)
-        except simulator.SimulatorError as error:
-            if can_fall_back and isinstance(error, Refusal):
-                saved.restore()
-                raise
-            with self._explained():
-                raise
-        finally:
-            for buffer in buffers:
-                run.remove(buffer)
+                self._cuda.cudaDeviceSynchronize()
+                for address in self._lent.values():
+                    runtime.take_back(address)
+                self._visit, self._lent = Visit(), {}  # so that the buffers can be freed
 
 
 DEVICE = Simulator

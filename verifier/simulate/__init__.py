@@ -1,1 +1,1 @@
-"""CUDA's runtime, driver and cuBLAS, served by the simulator: for whole programs, frameworks and the calls of a spec."""
+"""CUDA's runtime, driver and cuBLAS, served by the simulator: for whole programs, frameworks and specs."""

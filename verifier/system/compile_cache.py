@@ -19,7 +19,6 @@ from pathlib import Path, PurePath
 from verifier.model.errors import VerifierError
 from verifier.system import compiler
 from verifier.system.cache import cache_folder, digest, remembered, renew, temporary_folder, trim
-from verifier.system.cache import lasting_folder as lasting_folder
 from verifier.system.files import replacing, write_atomically
 
 ATTEMPTS = 3

@@ -18,6 +18,10 @@ _FOLDER_FLAG = re.compile(
 )
 
 
+def compiler(cpp: bool) -> list[str]:
+    return shlex.split(os.environ.get("CXX" if cpp else "CC") or ("c++" if cpp else "cc"))
+
+
 def run_compiler(command: list[str], folder: str) -> str:
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")

@@ -1,10 +1,10 @@
 """A host function's signature, from the debugging records of its library."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from verifier.devices.compilers.signature import Parameter, Signature
 from verifier.system.compile_cache import derived
@@ -13,6 +13,7 @@ POINTER_VARIABLE = "verifier_function"  # in a library that we built, it has the
 QUALIFIERS = ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")
 POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type")
 ENCODINGS = {2: "bool", 3: "complex{}", 4: "float{}", 5: "int{}", 6: "int{}", 7: "uint{}", 8: "uint{}"}  # DW_ATE_*
+MOST_MEMBERS = 4096  # of an array that `args` can list
 NAMED_TYPES = {
     "__half": "float16",
     "__nv_bfloat16": "bfloat16",
@@ -49,11 +50,39 @@ def _dtype(entry: Any) -> str | None:
     return pattern and pattern.format(bits)
 
 
-def _parameter(entry: Any) -> Parameter:
+def _array(kind: Any) -> Parameter:
+    element = _parameter(kind, follows_pointer=False)
+    for extent in reversed(list(kind.iter_children())):
+        count = _attribute(extent, "count", _attribute(extent, "upper_bound", -1) + 1)
+        step = element.width
+        members = tuple((step * index, element) for index in range(count if count <= MOST_MEMBERS else 0))
+        element = Parameter(None, False, step * count, members)
+    return element
+
+
+def _members(kind: Any) -> tuple[tuple[int, Parameter], ...]:
+    """Those of a base come first. None for a union, or where there are bit fields."""
+    found: list[tuple[int, Parameter]] = []
+    for child in kind.iter_children() if _tag(kind) in ("structure_type", "class_type") else ():
+        offset = _attribute(child, "data_member_location")
+        if _attribute(child, "bit_size") or isinstance(offset, list):
+            return ()
+        if offset is not None and _tag(child) == "inheritance":
+            found += [(offset + inner, member) for inner, member in _members(_type_of(child))]
+        elif offset is not None:
+            found.append((offset, _parameter(child, follows_pointer=False)))
+    return tuple(found)
+
+
+def _parameter(entry: Any, follows_pointer: bool = True) -> Parameter:
+    """A pointer inside a struct is not followed, since it may lead back to that struct."""
     kind = _type_of(entry)
+    if _tag(kind) == "array_type":
+        return _array(kind)
     if is_pointer := _tag(kind) in POINTERS:
         kind = _type_of(kind, (*QUALIFIERS, "array_type"))  # `float rows[][4]` points to floats
-    return Parameter(_dtype(kind), is_pointer, _attribute(kind, "byte_size", 0))
+    members = () if _dtype(kind) or (is_pointer and not follows_pointer) else _members(kind)
+    return Parameter(_dtype(kind), is_pointer, _attribute(kind, "byte_size", 0), members)
 
 
 def _units(elf: Any, symbol: str) -> Iterator[Any]:
@@ -101,7 +130,7 @@ def signature_in(path: Path, name: str, symbol: str) -> Signature | None:
     """None where the library does not tell."""
 
     def read() -> str:
-        return json.dumps([astuple(parameter) for parameter in _read(path, symbol) or ()])
+        return msgspec.json.encode(_read(path, symbol) or ()).decode()
 
-    parameters = tuple(Parameter(*fields) for fields in json.loads(derived(path, f"parameters of {symbol}", read)))
+    parameters = msgspec.json.decode(derived(path, f"layouts of {symbol}", read), type=tuple[Parameter, ...])
     return Signature(name, symbol, parameters) if parameters else None

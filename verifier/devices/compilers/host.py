@@ -1,9 +1,9 @@
 """Building a C or C++ function into a shared library."""
 
+import contextlib
 import ctypes
-import os
 import re
-import shlex
+import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from verifier.devices.compilers.signature import Signature
 from verifier.model.errors import VerifierError
 from verifier.model.wording import shown
 from verifier.system.compile_cache import Recipe, cached_build
-from verifier.system.compiler import files_in_rule, files_linked, run_compiler
+from verifier.system.compiler import compiler, files_in_rule, files_linked, run_compiler
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 # With names that no macro of the user's is likely to have.
@@ -26,14 +26,33 @@ template <class Result_, class... Args_> auto verifier_pointer(Result_ (*)(Args_
 
 
 @dataclass(frozen=True)
-class Source:
+class CodeFile:
     path: Path
     flags: tuple[str, ...] = ()
     folder: str = "."  # which the flags' paths are relative to
+    others: tuple[Path, ...] = ()  # more files to build and link
+
+    @property
+    def is_cuda(self) -> bool:
+        return any(path.suffix == ".cu" for path in (self.path, *self.others))
+
+
+def missing_symbols(library: Path) -> list[str]:
+    """The loader itself names only the first."""
+    with contextlib.suppress(OSError):
+        said = subprocess.run(["ldd", "-r", str(library)], capture_output=True, text=True, errors="replace")
+        return sorted({*re.findall(r"undefined symbol: ([\w.$]+)", said.stdout + said.stderr)})
+    return []
+
+
+def _demangled(symbols: list[str]) -> list[str]:
+    with contextlib.suppress(VerifierError):
+        return run_compiler(["c++filt", *symbols], ".").splitlines()
+    return symbols
 
 
 @dataclass(frozen=True)
-class Library:
+class BuiltFunction:
     path: Path
     function: str
     is_ours: bool = True  # built here, with the text that `including` adds
@@ -42,10 +61,14 @@ class Library:
     def signature(self) -> Signature | None:
         return dwarf.signature_in(self.path, self.function, dwarf.POINTER_VARIABLE if self.is_ours else self.function)
 
-    def open(self) -> ctypes.CDLL:
+    def open(self, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
         try:
-            return ctypes.CDLL(str(self.path))
+            return ctypes.CDLL(str(self.path), mode)
         except OSError as error:
+            if "undefined symbol" in str(error) and (missing := missing_symbols(self.path)):
+                names = ", ".join(f"`{name}`" for name in _demangled(missing))
+                hint = "List the files that define them in `sources`, or add their libraries to `flags`."
+                raise VerifierError(f"the code does not link, since nothing defines {names}.", hint=hint) from None
             raise VerifierError(f"cannot load the library: {error}. Add what it links to in `flags`.") from None
 
     def address_in(self, library: ctypes.CDLL) -> int:
@@ -56,10 +79,6 @@ class Library:
         except AttributeError:
             problem = f"{shown(self.path)} exports no `{self.function}`."
             raise VerifierError(problem, hint='In C++, declare it extern "C".') from None
-
-
-def compiler(cpp: bool) -> list[str]:
-    return shlex.split(os.environ.get("CXX" if cpp else "CC") or ("c++" if cpp else "cc"))
 
 
 def including(path: Path, function: str, count: int, cpp: bool) -> str:
@@ -82,9 +101,9 @@ def including(path: Path, function: str, count: int, cpp: bool) -> str:
     )
 
 
-def shared_library(command: list[str], text: str, suffix: str, source: Source) -> Path:
+def shared_library(command: list[str], text: str, suffix: str, source: CodeFile) -> Path:
     """`text` includes the source. The debugging records that `-g` adds hold the signature, and change no code."""
-    flags, folder = list(source.flags), source.folder
+    flags, folder = [*map(str, source.others), *source.flags], source.folder
     others = [flag for flag in flags if flag.endswith(SOURCE_SUFFIXES) and not flag.startswith("-")]
 
     def build(product: Path) -> list[str]:
@@ -98,12 +117,17 @@ def shared_library(command: list[str], text: str, suffix: str, source: Source) -
         headers = run_compiler([*command, "-M", str(unit), *flags], folder) if others else rule.read_text()
         return files_in_rule(headers) + files_linked(linked)
 
-    return cached_build(Recipe(tuple(command), source.flags, folder, text, str(source.path)), ".so", build)
+    return cached_build(Recipe(tuple(command), tuple(flags), folder, text, str(source.path)), ".so", build)
 
 
-def library(source: Source, function: str, count: int) -> Library:
+def library(source: CodeFile, function: str, count: int) -> BuiltFunction:
     if re.search(r"\.(so(\.\d+)*|dylib)$", source.path.name):
-        return Library(source.path, function, is_ours=False)
+        return BuiltFunction(source.path, function, is_ours=False)
     cpp = source.path.suffix != ".c"
     text = including(source.path, function, count, cpp)
-    return Library(shared_library([*compiler(cpp), "-fPIC"], text, ".cpp" if cpp else ".c", source), function)
+    # A C++ compiler takes a `.c` file for C++ unless it is told, and a C compiler links no C++ library.
+    others = [word for path in source.others for word in ("-x", "c" if path.suffix == ".c" else "none", str(path))]
+    needs_cpp = any(path.suffix in (".cc", ".cpp", ".cxx") for path in source.others)
+    flags = (*others, *(["-x", "none"] if others else []), *source.flags, *(["-lstdc++"] if needs_cpp else []))
+    whole = CodeFile(source.path, flags, source.folder)
+    return BuiltFunction(shared_library([*compiler(cpp), "-fPIC"], text, ".cpp" if cpp else ".c", whole), function)

@@ -8,11 +8,16 @@ from typing import Any
 
 from verifier.devices.compilers.host_functions import without_launchers
 from verifier.model.errors import Unavailable, VerifierError
+from verifier.simulate.installation import packaged
 
 MISSING = (
     'compiling CUDA needs nvcc with a host compiler, or NVRTC. Install it with `pip install "numeric-verifier[cuda]"`'
 )
 HEADER_PACKAGES = ("cudart", "cccl", "nvcc")  # as cuda.pathfinder names them; the last has `crt/`, for mma.h
+PACKAGED_HEADERS = {
+    12: ("nvidia/cuda_runtime/include", "nvidia/cuda_cccl/include", "nvidia/cuda_nvcc/include"),
+    13: ("nvidia/cu13/include", "nvidia/cu13/include/cccl"),
+}
 # What NVRTC says of code that nvcc may well take: host functions and variables, the host's headers, nvcc's flags.
 NEEDS_NVCC = re.compile(
     r"not allowed in JIT mode|could not open source file|cannot open source file|unrecognized option"
@@ -41,9 +46,16 @@ def _api() -> Any:
 
 
 def _header_folders() -> list[str]:
-    """Ours come first: the real `cuda_runtime.h` declares host functions."""
-    find = import_module("cuda.pathfinder").find_nvidia_header_directory
-    return [str(files(__package__).joinpath("include")), *filter(None, map(find, HEADER_PACKAGES))]
+    """Ours come first: the real `cuda_runtime.h` declares host functions.
+
+    CUDA's must be of NVRTC's own major version, and torch may have brought those of another.
+    """
+    wanted = PACKAGED_HEADERS.get(_api().nvrtcVersion()[1], ())
+    folders = [str(path) for relative in wanted for path in packaged(relative)]
+    if not any(os.path.exists(os.path.join(folder, "cuda_fp16.h")) for folder in folders):
+        find = import_module("cuda.pathfinder").find_nvidia_header_directory
+        folders = list(filter(None, map(find, HEADER_PACKAGES)))
+    return [str(files(__package__).joinpath("include")), *folders]
 
 
 def _options(flags: list[str], folder: str) -> list[str]:

@@ -19,13 +19,18 @@ extern "C" {
 
 /* ---- Memory ---- */
 
-/* As cudaMalloc, and NULL if it fails or `size` is 0. The memory is uninitialised. */
+/* As cudaMalloc and cudaMallocHost, but allowed during a capture. NULL if they fail or `size` is 0. */
 void *verifier_allocate(size_t size);
+void *verifier_allocate_pinned(size_t size);
 /* As a caching allocator frees: it waits for nothing, and the memory may be reused by the next work on any of these
  * streams, which are the one that it was allocated on and those of `record_stream`. Unfinished work on another stream
  * that is not ordered before the first of them is a `stream` finding. With no streams, nothing is checked. It also
- * takes pinned memory. While a graph that was being captured at this time lives, so does the memory. */
+ * takes pinned memory. While a graph lives, so does memory that was allocated or freed during its capture. In a forked
+ * child it does nothing. */
 void verifier_free(void *address, void *const *streams, size_t stream_count);
+
+/* Whether all work so far on this allocation comes before the stream's next. */
+bool verifier_is_ordered(const void *address, void *stream);
 
 /* Where the host finds the byte that kernels know by this address. The rest of its allocation follows it, and both
  * have the same alignment up to 256 bytes. An address in no allocation is returned as it is. */
@@ -62,7 +67,7 @@ int verifier_operation(const char *name, void *stream, const VerifierSpan *spans
 
 /* If the stream is being captured, this adds a node to its graph and returns true. Each launch of the graph then calls
  * `replay`, which does the work and calls verifier_operation with the stream that it is given. `release`, which may
- * be NULL, is called once no graph has the node. */
+ * be NULL, is called once no graph has the node. Neither is called under the runtime's lock, and neither may throw. */
 bool verifier_capture(const char *name, void *stream, void (*replay)(void *context, void *stream),
                       void (*release)(void *context), void *context);
 
@@ -70,6 +75,9 @@ bool verifier_capture(const char *name, void *stream, void (*replay)(void *conte
 
 /* Fails the run: "The simulator lacks <what>." */
 void verifier_lack(const char *what);
+
+/* Ends each finding and problem from now on, until it is given NULL. It does not tell one finding from another. */
+void verifier_describe(const char *sentence);
 
 /* Findings name the line that allocated or launched. For that the runtime walks the C stack, which says nothing of a
  * Python caller. `locate` is asked at each allocation and operation, on the caller's thread and before any lock is
@@ -83,11 +91,12 @@ typedef struct {
     uint32_t order;  /* of blocks, warps and lanes, as in SimLaunch */
     uint64_t budget; /* of work, for all launches from now on together; 0 for none */
     double seconds;  /* likewise */
+    bool is_quiet;   /* `printf` in a kernel prints nothing */
 } VerifierAllowance;
 
 typedef struct {
     uint64_t launches, framework_calls, library_calls;
-    uint64_t device_calls; /* allocations, copies and so on */
+    uint64_t device_calls;                 /* allocations, copies and so on */
     uint64_t live_bytes, live_allocations; /* from cudaMalloc and its kin */
 } VerifierCounts;
 
@@ -100,8 +109,11 @@ void verifier_allow(const VerifierAllowance *allowance);
 void verifier_counts(VerifierCounts *counts);
 /* Gives `uninitialised` if a compared result holds such a value. */
 void verifier_compare(const void *address, size_t size, const char *name);
-/* This process's findings, problems and output since the last call, as JSON that lasts until the next. Those that are
- * claimed do not count against a `verifier simulate` that this process runs under. */
+/* Gives `leak` if more memory is live than at the last verifier_allow. */
+void verifier_check_leak(const char *function);
+/* This process's findings and problems since the last call, as JSON that lasts until the next:
+ *     {"findings": [{"kind", "text", "fails", "source": [{"file", "line", "text"}]}], "problems": [{"kind", "text",
+ * "fails"}]} Those that are claimed do not count against a `verifier simulate` that this process runs under. */
 const char *verifier_take(bool claims);
 
 #pragma GCC visibility pop

@@ -14,6 +14,7 @@ from verifier.live.call import Call
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.sources import CompiledSource, CSource, CudaSource, LiveSource, TritonSource
+from verifier.simulator.cards import CARDS
 from verifier.sources.loading import imported
 from verifier.sources.request import Assignment
 from verifier.system import machine
@@ -37,8 +38,12 @@ def triton_kernel(call: Call[TritonSource], case: Case) -> None:
     call.notes += triton_compile.compile_kernel(call, case, call.scope)
 
 
+def _sm_for(case: Case) -> int | None:
+    return CARDS[case.gpu].sm if case.gpu else machine.first_sm()
+
+
 def c_function(call: Call[CSource], case: Case) -> None:
-    _function(call, case, is_cuda=c.source_of(call).path.suffix == ".cu")
+    _function(call, case, is_cuda=c.source_of(call).is_cuda)
 
 
 def cuda_code(call: Call[CudaSource], case: Case) -> None:
@@ -46,7 +51,10 @@ def cuda_code(call: Call[CudaSource], case: Case) -> None:
     if not source.kernel:
         _function(call, case, is_cuda=True)
         return
-    signature, _ = cuda.kernel_image(c.source_of(call), source.kernel, machine.first_sm())
+    code, sm = c.source_of(call), _sm_for(case)
+    signature, _ = cuda.kernel_image(code, source.kernel, sm)
+    if any(isinstance(item, list) for item in source.args):
+        signature = cuda.with_members(signature, code, sm)
     _check_arguments(signature, c_arguments.for_kernel, call, case)
     for key, item in (("grid", source.grid), ("block", source.block)):
         if _is_known(item, source, case):
@@ -55,7 +63,7 @@ def cuda_code(call: Call[CudaSource], case: Case) -> None:
 
 def _function(call: Call[CompiledSource], case: Case, is_cuda: bool) -> None:
     code, name, count = c.source_of(call), call.source.function, len(call.source.args)
-    built = cuda.library(code, name, count, machine.first_sm()) if is_cuda else host.library(code, name, count)
+    built = cuda.library(code, name, count, _sm_for(case)) if is_cuda else host.library(code, name, count)
     _check_arguments(built.signature, c_arguments.for_function, call, case)
 
 

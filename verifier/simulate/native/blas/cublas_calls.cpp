@@ -1,0 +1,330 @@
+// cuBLAS: its handles, its products, and the routines on vectors that programs use beside them.
+#include <cmath>
+#include <numeric>
+
+#include "../copies.h"
+#include "../device.h"
+#include "product.h"
+
+struct BlasHandle {
+    cudaStream_t stream = nullptr;
+    cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
+    cublasMath_t math = CUBLAS_DEFAULT_MATH;
+
+    Scalar scalar(const char *name, const void *address, cudaDataType type) const {
+        return {name, address, type, pointer_mode == CUBLAS_POINTER_MODE_DEVICE};
+    }
+};
+static LASTING(blas_handles, Handles<BlasHandle>)("handle");
+
+SERVE(BLAS, QUERY, cublasCreate_v2, void **handle) { give(handle, blas_handles.add(std::make_shared<BlasHandle>())); }
+SERVE_AS(BLAS, QUERY, cublasLtCreate, cublasCreate_v2)
+
+SERVE(BLAS, QUERY, cublasDestroy_v2, void *handle) {
+    blas_handles.remove(handle);
+    wait_for_device(); // as its manual says
+}
+SERVE_AS(BLAS, QUERY, cublasLtDestroy, cublasDestroy_v2)
+
+SERVE(BLAS, QUERY, cublasGetVersion_v2, void *, int *version) { give(version, CUBLAS_VERSION); }
+SERVE_DIRECTLY(size_t, cublasLtGetVersion) { return CUBLAS_VERSION; }
+SERVE(BLAS, QUERY, cublasSetStream_v2, void *handle, cudaStream_t stream) { blas_handles[handle].stream = stream; }
+SERVE(BLAS, QUERY, cublasGetStream_v2, void *handle, cudaStream_t *stream) {
+    give(stream, blas_handles[handle].stream);
+}
+SERVE(BLAS, QUERY, cublasSetPointerMode_v2, void *handle, cublasPointerMode_t mode) {
+    blas_handles[handle].pointer_mode = mode;
+}
+SERVE(BLAS, QUERY, cublasGetPointerMode_v2, void *handle, cublasPointerMode_t *mode) {
+    give(mode, blas_handles[handle].pointer_mode);
+}
+SERVE(BLAS, QUERY, cublasSetMathMode, void *handle, cublasMath_t mode) { blas_handles[handle].math = mode; }
+SERVE(BLAS, QUERY, cublasGetMathMode, void *handle, cublasMath_t *mode) { give(mode, blas_handles[handle].math); }
+SERVE_AS(BLAS, QUERY, cublasSetWorkspace_v2, nothing)
+SERVE_AS(BLAS, QUERY, cublasSetAtomicsMode, nothing)
+
+SERVE_DIRECTLY(const char *, cublasGetStatusName, cublasStatus_t status) {
+    switch (status) {
+    case CUBLAS_STATUS_SUCCESS: return "CUBLAS_STATUS_SUCCESS";
+    case CUBLAS_STATUS_NOT_INITIALIZED: return "CUBLAS_STATUS_NOT_INITIALIZED";
+    case CUBLAS_STATUS_ALLOC_FAILED: return "CUBLAS_STATUS_ALLOC_FAILED";
+    case CUBLAS_STATUS_INVALID_VALUE: return "CUBLAS_STATUS_INVALID_VALUE";
+    case CUBLAS_STATUS_EXECUTION_FAILED: return "CUBLAS_STATUS_EXECUTION_FAILED";
+    case CUBLAS_STATUS_NOT_SUPPORTED: return "CUBLAS_STATUS_NOT_SUPPORTED";
+    default: return "CUBLAS_STATUS_INTERNAL_ERROR";
+    }
+}
+SERVE_DIRECTLY(const char *, cublasGetStatusString, cublasStatus_t status) { return serve_cublasGetStatusName(status); }
+SERVE_DIRECTLY(const char *, cublasLtGetStatusName, cublasStatus_t status) { return serve_cublasGetStatusName(status); }
+SERVE_DIRECTLY(const char *, cublasLtGetStatusString, cublasStatus_t status) {
+    return serve_cublasGetStatusName(status);
+}
+
+// ---- Copies
+
+static Copy matrix_copy(int rows, int columns, size_t size, const void *from, int from_leading, void *to,
+                        int to_leading) {
+    demand(rows >= 0 && columns >= 0 && from_leading > 0 && to_leading > 0,
+           "a size is negative, or a step is not positive");
+    return copy_of_rows(to, to_leading * size, from, from_leading * size, rows * size, columns, cudaMemcpyDefault);
+}
+
+SERVE(BLAS, WORK, cublasSetMatrix, int rows, int columns, int size, const void *from, int from_leading, void *to,
+      int to_leading) {
+    copy_now(matrix_copy(rows, columns, size, from, from_leading, to, to_leading));
+}
+
+SERVE(BLAS, WORK, cublasSetMatrixAsync, int rows, int columns, int size, const void *from, int from_leading, void *to,
+      int to_leading, cudaStream_t stream) {
+    copy_on(stream, matrix_copy(rows, columns, size, from, from_leading, to, to_leading));
+}
+
+SERVE(BLAS, WORK, cublasSetVector, int count, int size, const void *from, int from_step, void *to, int to_step) {
+    copy_now(matrix_copy(1, count, size, from, from_step, to, to_step));
+}
+
+SERVE(BLAS, WORK, cublasSetVectorAsync, int count, int size, const void *from, int from_step, void *to, int to_step,
+      cudaStream_t stream) {
+    copy_on(stream, matrix_copy(1, count, size, from, from_step, to, to_step));
+}
+
+SERVE_AS(BLAS, WORK, cublasGetMatrix, cublasSetMatrix)
+SERVE_AS(BLAS, WORK, cublasGetMatrixAsync, cublasSetMatrixAsync)
+SERVE_AS(BLAS, WORK, cublasGetVector, cublasSetVector)
+SERVE_AS(BLAS, WORK, cublasGetVectorAsync, cublasSetVectorAsync)
+
+// ---- Products
+
+// One operand of each product in a batch: a stride apart, or each at an address from a table on the device.
+struct Batch {
+    Operand first;
+    int64_t stride = 0;
+    bool is_table = false;
+
+    Operand member(int index, Step &step) const {
+        if (!is_table) return first.moved_by(index * stride);
+        // As two halves, since a double does not hold every address.
+        HostMatrix halves =
+            Operand::vector("its table of addresses", (const void **)first.address + index, CUDA_R_32I, 2, 1)
+                .read(step);
+        Operand found = first;
+        found.address = (uint64_t)(uint32_t)(int32_t)halves.values[1] << 32 | (uint32_t)(int32_t)halves.values[0];
+        return found;
+    }
+};
+
+static void submit_products(const BlasHandle &handle, cublasComputeType_t compute, const void *alpha_at, Batch a,
+                            Batch b, const void *beta_at, Batch c, int count) {
+    demand(count >= 0, "its batch count is negative");
+    Precision precision = precision_of(compute, a.first.type);
+    Scalar alpha = handle.scalar("alpha", alpha_at, scalar_type_of(compute)),
+           beta = handle.scalar("beta", beta_at, scalar_type_of(compute));
+    submit_library_call(handle.stream, [=](Step &step) {
+        double scale = alpha.read(step);
+        for (int i = 0; i < count; i++) {
+            Operand result = c.member(i, step);
+            HostMatrix sum = scale ? multiplied(a.member(i, step).read(step), b.member(i, step).read(step), precision)
+                                   : HostMatrix(result.rows, result.columns);
+            scale_and_add(sum, scale, beta.read(step), result, step);
+            result.write(step, sum);
+        }
+    });
+}
+
+#define PRODUCT void *handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, const void *alpha
+
+template <bool HAS_TABLES>
+static void serve_products(PRODUCT, const void *a, cudaDataType type_a, int lda, int64_t stride_a, const void *b,
+                           cudaDataType type_b, int ldb, int64_t stride_b, const void *beta, void *c,
+                           cudaDataType type_c, int ldc, int64_t stride_c, int count, cublasComputeType_t compute) {
+    const BlasHandle &blas = blas_handles[handle];
+    if (type_a != type_b) fail(cudaErrorNotSupported, "A and B are of different types");
+    bool allows_tf32 = (blas.math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) == CUBLAS_TF32_TENSOR_OP_MATH;
+    submit_products(blas, compute == CUBLAS_COMPUTE_32F && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : compute, alpha,
+                    {Operand::matrix("A", a, type_a, m, k, lda, op_a), stride_a, HAS_TABLES},
+                    {Operand::matrix("B", b, type_b, k, n, ldb, op_b), stride_b, HAS_TABLES}, beta,
+                    {Operand::matrix("C", c, type_c, m, n, ldc), stride_c, HAS_TABLES}, count);
+}
+SERVE_AS(BLAS, WORK, cublasGemmStridedBatchedEx, products<false>)
+
+SERVE(BLAS, WORK, cublasGemmBatchedEx, PRODUCT, const void *a, cudaDataType type_a, int lda, const void *b,
+      cudaDataType type_b, int ldb, const void *beta, void *c, cudaDataType type_c, int ldc, int count,
+      cublasComputeType_t compute) {
+    serve_products<true>(handle, op_a, op_b, m, n, k, alpha, a, type_a, lda, 0, b, type_b, ldb, 0, beta, c, type_c, ldc,
+                         0, count, compute);
+}
+
+SERVE(BLAS, WORK, cublasGemmEx, PRODUCT, const void *a, cudaDataType type_a, int lda, const void *b,
+      cudaDataType type_b, int ldb, const void *beta, void *c, cudaDataType type_c, int ldc,
+      cublasComputeType_t compute) {
+    serve_products<false>(handle, op_a, op_b, m, n, k, alpha, a, type_a, lda, 0, b, type_b, ldb, 0, beta, c, type_c,
+                          ldc, 0, 1, compute);
+}
+
+SERVE(BLAS, WORK, cublasSgemmEx, PRODUCT, const void *a, cudaDataType type_a, int lda, const void *b,
+      cudaDataType type_b, int ldb, const void *beta, void *c, cudaDataType type_c, int ldc) {
+    serve_cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, type_a, lda, b, type_b, ldb, beta, c, type_c, ldc,
+                       CUBLAS_COMPUTE_32F);
+}
+
+template <cudaDataType T>
+static void serve_gemm(PRODUCT, const void *a, int lda, const void *b, int ldb, const void *beta, void *c, int ldc) {
+    serve_cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, T, lda, b, T, ldb, beta, c, T, ldc,
+                       verifier_compute_type(T));
+}
+
+template <cudaDataType T>
+static void serve_gemm_batched(PRODUCT, const void *a, int lda, const void *b, int ldb, const void *beta, void *c,
+                               int ldc, int count) {
+    serve_cublasGemmBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, T, lda, b, T, ldb, beta, c, T, ldc, count,
+                              verifier_compute_type(T));
+}
+
+template <cudaDataType T>
+static void serve_gemm_strided(PRODUCT, const void *a, int lda, int64_t stride_a, const void *b, int ldb,
+                               int64_t stride_b, const void *beta, void *c, int ldc, int64_t stride_c, int count) {
+    serve_products<false>(handle, op_a, op_b, m, n, k, alpha, a, T, lda, stride_a, b, T, ldb, stride_b, beta, c, T, ldc,
+                          stride_c, count, verifier_compute_type(T));
+}
+#undef PRODUCT
+
+template <cudaDataType T>
+static void serve_gemv(void *handle, cublasOperation_t op, int m, int n, const void *alpha, const void *a, int lda,
+                       const void *x, int x_step, const void *beta, void *y, int y_step) {
+    demand(x_step && y_step, "a step is 0");
+    if (op != CUBLAS_OP_N) std::swap(m, n);
+    submit_products(blas_handles[handle], verifier_compute_type(T), alpha, {Operand::matrix("A", a, T, m, n, lda, op)},
+                    {Operand::vector("x", x, T, n, x_step)}, beta, {Operand::vector("y", y, T, m, y_step)}, m && n);
+}
+
+template <cudaDataType T>
+static void serve_ger(void *handle, int m, int n, const void *alpha_at, const void *x, int x_step, const void *y,
+                      int y_step, void *a, int lda) {
+    demand(x_step && y_step, "a step is 0");
+    const BlasHandle &blas = blas_handles[handle];
+    Operand column = Operand::vector("x", x, T, m, x_step), row = Operand::vector("y", y, T, n, y_step).transposed(),
+            result = Operand::matrix("A", a, T, m, n, lda);
+    submit_library_call(blas.stream, [=, alpha = blas.scalar("alpha", alpha_at, T)](Step &step) {
+        HostMatrix sum = multiplied(column.read(step), row.read(step), Precision::DOUBLE);
+        scale_and_add(sum, alpha.read(step), 1, result, step);
+        result.write(step, sum);
+    });
+}
+
+// ---- Sums: result = alpha * a + beta * b, where a scalar that is not given is 1
+
+static void submit_sum(const BlasHandle &blas, std::optional<Scalar> alpha, Operand a, std::optional<Scalar> beta,
+                       std::optional<Operand> b, Operand result) {
+    submit_library_call(blas.stream, [=](Step &step) {
+        double scale = alpha ? alpha->read(step) : 1;
+        HostMatrix sum = scale ? a.read(step) : HostMatrix(a.rows, a.columns);
+        scale_and_add(sum, scale, !b ? 0 : beta ? beta->read(step) : 1, b.value_or(a), step);
+        result.write(step, sum);
+    });
+}
+
+template <cudaDataType T>
+static void serve_geam(void *handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, const void *alpha,
+                       const void *a, int lda, const void *beta, const void *b, int ldb, void *c, int ldc) {
+    const BlasHandle &blas = blas_handles[handle];
+    submit_sum(blas, blas.scalar("alpha", alpha, T), Operand::matrix("A", a, T, m, n, lda, op_a),
+               blas.scalar("beta", beta, T), Operand::matrix("B", b, T, m, n, ldb, op_b),
+               Operand::matrix("C", c, T, m, n, ldc));
+}
+
+template <cudaDataType T>
+static void serve_axpy(void *handle, int n, const void *alpha, const void *x, int x_step, void *y, int y_step) {
+    const BlasHandle &blas = blas_handles[handle];
+    Operand result = Operand::vector("y", y, T, n, y_step);
+    submit_sum(blas, blas.scalar("alpha", alpha, T), Operand::vector("x", x, T, n, x_step), {}, result, result);
+}
+
+template <cudaDataType T>
+static void serve_scal(void *handle, int n, const void *alpha, void *x, int x_step) {
+    const BlasHandle &blas = blas_handles[handle];
+    Operand result = Operand::vector("x", x, T, x_step > 0 ? n : 0, x_step);
+    submit_sum(blas, blas.scalar("alpha", alpha, T), result, {}, {}, result);
+}
+
+template <cudaDataType T>
+static void serve_copy(void *handle, int n, const void *x, int x_step, void *y, int y_step) {
+    submit_sum(blas_handles[handle], {}, Operand::vector("x", x, T, n, x_step), {}, {},
+               Operand::vector("y", y, T, n, y_step));
+}
+
+// ---- Reductions. The host waits for a result that it takes itself.
+
+static void submit_reduction(void *handle, cudaDataType type, void *result, std::function<double(Step &)> reduce) {
+    const BlasHandle &blas = blas_handles[handle];
+    demand(result, "the place for its result is null");
+    bool is_on_device = blas.pointer_mode == CUBLAS_POINTER_MODE_DEVICE;
+    auto value = std::make_shared<HostMatrix>(1, 1);
+    submit_library_call(blas.stream, [=](Step &step) {
+        value->values[0] = reduce(step);
+        if (is_on_device) Operand::vector("its result", result, type, 1, 1).write(step, *value);
+    });
+    if (is_on_device) return;
+    stream_of(blas.stream).wait_on_host();
+    store_element(type, value->values[0], result);
+}
+
+template <cudaDataType T>
+static void serve_dot(void *handle, int n, const void *x, int x_step, const void *y, int y_step, void *result) {
+    submit_reduction(handle, T, result, [=](Step &step) {
+        HostMatrix a = Operand::vector("x", x, T, n, x_step).read(step),
+                   b = Operand::vector("y", y, T, n, y_step).read(step);
+        return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
+    });
+}
+
+static std::vector<double> magnitudes(cudaDataType type, int n, const void *x, int x_step, Step &step) {
+    std::vector<double> values = Operand::vector("x", x, type, x_step > 0 ? n : 0, x_step).read(step).values;
+    for (double &value : values) value = std::fabs(value);
+    return values;
+}
+
+template <cudaDataType T>
+static void serve_nrm2(void *handle, int n, const void *x, int x_step, void *result) {
+    submit_reduction(handle, T, result, [=](Step &step) {
+        std::vector<double> values = magnitudes(T, n, x, x_step, step);
+        return (double)std::sqrt(
+            std::accumulate(values.begin(), values.end(), 0.0L,
+                            [](long double sum, long double value) { return sum + value * value; }));
+    });
+}
+
+template <cudaDataType T>
+static void serve_asum(void *handle, int n, const void *x, int x_step, void *result) {
+    submit_reduction(handle, T, result, [=](Step &step) {
+        std::vector<double> values = magnitudes(T, n, x, x_step, step);
+        return std::accumulate(values.begin(), values.end(), 0.0);
+    });
+}
+
+template <cudaDataType T>
+static void serve_amax(void *handle, int n, const void *x, int x_step, void *result) {
+    submit_reduction(handle, CUDA_R_32I, result, [=](Step &step) {
+        std::vector<double> values = magnitudes(T, n, x, x_step, step);
+        return values.empty() ? 0.0 : std::max_element(values.begin(), values.end()) - values.begin() + 1;
+    });
+}
+
+#define SERVE_ROUTINES(P, p, T)                                          \
+    SERVE_AS(BLAS, WORK, cublas##P##gemm_v2, gemm<T>)                    \
+    SERVE_AS(BLAS, WORK, cublas##P##gemmBatched, gemm_batched<T>)        \
+    SERVE_AS(BLAS, WORK, cublas##P##gemmStridedBatched, gemm_strided<T>) \
+    SERVE_AS(BLAS, WORK, cublas##P##gemv_v2, gemv<T>)                    \
+    SERVE_AS(BLAS, WORK, cublas##P##ger_v2, ger<T>)                      \
+    SERVE_AS(BLAS, WORK, cublas##P##geam, geam<T>)                       \
+    SERVE_AS(BLAS, WORK, cublas##P##axpy_v2, axpy<T>)                    \
+    SERVE_AS(BLAS, WORK, cublas##P##scal_v2, scal<T>)                    \
+    SERVE_AS(BLAS, WORK, cublas##P##copy_v2, copy<T>)                    \
+    SERVE_AS(BLAS, WORK, cublas##P##dot_v2, dot<T>)                      \
+    SERVE_AS(BLAS, WORK, cublas##P##nrm2_v2, nrm2<T>)                    \
+    SERVE_AS(BLAS, WORK, cublas##P##asum_v2, asum<T>)                    \
+    SERVE_AS(BLAS, WORK, cublasI##p##amax_v2, amax<T>)
+SERVE_ROUTINES(S, s, CUDA_R_32F)
+SERVE_ROUTINES(D, d, CUDA_R_64F)
+SERVE_AS(BLAS, WORK, cublasHgemm, gemm<CUDA_R_16F>)
+SERVE_AS(BLAS, WORK, cublasHgemmBatched, gemm_batched<CUDA_R_16F>)
+SERVE_AS(BLAS, WORK, cublasHgemmStridedBatched, gemm_strided<CUDA_R_16F>)

@@ -1,0 +1,134 @@
+#include "product.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+#include "../device.h"
+
+Precision precision_of(cublasComputeType_t compute, cudaDataType factors) {
+    if (scalar_type_of(compute) == CUDA_R_64F || scalar_type_of(compute) == CUDA_R_32I) return Precision::DOUBLE;
+    if (factors != CUDA_R_32F) return Precision::SINGLE;
+    if (compute == CUBLAS_COMPUTE_32F_FAST_16F) return Precision::HALF_FACTORS;
+    if (compute == CUBLAS_COMPUTE_32F_FAST_16BF && card().sm >= 80) return Precision::BFLOAT_FACTORS;
+    return compute == CUBLAS_COMPUTE_32F_FAST_TF32 && card().sm >= 80 ? Precision::TF32 : Precision::SINGLE;
+}
+
+cudaDataType scalar_type_of(cublasComputeType_t compute) {
+    switch (compute) {
+    case CUBLAS_COMPUTE_16F:
+    case CUBLAS_COMPUTE_16F_PEDANTIC: return CUDA_R_16F;
+    case CUBLAS_COMPUTE_64F:
+    case CUBLAS_COMPUTE_64F_PEDANTIC: return CUDA_R_64F;
+    case CUBLAS_COMPUTE_32I:
+    case CUBLAS_COMPUTE_32I_PEDANTIC: return CUDA_R_32I;
+    default: demand(compute >= CUBLAS_COMPUTE_32F, "its compute type is no cublasComputeType_t"); return CUDA_R_32F;
+    }
+}
+
+static inline double as_factor(double value, Precision precision) {
+    if (precision == Precision::HALF_FACTORS) return rounded_to(CUDA_R_16F, value);
+    if (precision == Precision::BFLOAT_FACTORS) return rounded_to(CUDA_R_16BF, value);
+    if (precision != Precision::TF32 || value != value) return value;
+    float single = value;
+    uint32_t bits;
+    memcpy(&bits, &single, sizeof bits);
+    bits = (bits + 0x1000) & ~0x1fffu;
+    memcpy(&single, &bits, sizeof bits);
+    return single;
+}
+
+// A tile of the result is two vectors high and this wide, which fills the registers of AVX2.
+constexpr int64_t TILE_COLUMNS = 6, VECTOR_BYTES = 32;
+constexpr int64_t COLUMNS_OF_A_JOB = 16 * TILE_COLUMNS;
+
+#ifdef __x86_64__
+#define FOR_THIS_PROCESSOR __attribute__((target_clones("avx2", "default")))
+#else
+#define FOR_THIS_PROCESSOR
+#endif
+
+// Each sum is taken in the order of k, with no fused multiply-add, so every processor gives the same bits.
+template <class T>
+__attribute__((always_inline)) static inline void sum_tile(const T *a, const T *b, int64_t depth, T *tile) {
+    typedef T Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T))));
+    Vector sums[2 * TILE_COLUMNS] = {};
+    for (const Vector *column = (const Vector *)a; depth--; column += 2, b += TILE_COLUMNS) {
+#pragma GCC unroll 6
+        for (int j = 0; j < TILE_COLUMNS; j++) {
+            sums[2 * j] += column[0] * b[j];
+            sums[2 * j + 1] += column[1] * b[j];
+        }
+    }
+    memcpy(tile, sums, sizeof sums);
+}
+
+FOR_THIS_PROCESSOR static void multiply_tile(const float *a, const float *b, int64_t depth, float *tile) {
+    sum_tile(a, b, depth, tile);
+}
+FOR_THIS_PROCESSOR static void multiply_tile(const double *a, const double *b, int64_t depth, double *tile) {
+    sum_tile(a, b, depth, tile);
+}
+
+// Panels of `width` lines, in each of which the values for one k lie together.
+template <class T, class Value>
+static std::vector<T> packed(int64_t lines, int64_t depth, int64_t width, Precision precision, Value value) {
+    std::vector<T> panels((lines + width - 1) / width * width * depth);
+    for (int64_t first = 0; first < lines; first += width)
+        for (int64_t k = 0; k < depth; k++)
+            for (int64_t i = 0; i < std::min(width, lines - first); i++)
+                panels[first * depth + k * width + i] = as_factor(value(first + i, k), precision);
+    return panels;
+}
+
+static void in_parallel(int64_t jobs, bool is_worth_threads, const std::function<void(int64_t)> &job) {
+    cpu_set_t cores;
+    sched_getaffinity(0, sizeof cores, &cores);
+    std::atomic<int64_t> next = 0;
+    auto work = [&] {
+        for (int64_t taken; (taken = next++) < jobs;) job(taken);
+    };
+    std::vector<std::thread> helpers;
+    for (int64_t i = 1; is_worth_threads && i < std::min<int64_t>(CPU_COUNT(&cores), jobs); i++)
+        helpers.emplace_back(work);
+    work();
+    for (std::thread &helper : helpers) helper.join();
+}
+
+template <class T>
+static HostMatrix multiplied_in(const HostMatrix &a, const HostMatrix &b, Precision precision) {
+    constexpr int64_t TILE_ROWS = 2 * VECTOR_BYTES / sizeof(T);
+    int64_t depth = a.columns;
+    auto left = packed<T>(a.rows, depth, TILE_ROWS, precision, [&](int64_t row, int64_t k) { return a(row, k); });
+    auto right =
+        packed<T>(b.columns, depth, TILE_COLUMNS, precision, [&](int64_t column, int64_t k) { return b(k, column); });
+    HostMatrix product(a.rows, b.columns);
+    int64_t jobs = (b.columns + COLUMNS_OF_A_JOB - 1) / COLUMNS_OF_A_JOB;
+    in_parallel(jobs, a.rows * b.columns * depth > 1 << 24, [&](int64_t job) {
+        T tile[TILE_COLUMNS][TILE_ROWS];
+        int64_t end = std::min((job + 1) * COLUMNS_OF_A_JOB, b.columns);
+        for (int64_t top = 0; top < a.rows; top += TILE_ROWS) {
+            for (int64_t first = job * COLUMNS_OF_A_JOB; first < end; first += TILE_COLUMNS) {
+                multiply_tile(left.data() + top * depth, right.data() + first * depth, depth, tile[0]);
+                for (int64_t j = 0; j < std::min(TILE_COLUMNS, end - first); j++)
+                    std::copy_n(tile[j], std::min(TILE_ROWS, a.rows - top), &product(top, first + j));
+            }
+        }
+    });
+    return product;
+}
+
+HostMatrix multiplied(const HostMatrix &a, const HostMatrix &b, Precision precision) {
+    return precision == Precision::DOUBLE ? multiplied_in<double>(a, b, precision)
+                                          : multiplied_in<float>(a, b, precision);
+}
+
+void scale_and_add(HostMatrix &sum, double alpha, double beta, const Operand &addend, Step &step) {
+    for (double &value : sum.values) value = alpha ? alpha * value : 0;
+    if (!beta) return;
+    HostMatrix other = addend.read(step);
+    for (size_t i = 0; i < sum.values.size(); i++) sum.values[i] += beta * other.values[i];
+}

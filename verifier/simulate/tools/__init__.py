@@ -1,0 +1,1 @@
+"""Commands that a simulated build finds on its PATH. Each runs alone, with only the standard library."""
