@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verifier.model.findings import Acceptance
-from verifier.simulate import environment, libraries, variables
+from verifier.simulate import environment, frameworks, libraries, variables
 from verifier.simulate.reports import Activity, SimulatedRun
 from verifier.simulate.server import Server
 from verifier.simulator import cards
@@ -49,6 +49,7 @@ class Stage:
         self.environment = environment.for_running(found, options.card, folder / "socket", given)
         self.environment[variables.AUTOTUNE] = options.autotune
         self.environment[variables.ACCEPT] = json.dumps(list(map(str, options.accept)))
+        self.environment |= frameworks.environment(self.environment)
 
     def so_far(self) -> SimulatedRun:
         activity = Activity(*COUNTS.unpack((self._folder / "counts").read_bytes()))

@@ -43,8 +43,12 @@ class Activity:
     builds: int = 0  # calls of nvcc
 
     @property
+    def has_launched(self) -> bool:
+        return bool(self.launches or self.library_calls)
+
+    @property
     def used_device(self) -> bool:
-        return bool(self.launches or self.framework_calls or self.library_calls or self.device_calls)
+        return self.has_launched or bool(self.framework_calls or self.device_calls)
 
 
 @dataclass

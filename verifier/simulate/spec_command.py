@@ -12,6 +12,8 @@ from verifier.model.errors import Unavailable, VerifierError
 from verifier.simulate.reports import Problem, ProblemKind, SimulatedRun
 from verifier.system.files import write_atomically
 
+MOST_CAUSES = 3
+
 
 def wrapped(command: Sequence[str], gpu: str | None, autotune: str, report: Path) -> list[str]:
     """A command that runs this one, ends as it does, and writes `report` even if it is told to stop."""
@@ -30,6 +32,15 @@ def wrapped(command: Sequence[str], gpu: str | None, autotune: str, report: Path
 
 def read(report: Path) -> SimulatedRun:
     return msgspec.json.decode(report.read_bytes(), type=SimulatedRun) if report.exists() else SimulatedRun()
+
+
+def failure_of(run: SimulatedRun, ending: str | None) -> str | None:
+    """Completes "the command ". `ending` is how it failed by itself, which what was found may well explain."""
+    problems = [problem.text for problem in run.reported.problems if problem.fails]
+    if not problems and not ending:
+        return None
+    causes = [*problems, *(f"{finding.kind}: {finding.text}" for finding in run.reported.findings)]
+    return " ".join([f"{ending or 'could not be simulated'}.", *causes[:MOST_CAUSES]]).removesuffix(".")
 
 
 def main(report: str, home: str, gpu: str, autotune: str, *command: str) -> int:
