@@ -231,6 +231,12 @@ def test_a_long_chain_of_includes_is_refused(project):
     assert "includes are nested more than" in case.decided.message
 
 
+def test_a_model_may_be_isolated_against_itself(project):
+    model = "{python: 'm.py:Net', init: [], layers: '*'}"
+    (case,) = load([project.spec(f"actual: {model}, expected: {model}, isolate: true")])
+    assert case.isolate and not case.decided
+
+
 def test_accept_takes_kinds_and_places(project):
     listed = f"{OK}, accept: [unchecked, {{kind: race, at: 'nms.cu:32', why: known}}]"
     cases = load([project.spec(listed, f"{OK}, accept: narrow", f"{OK}, accept: {{kind: race}}")])

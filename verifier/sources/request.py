@@ -80,7 +80,7 @@ class Request:
     role: str = "actual"
     between_sides: BetweenSides = field(default_factory=BetweenSides)
     is_redrawn: bool = False  # this input is to have other values than the seed's own
-    perturb: Perturb | None = None  # for parameters and upstream gradients
+    perturb: Perturb | None = None  # for upstream gradients
 
     def for_role(self, role: str) -> "Request":
         return self if role == self.role else replace(self, role=role)

@@ -68,7 +68,8 @@ class Maker:
             stated = [case.tolerance, *case.tolerance.per_key.values()]
             if not case.is_noisy and any(one.confidence for one in stated):
                 raise self._refusal("tolerance", "`confidence` has no effect without `runs`. Add that, or remove it.")
-            if _is_same(case.sides["actual"], case.sides["expected"]):
+            # With `isolate`, expected runs in float64, so a model may be checked against itself.
+            if not case.isolate and _is_same(case.sides["actual"], case.sides["expected"]):
                 raise VerifierError(
                     "`actual` and `expected` are the same source, so the check could never fail. Change one."
                 )
