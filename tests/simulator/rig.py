@@ -35,11 +35,12 @@ def lines_marked(source, mark):
     return {f"{source}:{number}" for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}")}
 
 
-def ptx_kernel(body, *pointers, before=""):
+def ptx_kernel(body, *pointers, before="", target=None):
     """A kernel `k`. Each pointer is in the register of its name, and `t` is the thread's number in the grid."""
     parameters = ", ".join(f".param .u64 {name}_param" for name in pointers)
     loads = "".join(f".reg .u64 {name}; ld.param.u64 {name}, [{name}_param];\n" for name in pointers)
-    return f"""{HEADER}{before}
+    header = f".version 8.7\n.target {target}\n.address_size 64\n" if target else HEADER
+    return f"""{header}{before}
         .visible .entry k({parameters}) {{
             .reg .pred p<8>; .reg .b16 h<8>; .reg .b32 r<32>, t; .reg .b64 d<16>;
             {loads}

@@ -6,12 +6,12 @@ from simulator.rig import HEADER, ptx_kernel
 
 from verifier.simulator import CannotRun
 from verifier.simulator.ptx.parser import parse, parse_body
-from verifier.simulator.ptx.syntax import Address, Group, Name, Target
+from verifier.simulator.ptx.syntax import Address, Group, Name, PtxTarget
 
 
 def after(device, body, before=""):
     x = np.array([1, 2, 3, 4], np.int32)
-    device.launch(ptx_kernel(body, "x", before=before).replace(".version 8.0", ".version 8.3"), block=1, x=x)
+    device.launch(ptx_kernel(body, "x", before=before, target="sm_80"), block=1, x=x)
     return list(x)
 
 
@@ -70,7 +70,7 @@ def test_the_directives_of_a_kernel_and_its_file():
         ".explicitcluster .reqnctapercluster 2, 4 .maxclusterrank 8 { ret; }"
     )
     k = source.functions["k"]
-    assert (source.version, source.target) == ((8, 4), Target(90, is_specific=True))
+    assert (source.version, source.target) == ((8, 4), PtxTarget(90, is_specific=True))
     assert (k.max_threads, k.min_blocks, k.max_registers) == (256, 3, 40)
     assert (k.is_explicit_cluster, k.required_cluster, k.max_cluster_blocks) == (True, (2, 4, 1), 8)
 

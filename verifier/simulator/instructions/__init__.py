@@ -8,6 +8,7 @@ from functools import cache
 from verifier.simulator.instructions import (
     barriers,
     bits,
+    bulk,
     collectives,
     comparison,
     control,
@@ -18,6 +19,8 @@ from verifier.simulator.instructions import (
     matrix,
     mbarriers,
     memory,
+    video,
+    warpgroups,
 )
 from verifier.simulator.instructions.forms import Family, Instruction, Operation, Refused
 from verifier.simulator.instructions.table import family
@@ -25,6 +28,7 @@ from verifier.simulator.instructions.table import family
 OPCODES: Family = {
     **family(*integer.ROWS, *floating.ROWS, *bits.ROWS),
     **integer.FAMILY,
+    **video.FAMILY,
     **comparison.FAMILY,
     **conversion.FAMILY,
     **memory.FAMILY,
@@ -34,6 +38,8 @@ OPCODES: Family = {
     **mbarriers.FAMILY,
     **collectives.FAMILY,
     **matrix.FAMILY,
+    **warpgroups.FAMILY,
+    **bulk.FAMILY,
 }
 
 

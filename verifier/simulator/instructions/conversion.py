@@ -1,4 +1,4 @@
-"""Moving and converting values and addresses."""
+"""Moving and converting values."""
 
 from dataclasses import replace
 
@@ -23,8 +23,6 @@ FLOAT8_PAIRS = ("e4m3x2", "e5m2x2")
 TYPES = (*WHOLE, *FLOATS, *HALVES, "f16x2", "bf16x2", "tf32", *FLOAT8_PAIRS)
 TO_WHOLE = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 TF32_BIASES = {"rna": "0x1000", "rn": "0xfff + (f32_bits(a) >> 13 & 1)", "rz": "0"}
-WINDOWS = {"shared": "SHARED_WINDOW", "shared::cta": "SHARED_WINDOW", "local": "LOCAL_WINDOW"}
-HOST_SPACES = ("global", "const", "param")
 
 
 def _move(instruction: Instruction) -> Lanewise:
@@ -144,18 +142,4 @@ def _convert(instruction: Instruction) -> Lanewise:
     return replace(operation, takes_wider=True)
 
 
-def _convert_address(instruction: Instruction) -> Lanewise:
-    space, type_ = instruction.need((*WINDOWS, *HOST_SPACES)), instruction.need(("u64",))
-    from_generic = instruction.has("to")
-    value = "a" if space in HOST_SPACES else "(u32)a" if from_generic else f"{WINDOWS[space]} + (u32)a"
-    return Lanewise(results(type_) + inputs(type_), f"d = {value};")
-
-
-def _is_in_space(instruction: Instruction) -> Lanewise:
-    space = instruction.need((*WINDOWS, "global"))
-    in_host = "!in_window(a, SHARED_WINDOW) && !in_window(a, LOCAL_WINDOW)"
-    test = f"in_window(a, {WINDOWS[space]})" if space in WINDOWS else in_host
-    return Lanewise(results("pred") + inputs("u64"), f"d = {test};")
-
-
-FAMILY: Family = {"mov": _move, "cvt": _convert, "cvta": _convert_address, "isspacep": _is_in_space}
+FAMILY: Family = {"mov": _move, "cvt": _convert}

@@ -1,5 +1,6 @@
 """What an instruction decodes to, and how a family of instructions says so."""
 
+import ctypes
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
@@ -103,6 +104,11 @@ class Native:
     written_address: int | None = None  # which of its addresses it writes through, if that may be a global one
     cost: int = 1  # against the budget, roughly in proportion to its time
     takes_wider: bool = False
+
+
+def table_of(record: ctypes.Structure) -> tuple[int, ...]:
+    """For a C struct whose members are all words."""
+    return tuple(memoryview(bytes(record)).cast("I"))
 
 
 Operation = Lanewise | Native

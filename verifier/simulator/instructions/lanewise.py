@@ -70,7 +70,7 @@ def c_function(operation: Lanewise, storages: tuple[Storage, ...]) -> str:
     body += ["EACH_LANE(l, lanes) {" if operation.is_slow else "EVERY_LANE(l) {", *loop, "}"]
     body += [f"write_{v.storage.name.lower()}({v.name}_row, {v.name}_new, lanes);" for v in results]
     if operation.rounding != "rn":  # the loads and stores cannot move across these calls, so nor can the arithmetic
-        body = [f"fesetround({ROUNDING[operation.rounding]});", *body, "fesetround(FE_TONEAREST);"]
+        body = [f"set_rounding({ROUNDING[operation.rounding]});", *body, "set_rounding(FE_TONEAREST);"]
     return "(Warp *warp, const Instruction *in, u32 lanes) {\n    " + "\n    ".join(body) + "\n}\n"
 
 

@@ -1,9 +1,9 @@
-"""Tensor-core instructions, and which element of a matrix each lane holds."""
+"""The tensor-core instructions of one warp. fragments.h says which element of a matrix each lane holds."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from verifier.simulator.abi import LANES
+from verifier.simulator.abi import LANES, Flow
 from verifier.simulator.instructions.forms import (
     ADDRESS,
     WHOLE_WARP,
@@ -11,138 +11,170 @@ from verifier.simulator.instructions.forms import (
     Instruction,
     Native,
     Refused,
-    bits_of,
+    Slot,
     constant,
+    controls,
     inputs,
     results,
+    table_of,
 )
+from verifier.simulator.instructions.matrix_abi import IntegerSum, Issuer, Matrix, MatrixElement, MatrixForm
 from verifier.simulator.instructions.memory import space_of
 
-ELEMENTS = ("f16", "bf16", "tf32", "f32", "f64", "s8", "u8", "s4", "u4", "s32", "b1")  # as in matrices.c
-ACCUMULATORS = ("f16", "f32", "f64", "s32")
+ELEMENTS = {element.name.lower(): element for element in MatrixElement}
+BITS = {element: 8 if name.startswith("e") else int(name.lstrip("bfstu")) for name, element in ELEMENTS.items()}
+ACCUMULATORS = (MatrixElement.F16, MatrixElement.F32, MatrixElement.F64, MatrixElement.S32)
 SHAPES = (
     *(f"m16n8k{k}" for k in (4, 8, 16, 32, 64, 128, 256)),
     *(f"m8n8k{k}" for k in (4, 16, 32, 128)),
     *("m16n16k16", "m8n32k16", "m32n8k16", "m16n16k8"),
 )
 LAYOUTS = ("row", "col")
+MULTIPLY_ADDS_PER_COST = 64
 
 
-@dataclass(frozen=True)
-class Fragment:
-    """A matrix is cut into tiles of 8 lines. Four neighbouring lanes share a line, and each holds a run of it.
-
-    The lines are rows, but columns for B. Tiles are numbered across the lines first. This is the layout that PTX
-    documents for `mma`; `wmma` leaves it open, and gets the same.
-    """
-
-    matrix: str  # a, b, c or d
-    element: str
-    shape: str
-    is_wmma: bool
-
-    @property
-    def size(self) -> tuple[int, int]:
-        m, n, k = map(int, re.findall(r"\d+", self.shape))
-        return {"a": (m, k), "b": (k, n)}.get(self.matrix, (m, n))
-
-    @property
-    def per_register(self) -> int:
-        return max(32 // bits_of(self.element), 1)
-
-    @property
-    def registers(self) -> int:
-        if self.is_wmma and self.element == "f16" and self.matrix in "ab":
-            return 8  # whatever the shape, with elements repeated
-        return self.size[0] * self.size[1] // (LANES * self.per_register)
-
-    @property
-    def register_type(self) -> str:
-        return "f64" if self.element == "f64" else "f32" if self.element == "f32" else "b32"
-
-    def table(self) -> tuple[int, ...]:
-        rows, columns = self.size
-        lines, length = (columns, rows) if self.matrix == "b" else (rows, columns)
-        run = self.per_register if self.matrix in "ab" else 2
-        if length % (4 * run) or (self.matrix in "cd" and self.element not in ACCUMULATORS):
-            raise Refused(self.shape)
-        places = []
-        for index in range(self.registers * self.per_register):
-            tile, within = divmod(index % (rows * columns // LANES), run)
-            along, across = divmod(tile, lines // 8)
-            for lane in range(LANES):
-                line, position = 8 * across + lane // 4, (4 * along + lane % 4) * run + within
-                places.append(position * columns + line if self.matrix == "b" else line * columns + position)
-        return (ELEMENTS.index(self.element), rows, columns, self.registers, *places)
-
-
-def _whole_warp(instruction: Instruction) -> None:
+def whole_warp(instruction: Instruction) -> None:
     instruction.need(("sync",))
     instruction.has("aligned")
 
 
-def _multiply(instruction: Instruction) -> Native:
-    _whole_warp(instruction)
-    is_wmma, shape = instruction.name == "wmma", instruction.need(SHAPES)
-    if (instruction.need(LAYOUTS), instruction.need(LAYOUTS)) != LAYOUTS and not is_wmma:
+def sized_form(issuer: Issuer, shape: str) -> MatrixForm:
+    rows, columns, depth = map(int, re.findall(r"\d+", shape))
+    return MatrixForm(issuer=issuer, rows=rows, columns=columns, depth=depth)
+
+
+def _size(form: MatrixForm, matrix: Matrix) -> tuple[int, int]:
+    """Its rows and columns, as they are stored."""
+    sizes = {Matrix.A: (form.rows, form.depth >> form.is_sparse), Matrix.B: (form.depth, form.columns)}
+    return sizes.get(matrix, (form.rows, form.columns))
+
+
+def set_element(form: MatrixForm, matrix: Matrix, element: MatrixElement) -> None:
+    """With the registers that it takes. Refuses what no lane could hold whole, since the C relies on that."""
+    (rows, columns), bits, is_factor = _size(form, matrix), BITS[element], matrix <= Matrix.B
+    lanes = 8 if form.issuer == Issuer.QUAD_PAIR else LANES
+    registers, rest = divmod(rows * columns * bits, lanes * max(bits, 32))
+    run = max(32 // bits, 1) if is_factor else 2
+    is_ragged = lanes == LANES and (rows if matrix is Matrix.B else columns) % (4 * run)
+    is_misplaced = element in (MatrixElement.F32, MatrixElement.S32) if is_factor else element not in ACCUMULATORS
+    if rest or is_ragged or is_misplaced or (is_factor and registers > 8 and form.issuer != Issuer.WGMMA):
         raise Refused
-    types = list(iter(lambda: instruction.take(ELEMENTS), None))
-    if len(types) == 2 and is_wmma:
-        types[1:1] = ["f16", "f16"]
-    if len(types) != 4:
+    repeats = form.issuer == Issuer.WMMA and element is MatrixElement.F16 and is_factor
+    form.elements[matrix], form.registers[matrix] = element, 8 if repeats else registers
+
+
+def set_elements(instruction: Instruction, form: MatrixForm, names: Sequence[str]) -> None:
+    """`names` are those of D, A, B and C."""
+    if len(names) != 4:
         raise Refused
-    product = int(instruction.has("satfinite") and types[0] == "s32")
-    if types[1] == "b1":
+    d, a, b, _ = elements = [ELEMENTS[name] for name in names]
+    families = {"integer" if name[0] in "su" or name == "b1" else "double" if name == "f64" else "" for name in names}
+    if len(families) != 1 or BITS[a] != BITS[b] or (form.is_sparse and BITS[a] in (1, 64)):
+        raise Refused
+    for matrix, element in zip((Matrix.D, Matrix.A, Matrix.B, Matrix.C), elements, strict=True):
+        set_element(form, matrix, element)
+    if instruction.has("satfinite") and d is MatrixElement.S32:
+        form.integer_sum = IntegerSum.SATURATING
+    if a is MatrixElement.B1:
         instruction.need(("popc",))
-        product = 2 * instruction.variant("and", "xor")
-    if types[0] == "f64":
-        instruction.has("rn")
-    d, *factors = fragments = [
-        Fragment(matrix, type_, shape, is_wmma) for matrix, type_ in zip("dabc", types, strict=True)
-    ]
-    given = inputs(*(fragment.register_type for fragment in factors for _ in range(fragment.registers)))
-    table = tuple(word for fragment in fragments for word in fragment.table())
-    cost = d.size[0] * d.size[1] * factors[0].size[1] // 64
-    slots = (*results(d.register_type, d.registers), *given, WHOLE_WARP)
-    return Native("together_multiply", slots, product, table=table, cost=min(cost, 255))
+        form.integer_sum = (IntegerSum.WRAPPING, IntegerSum.DIFFERING_BITS)[instruction.variant("and", "xor")]
 
 
-def _wmma(instruction: Instruction) -> Native:
-    action = instruction.need(("load", "store", "mma"))
-    if action == "mma":
-        return _multiply(instruction)
-    _whole_warp(instruction)
-    fragment = Fragment(instruction.need(tuple("abcd")), instruction.need(ELEMENTS), instruction.need(SHAPES), True)
-    by_columns, type_ = instruction.variant(*LAYOUTS), fragment.register_type
-    stride = inputs("u32") if len(instruction.shape) == 3 else (constant(fragment.size[1 - by_columns]),)
-    loaded, stored = (*results(type_, fragment.registers), ADDRESS), (ADDRESS, *inputs(type_) * fragment.registers)
-    slots = (*(loaded if action == "load" else stored), *stride, WHOLE_WARP)
-    space, table = space_of(instruction), fragment.table()
+def element_names(instruction: Instruction) -> list[str]:
+    return list(iter(lambda: instruction.take(ELEMENTS), None))
+
+
+def register_type(form: MatrixForm, matrix: Matrix) -> str:
+    return {MatrixElement.F64: "f64", MatrixElement.F32: "f32"}.get(form.elements[matrix], "b32")
+
+
+def held(form: MatrixForm, matrix: Matrix) -> tuple[Slot, ...]:
+    return inputs(register_type(form, matrix)) * form.registers[matrix]
+
+
+def filled(form: MatrixForm, matrix: Matrix) -> tuple[Slot, ...]:
+    return results(register_type(form, matrix), form.registers[matrix])
+
+
+def cost_of(form: MatrixForm) -> int:
+    return max(form.rows * form.columns * form.depth // MULTIPLY_ADDS_PER_COST, 16)
+
+
+def _multiply(instruction: Instruction) -> Native:
+    whole_warp(instruction)
+    shape, names = instruction.need(SHAPES), element_names(instruction)
+    issuer = Issuer.WMMA if instruction.name == "wmma" else Issuer.MMA
+    if issuer is Issuer.WMMA and len(names) == 2:
+        names[1:1] = ["f16", "f16"]
+    if shape == "m8n8k4" and names[1:3] == ["f16", "f16"]:
+        issuer = Issuer.QUAD_PAIR
+    form = sized_form(issuer, shape)
+    form.is_sparse = bool(instruction.take(("sp", "sp::ordered_metadata")))
+    form.by_columns[:2] = layouts = instruction.variant(*LAYOUTS), instruction.variant(*LAYOUTS)
+    if (issuer is Issuer.MMA and layouts != (0, 1)) or (form.is_sparse and not shape.startswith("m16n8")):
+        raise Refused
+    set_elements(instruction, form, names)
+    if names[0] == "f64" and form.columns != 8:
+        raise Refused
+    rounding = instruction.take(("rn", "rz", "rm", "rp")) if names[0] == "f64" else None
+    if rounding not in (None, "rn"):
+        raise Refused(rounding)
+    factors = (*held(form, Matrix.A), *held(form, Matrix.B), *held(form, Matrix.C))
+    slots = (*filled(form, Matrix.D), *factors, *inputs("b32", "u32") * form.is_sparse, WHOLE_WARP)
+    function = "together_multiply_in_quad_pairs" if issuer is Issuer.QUAD_PAIR else "together_multiply"
+    return Native(function, slots, table=table_of(form), flow=Flow.ACROSS, cost=cost_of(form))
+
+
+def _move_fragment(instruction: Instruction) -> Native:
+    is_load = instruction.need(("load", "store")) == "load"
+    whole_warp(instruction)
+    matrix, form = instruction.member(Matrix), sized_form(Issuer.WMMA, instruction.need(SHAPES))
+    element = instruction.member(MatrixElement)
+    set_element(form, matrix, element)
+    by_columns = form.by_columns[matrix] = instruction.variant(*LAYOUTS)
+    if is_load == (matrix is Matrix.D) or (BITS[element] < 8 and by_columns != (matrix is Matrix.B)):
+        raise Refused
+    stride = controls("u32") if len(instruction.shape) == 3 else (constant(_size(form, matrix)[1 - by_columns]),)
     return Native(
-        f"together_{action}_fragment",
-        slots,
-        by_columns,
-        space=space,
-        table=table,
-        cost=128,
-        written_address=0 if action == "store" else None,
+        "together_load_fragment" if is_load else "together_store_fragment",
+        (*((*filled(form, matrix), ADDRESS) if is_load else (ADDRESS, *held(form, matrix))), *stride, WHOLE_WARP),
+        matrix,
+        space=space_of(instruction),
+        width=max(BITS[element] // 8, 1),
+        table=table_of(form),
+        flow=Flow.ACROSS if is_load else Flow.EFFECT,
+        written_address=None if is_load else 0,
+        cost=48,
     )
 
 
-def _load_matrices(instruction: Instruction) -> Native:
-    _whole_warp(instruction)
+def _move_matrices(instruction: Instruction) -> Native:
+    whole_warp(instruction)
     instruction.need(("m8n8",))
     instruction.need(("b16",))
-    count = int(instruction.need(("x1", "x2", "x4"))[1])
-    slots, transposes = (*results("b32", count), ADDRESS, WHOLE_WARP), int(instruction.has("trans"))
-    return Native("together_load_matrices", slots, transposes, space=space_of(instruction), count=count, cost=12)
+    count, is_load = int(instruction.need(("x1", "x2", "x4"))[1]), instruction.name == "ldmatrix"
+    return Native(
+        "together_load_matrices" if is_load else "together_store_matrices",
+        (*((*results("b32", count), ADDRESS) if is_load else (ADDRESS, *inputs("b32") * count)), WHOLE_WARP),
+        instruction.has("trans"),
+        space=space_of(instruction),
+        width=2,
+        count=count,
+        flow=Flow.ACROSS if is_load else Flow.EFFECT,
+        cost=12,
+    )
 
 
 def _transpose(instruction: Instruction) -> Native:
-    _whole_warp(instruction)
+    whole_warp(instruction)
     for modifier in ("m8n8", "trans", "b16"):
         instruction.need((modifier,))
-    return Native("together_transpose", (*results("b32"), *inputs("b32"), WHOLE_WARP), cost=2)
+    return Native("together_transpose", (*results("b32"), *inputs("b32"), WHOLE_WARP), flow=Flow.ACROSS, cost=4)
 
 
-FAMILY: Family = {"mma": _multiply, "wmma": _wmma, "ldmatrix": _load_matrices, "movmatrix": _transpose}
+FAMILY: Family = {
+    **dict.fromkeys(("mma", "wmma.mma"), _multiply),
+    **dict.fromkeys(("ldmatrix", "stmatrix"), _move_matrices),
+    "wmma": _move_fragment,
+    "movmatrix": _transpose,
+}

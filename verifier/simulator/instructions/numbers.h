@@ -75,6 +75,16 @@ INLINE u64 f64_flushed(u64 bits) { return bits & 0x7ffull << 52 ? bits : bits & 
 
 /* ---- Rounding ---- */
 
+/* Loads and stores cannot move across this. On x86, `fesetround` would also set the x87's mode, which is slow. */
+INLINE void set_rounding(int mode) {
+#ifdef __x86_64__
+    u32 control = 0x1f80 | mode << 3; /* every exception is masked, and subnormals are kept */
+    __asm__ volatile("ldmxcsr %0" : : "m"(control) : "memory");
+#else
+    fesetround(mode);
+#endif
+}
+
 /* `value` in a format of `digits` bits whose smallest step is 2^`least`. Rounding it again then changes nothing. */
 static inline f32 rounded_to(f64 value, int digits, int least, f64 largest, int mode) {
     if (!isfinite(value) || value == 0) return value;

@@ -17,7 +17,7 @@ from verifier.simulator.instructions.forms import (
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """In `signature` and `value`, T is the instruction's type and BITS its width.
 
     W is twice as wide, U is unsigned, and TWICE is both.
@@ -39,7 +39,7 @@ def _slots(role: Role, types: str, meanings: dict[str, str]) -> list[Slot]:
     ]
 
 
-def _operation(row: Row, instruction: Instruction) -> Lanewise:
+def _operation(row: TableRow, instruction: Instruction) -> Lanewise:
     for modifier in row.name.split(".")[1:]:
         instruction.need((modifier,))
     type_, options = instruction.need(row.types), row.options.split()
@@ -62,7 +62,7 @@ def _operation(row: Row, instruction: Instruction) -> Lanewise:
     )
 
 
-def _decode(rows: list[Row], instruction: Instruction) -> Lanewise:
+def _decode(rows: list[TableRow], instruction: Instruction) -> Lanewise:
     given = set(instruction.modifiers)
     fitting = [row for row in rows if given.issuperset(row.name.split(".")[1:]) and given.intersection(row.types)]
     if not fitting:
@@ -70,6 +70,6 @@ def _decode(rows: list[Row], instruction: Instruction) -> Lanewise:
     return _operation(max(fitting, key=lambda row: row.name.count(".")), instruction)
 
 
-def family(*rows: Row) -> Family:
+def family(*rows: TableRow) -> Family:
     opcodes = {row.name.partition(".")[0] for row in rows}
     return {name: partial(_decode, [row for row in rows if row.name.partition(".")[0] == name]) for name in opcodes}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from verifier.simulator.ptx.operands import NAME
-from verifier.simulator.ptx.syntax import BadPtx, Target
+from verifier.simulator.ptx.syntax import BadPtx, PtxTarget
 
 STRING = r'"(?:[^"\\\n]|\\.)*"'
 COMMENT = r"//[^\n]*|/\*[\s\S]*?\*/"
@@ -30,7 +30,7 @@ _NO_VARIABLE = re.compile(r"\.(pragma|texref|surfref|samplerref)\b")
 
 
 @dataclass(frozen=True)
-class Routine:
+class FunctionText:
     """A kernel or a function, or only its prototype."""
 
     name: str
@@ -45,10 +45,10 @@ class Routine:
 
 
 @dataclass
-class File:
+class SplitFile:
     version: tuple[int, int] = (0, 0)
-    target: Target = field(default_factory=Target)
-    routines: list[Routine] = field(default_factory=list)
+    target: PtxTarget = field(default_factory=PtxTarget)
+    routines: list[FunctionText] = field(default_factory=list)
     declarations: list[str] = field(default_factory=list)  # of variables
     other_declarations: list[str] = field(default_factory=list)  # of textures and the like
     aliases: dict[str, str] = field(default_factory=dict)
@@ -68,17 +68,17 @@ def _end_of_braces(text: str, start: int) -> int:
     raise BadPtx(text[start : start + 200])
 
 
-def _routine(found: re.Match[str], body: str | None, line: int) -> Routine:
+def _routine(found: re.Match[str], body: str | None, line: int) -> FunctionText:
     header = uncommented(found["header"])
     if not (parts := _HEADER.fullmatch(header)):
         raise BadPtx(header)
     results, name, parameters, directives = parts.groups()
     is_kernel = found["kind"] == "entry"
-    return Routine(name, is_kernel, found["linkage"] or "", header, results, parameters, directives, body, line)
+    return FunctionText(name, is_kernel, found["linkage"] or "", header, results, parameters, directives, body, line)
 
 
-def split(text: str) -> File:
-    file, at, line, counted = File(), 0, 1, 0
+def split(text: str) -> SplitFile:
+    file, at, line, counted = SplitFile(), 0, 1, 0
     while at < len(text):
         if not (found := _ITEM.match(text, at)):
             raise BadPtx(text[at : at + 200])
@@ -86,7 +86,7 @@ def split(text: str) -> File:
         if found["major"]:
             file.version = int(found["major"]), int(found["minor"])
         elif found["sm"]:
-            file.target = Target(int(found["sm"]), bool(found["suffix"]))
+            file.target = PtxTarget(int(found["sm"]), bool(found["suffix"]))
         elif found["path"]:
             file.files[int(found["number"])] = found["path"]
         elif found["section"]:

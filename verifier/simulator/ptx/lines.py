@@ -13,7 +13,7 @@ _COMMENTED_CALLER = re.compile(r"@\[ (.+?):(\d{1,9})", re.ASCII)  # Triton has n
 
 
 @dataclass(frozen=True)
-class Library:
+class KnownLibrary:
     name: str
     path: str  # a pattern, which also serves for code that was built on another machine
     landmarks: tuple[str, ...] = ()  # a folder that holds one of these files is the library's, wherever it lies
@@ -21,13 +21,13 @@ class Library:
 
 # The first that fits counts, since CUB and Thrust lie inside the toolkit.
 LIBRARIES = (
-    Library("CUB", r"/(include|cccl)/cub/", ("cub.cuh",)),
-    Library("Thrust", r"/(include|cccl)/thrust/", ("device_vector.h",)),
-    Library("CUTLASS", r"/include/(cutlass|cute)/", ("gemm_coord.h", "atom/mma_atom.hpp")),
-    Library("torch", r"/torch/(include|_inductor)/|/include/(ATen|c10)/"),
-    Library("Triton", r"/triton/(language|tools|experimental)/"),
-    Library("Numba", r"-packages/numba(_cuda)?/"),
-    Library(
+    KnownLibrary("CUB", r"/(include|cccl)/cub/", ("cub.cuh",)),
+    KnownLibrary("Thrust", r"/(include|cccl)/thrust/", ("device_vector.h",)),
+    KnownLibrary("CUTLASS", r"/include/(cutlass|cute)/", ("gemm_coord.h", "atom/mma_atom.hpp")),
+    KnownLibrary("torch", r"/torch/(include|_inductor)/|/include/(ATen|c10)/"),
+    KnownLibrary("Triton", r"/triton/(language|tools|experimental)/"),
+    KnownLibrary("Numba", r"-packages/numba(_cuda)?/"),
+    KnownLibrary(
         "CUDA",
         r"/targets/[\w-]+-linux/include/|/cuda(-[\d.]+)?/include/(crt/|cuda_|sm_\d|device_|cooperative_groups)"
         r"|/cuda/(std/)?__\w+/|-packages/nvidia/|(^|/)__nv_nvrtc_builtin_header\.h$|^/usr/include/",
@@ -37,12 +37,12 @@ LIBRARIES = (
 
 
 @cache
-def _is_home(folder: Path, library: Library) -> bool:
+def _is_home(folder: Path, library: KnownLibrary) -> bool:
     return any(os.path.exists(folder / landmark) for landmark in library.landmarks)
 
 
 @cache
-def library_of(file: str) -> Library | None:
+def library_of(file: str) -> KnownLibrary | None:
     path = Path(os.path.normpath(file))
     # Only headers can be a library's by their folder, and a bare name says nothing of where it lies.
     folders = path.parents if path.is_absolute() and path.suffix not in (".cu", ".py") else ()

@@ -41,7 +41,7 @@ def _names_in(text: str) -> list[str]:
     return [name for name in dict.fromkeys(_TOKEN.findall(text)) if name]
 
 
-def _symbols(file: items.File) -> Iterator[_Symbol]:
+def _symbols(file: items.SplitFile) -> Iterator[_Symbol]:
     for declaration in file.declarations:
         linkage = found[1] if (found := _LINKAGE.match(declaration)) else ""
         for index, variable in enumerate(operands.variables(declaration)):
@@ -66,7 +66,7 @@ def _renamed(text: str, names: dict[str, str]) -> str:
     return _TOKEN.sub(lambda found: names.get(found[1], found[0]), text) if names else text
 
 
-def _with_own_names(texts: Sequence[str]) -> Iterator[items.File]:
+def _with_own_names(texts: Sequence[str]) -> Iterator[items.SplitFile]:
     """Each file, with new names for those of its local symbols that another file also has."""
     files = [items.split(text) for text in texts]
     symbols = [list(_symbols(file)) for file in files]

@@ -10,7 +10,7 @@ from verifier.simulator.ptx.items import COMMENT, STRING, TEXT, uncommented
 from verifier.simulator.ptx.lines import Lines
 from verifier.simulator.ptx.operands import NAME
 from verifier.simulator.ptx.syntax import BadPtx, Function, Name, Register, Scope, Source, Statement, Variable
-from verifier.simulator.ptx.vectors import Vectors
+from verifier.simulator.ptx.vectors import Declarations
 from verifier.simulator.records import Dim3, Place
 
 _IN_BODY = re.compile(
@@ -51,7 +51,7 @@ def _passed(text: str | None, registers: list[Register]) -> tuple[Variable, ...]
     return tuple(variables)
 
 
-def _function(item: items.Routine) -> Function:
+def _function(item: items.FunctionText) -> Function:
     registers, largest = list[Register](), _dimensions("maxntid", item.directives)
     return Function(
         item.name,
@@ -90,10 +90,10 @@ def parse(text: str) -> Source:
     return Source(functions, variables, files, file.target, file.version)
 
 
-def _declare(text: str, scope: Scope, label: str, vectors: Vectors) -> None:
+def _declare(text: str, scope: Scope, label: str, declared: Declarations) -> None:
     if text.startswith(".reg"):
         for register in operands.registers(text):
-            vectors.declare(register, scope)
+            declared.declare(register, scope)
     elif text.startswith(".branchtargets"):
         scope.jump_tables[label] = "".join(text.split()[1:]).split(",")
     elif not text.startswith((".pragma", ".callprototype", ".calltargets")):
@@ -108,18 +108,20 @@ def _statement(text: str, scope: Scope, place: Place) -> Statement:
         given = operands.operands(rest)
     except BadPtx:
         raise BadPtx(text) from None
+    if opcode.startswith("wgmma.mma_async"):  # its accumulators are both results and inputs
+        given = (*given[:1], *given)
     return Statement(opcode, given, Name(parts[2], negated=bool(parts[1])) if parts[2] else None, scope, place)
 
 
 def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
     """Every register in the result is a scalar of at most 64 bits, and every call passes `.param` variables."""
-    body, lines, statements, vectors = function.body or "", Lines(files), list[Statement](), Vectors()
+    body, lines, statements, declared = function.body or "", Lines(files), list[Statement](), Declarations()
     scope = Scope(None, variables={variable.name: variable for variable in (*function.results, *function.parameters)})
     for register in function.registers:
-        vectors.declare(register, scope)
+        declared.declare(register, scope)
 
     def add(given: Iterable[Statement]) -> None:
-        statements.extend(lowered for statement in given for lowered in vectors.lowered(statement))
+        statements.extend(lowered for statement in given for lowered in declared.lowered(statement))
 
     add(passing.prologue(function, scope))
     at, counted, line, label, in_assembly = 0, 0, function.line, "", False
@@ -138,9 +140,9 @@ def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
             scope.labels[label] = len(statements)
         elif kind == "text" and (text := uncommented(found[kind])):
             if text.startswith("."):
-                _declare(text, scope, label, vectors)
+                _declare(text, scope, label, declared)
                 continue
             line, counted = line + body.count("\n", counted, found.start(kind)), found.start(kind)
-            add(passing.lowered(_statement(text, scope, lines.current or Place("PTX", line)), function, vectors))
+            add(passing.lowered(_statement(text, scope, lines.current or Place("PTX", line)), function, declared))
     add(passing.epilogue(function, Statement("ret", (), None, scope, lines.current or Place("PTX", line))))
     return statements

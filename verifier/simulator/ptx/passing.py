@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from verifier.simulator.ptx.operands import size_of
 from verifier.simulator.ptx.syntax import Address, Function, Group, Name, Register, Scalar, Scope, Statement, Variable
-from verifier.simulator.ptx.vectors import Vectors, in_elements
+from verifier.simulator.ptx.vectors import Declarations, in_elements
 from verifier.simulator.records import Place
 
 WORD = Name("%passed.word")  # a predicate travels in it
@@ -50,7 +50,7 @@ def epilogue(function: Function, leaving: Statement) -> Iterator[Statement]:
         yield from _transfer(register, Name(register.name), leaving, stores=True)
 
 
-def _call(statement: Statement, vectors: Vectors) -> Iterator[Statement]:
+def _call(statement: Statement, declared: Declarations) -> Iterator[Statement]:
     like = replace(statement, scope=Scope(statement.scope))
     before, after, operands = list[Statement](), list[Statement](), list(statement.operands)
     for position, group in enumerate(statement.operands):
@@ -58,7 +58,7 @@ def _call(statement: Statement, vectors: Vectors) -> Iterator[Statement]:
             continue
         items = list(group.items)
         for index, value in enumerate(group.items):
-            if isinstance(value, Name) and (found := vectors.find(value.text, statement.scope)):
+            if isinstance(value, Name) and (found := declared.find(value.text, statement.scope)):
                 register = replace(found[0], name=f"%passed.{position}.{index}")
                 variable = carrier(register)
                 like.scope.variables[variable.name], items[index] = variable, Name(variable.name)
@@ -67,9 +67,9 @@ def _call(statement: Statement, vectors: Vectors) -> Iterator[Statement]:
     yield from (*before, replace(like, operands=tuple(operands)), *after) if before or after else (statement,)
 
 
-def lowered(statement: Statement, function: Function, vectors: Vectors) -> Iterator[Statement]:
+def lowered(statement: Statement, function: Function, declared: Declarations) -> Iterator[Statement]:
     if statement.opcode in ("call", "call.uni"):
-        yield from _call(statement, vectors)
+        yield from _call(statement, declared)
         return
     if statement.opcode in ("ret", "ret.uni"):
         yield from epilogue(function, statement)

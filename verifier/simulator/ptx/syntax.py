@@ -108,7 +108,7 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Target:
+class PtxTarget:
     sm: int = 0  # 90 for sm_90
     is_specific: bool = False  # as sm_90a is, whose code runs on no later card
 
@@ -118,5 +118,5 @@ class Source:
     functions: dict[str, Function]
     variables: dict[str, Variable]
     files: dict[int, str]
-    target: Target = Target()
+    target: PtxTarget = PtxTarget()
     version: tuple[int, int] = (0, 0)

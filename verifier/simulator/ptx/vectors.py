@@ -16,7 +16,7 @@ def in_elements(register: Register) -> Register:
     return replace(register, type="b64", length=2) if register.type == "b128" else register
 
 
-class Vectors:
+class Declarations:
     """The register declarations of one function."""
 
     def __init__(self) -> None:
