@@ -315,38 +315,68 @@ class OwnState:
     """All that the user's modules hold, at any depth, short of the insides of libraries' objects."""
 
     def __init__(self) -> None:
-        self.holders: list[Holder] = []
-        self._seen: dict[int, object] = {}  # it keeps each alive, so that no other takes its id
-        self._copied = 0
+        self._watched: dict[int, tuple[object, list[Holder]]] = {}  # it keeps each alive, so no other takes its id
+        self._functions: list[Functions] = []
+        self._modules: list[tuple[dict[str, object], bool]] = []
+        self._copied, self._lacks_room = 0, False
+        self._met_since = 0  # objects that `refresh` has added
         self._is_shared = True
+        self._new_holders: list[Holder] = []  # of the object that is being visited
+
+    @property
+    def holders(self) -> Iterator[Holder]:
+        yield from self._functions
+        for _, holders in self._watched.values():
+            yield from holders
 
     def add(self, module_globals: dict[str, object], is_shared: bool) -> None:
         """A module that only `actual` has imported is not shared, and may change arrays of any size."""
-        self._is_shared = is_shared
-        waiting: deque[object] = deque([module_globals])
-        functions = []
+        self._modules.append((module_globals, is_shared))
+        self._walk([module_globals], is_shared)
+
+    def refresh(self) -> None:
+        """Take what others have changed since as the way that things are."""
+        self._functions = [one if one.is_unchanged() else Functions(one.functions) for one in self._functions]
+        changed = [item for item, own in self._watched.values() if own and not all(one.is_unchanged() for one in own)]
+        count, self._lacks_room = len(self._watched), False
+        for item in changed:
+            del self._watched[id(item)]
+        self._walk(changed, is_shared=True)
+        self._met_since += len(self._watched) - count
+        # What the modules have let go of is still held here, and may be using up the room for copies.
+        if 2 * self._met_since > len(self._watched) or self._lacks_room:
+            modules, self._modules = self._modules, []
+            self._watched, self._functions, self._copied, self._met_since = {}, [], 0, 0
+            for module in modules:
+                self.add(*module)
+
+    def _walk(self, roots: Iterable[object], is_shared: bool) -> None:
+        self._is_shared, waiting, functions = is_shared, deque(roots), []
         while waiting:
-            if id(item := waiting.popleft()) in self._seen:
+            if id(item := waiting.popleft()) in self._watched:
                 continue
-            self._seen[id(item)] = item
+            self._new_holders = []
+            self._watched[id(item)] = item, self._new_holders
             if type(item) is FunctionType and _is_users(item):
                 functions.append(item)
             waiting += [inner for inner in self._visit(item) if type(inner) not in _STATELESS]
-        self.holders.append(Functions(functions))
+        if functions:
+            self._functions.append(Functions(functions))
 
     def _names(self, owner: dict[Any, Any] | type) -> Iterable[object]:
-        self.holders.append(names := OwnNames(owner))
+        self._new_holders.append(names := OwnNames(owner))
         held = {name: value for name, value in names.saved.items() if name not in ("__builtins__", "__annotations__")}
         for name, value in held.items():
             if type(value) is _CACHED_FUNCTION and _is_users(value.__wrapped__):
-                self.holders.append(CachedFunction(owner, name, value))
+                self._new_holders.append(CachedFunction(owner, name, value))
         return held.values()
 
     def _array(self, holders: Callable[[Any, bool], Iterable[Holder]], array: Any) -> None:
         fits = self._copied + array.nbytes <= MOST_COPIED
         self._copied += array.nbytes if fits else 0
+        self._lacks_room |= not fits
         if fits or self._is_shared:
-            self.holders += holders(array, fits)
+            self._new_holders += holders(array, fits)
 
     def _visit(self, item: Any) -> Iterable[object]:
         """Watch one object, and return those that it holds."""
@@ -355,12 +385,12 @@ class OwnState:
             is_a_librarys = "__spec__" in item and not is_users(sys.modules.get(item.get("__name__", "")))
             return () if is_a_librarys or item is sys.modules else self._names(item)
         if kind in (list, deque, set):
-            self.holders.append(items := items_of(item))
+            self._new_holders.append(items := items_of(item))
             return () if item is sys.path else items.saved
         if issubclass(kind, tuple | frozenset):
             return item
         if kind is bytearray:
-            self.holders.append(Whole(partial(bytes, item), partial(item.__setitem__, slice(None)), operator.eq))
+            self._new_holders.append(Whole(partial(bytes, item), partial(item.__setitem__, slice(None)), operator.eq))
         elif kind is np.ndarray:
             if item.flags.writeable and item.size and not item.dtype.hasobject:
                 self._array(_array_holders, item)
@@ -369,10 +399,10 @@ class OwnState:
             if is_dense and item.numel():
                 self._array(_tensor_holders, item)
         elif kind is CellType:
-            self.holders.append(cell := _cell_holder(item))
+            self._new_holders.append(cell := _cell_holder(item))
             return [cell.saved]
         elif generator := _generator_holder(item):
-            self.holders.append(generator)
+            self._new_holders.append(generator)
         else:
             return self._visit_code_or_object(item)
         return ()
@@ -403,16 +433,16 @@ class OwnState:
         is_torch_module = torch and issubclass(kind, torch.nn.Module) and kind.__name__ != "OptimizedModule"
         if not (_is_users(kind) or is_torch_module or kind in (SimpleNamespace, Namespace)):
             if attributes:
-                self.holders.append(LibraryNames(attributes, kind.__mro__))
+                self._new_holders.append(LibraryNames(attributes, kind.__mro__))
             return
         yield from (attributes, kind)
         if issubclass(kind, dict):
             yield from self._names(item)
         elif issubclass(kind, list | set | deque):
-            self.holders.append(items := items_of(item))
+            self._new_holders.append(items := items_of(item))
             yield from items.saved
         for base in filter(_is_users, kind.__mro__):
             for slot in vars(base).values():
                 if type(slot) is MemberDescriptorType:
-                    self.holders.append(held := _slot_holder(item, slot))
+                    self._new_holders.append(held := _slot_holder(item, slot))
                     yield held.saved

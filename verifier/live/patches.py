@@ -119,11 +119,7 @@ class Patches:
     def _refresh(self) -> None:
         self.shared |= sys.modules.keys() - self.loaded
         self.libraries.refresh()
-        if not all(holder.is_unchanged() for holder in self.own.holders):
-            self.own = OwnState()
-            for name, module in self.seen.items():
-                if is_users(module):
-                    self.own.add(globals_of(module), name in self.shared)
+        self.own.refresh()
         self._watch_new_modules()
 
     def _read_switches(self, switches: Iterable[Switch]) -> None:
