@@ -104,6 +104,21 @@ KERNEL(used_only_by_its_writer) {
     if (T < 32 && first[1] == 1e30f) y[I] = 0;
 }
 
+// The compiler lifts the loads of both scalars out of the loop and its branch, into every thread.
+__device__ float OFFSET;
+KERNEL(lifted_out_of_a_loop) {
+    __shared__ float first;
+    if (T == 0) first = x[I];
+    if (I == 0) OFFSET = 1;
+    __syncwarp();
+    float sum = 0;
+    for (int i = 0; i < gridDim.x; i++) {
+        if (T == 0) sum += first;
+        if (I == 0) sum += OFFSET;
+    }
+    y[I] = sum;
+}
+
 KERNEL(equal_stores) {
     __shared__ volatile int blocks;
     blocks = gridDim.x;

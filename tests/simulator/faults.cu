@@ -213,6 +213,51 @@ KERNEL(flag_that_nobody_sets) {
     while (*(volatile float *)y == 0) {}  // flag_that_nobody_sets
 }
 
+KERNEL(refilled_with_the_same_values) {
+    __shared__ volatile float staged[64];
+    float sum = 0;
+    for (int round = 0; round < gridDim.x; round++) {
+        staged[T] = 1;  // refilled_with_the_same_values
+        __syncthreads();
+        sum += staged[63 - T];  // refilled_with_the_same_values
+    }
+    y[I] = sum;
+}
+
+KERNEL(flag_read_with_no_acquire) {
+    if (T) return;
+    if (blockIdx.x) x[0] = 5, __threadfence(), atomicExch(y + 1, 1);  // flag_read_with_no_acquire
+    if (blockIdx.x) return;
+    while (*(volatile float *)(y + 1) == 0) {}
+    asm volatile("" ::: "memory");
+    y[0] = x[0];  // flag_read_with_no_acquire
+}
+
+KERNEL(left_out_of_its_own_mask) {
+    __syncwarp(0xffff);  // left_out_of_its_own_mask
+}
+
+KERNEL(atomic_on_local_memory) {
+    float kept[8] = {};
+    float *volatile either = gridDim.x == 2 ? kept : y;
+    y[I] = atomicAdd(either + T % 8, 1);  // atomic_on_local_memory
+}
+
+KERNEL(misplaced_by_its_neighbour) {
+    __shared__ volatile float scale;
+    __shared__ float tile[68];
+    if (T == 0) scale = 1;
+    tile[T] = x[I];
+    __syncthreads();
+    y[I] = *(volatile double *)(tile + T / 2 * 2) * scale;  // misplaced_by_its_neighbour
+}
+
+KERNEL(freed_on_the_device) {
+    volatile float *kept = (float *)malloc(4);
+    free((void *)kept);
+    *kept = 1;  // freed_on_the_device
+}
+
 KERNEL(unwritten_shared) {
     __shared__ float staged[64];
     if (T < 60) staged[T] = x[I];

@@ -79,10 +79,19 @@ class Simulator:
         run = run or Run(self.toolchain, module.card, budget=10**9)
         for name, array in arguments.items():
             if isinstance(array, np.ndarray):
-                run.add(Buffer(name, array.ctypes.data, array.nbytes, array.flags.writeable, element_size=array.itemsize))
+                run.add(
+                    Buffer(name, array.ctypes.data, array.nbytes, array.flags.writeable, element_size=array.itemsize)
+                )
         packed = [_packed(value, np.asarray(value).ctypes.data) for value in arguments.values()]
         run.launch(
-            module, _symbol(module.source, kernel), _sizes(grid), _sizes(block), packed, shared, cooperative=cooperative, cluster=cluster
+            module,
+            _symbol(module.source, kernel),
+            _sizes(grid),
+            _sizes(block),
+            packed,
+            shared,
+            cooperative=cooperative,
+            cluster=cluster,
         )
         return run
 

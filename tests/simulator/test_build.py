@@ -1,5 +1,6 @@
 """The cache of compiled C. These tests build without optimisation, which is quicker."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,22 +8,26 @@ import sys
 import pytest
 from simulator.rig import HERE, Simulator, ptx_kernel
 
-from verifier.simulator import CannotRun, NoCompiler, Toolchain
+from verifier.simulator import NoCompiler, Toolchain
 
 DOUBLE = """
-import sys, pathlib, numpy as np
+import sys, numpy as np
 from simulator.rig import Simulator, ptx_kernel
 from verifier.simulator import Toolchain
 y = np.full(1, 21, np.int32)
 kernel = ptx_kernel("ld.u32 r2, [y]; add.u32 r2, r2, r2; st.u32 [y], r2;" * int(sys.argv[2]), "y")
-Simulator(Toolchain(pathlib.Path(sys.argv[1], "cache"), ("sh", sys.argv[1] + "/cc"))).launch(kernel, block=1, y=y)
+Simulator(Toolchain(("sh", sys.argv[1] + "/cc"))).launch(kernel, block=1, y=y)
 print(y[0])
 """
 
 
 def start(folder, doublings=1):
     return subprocess.Popen(
-        [sys.executable, "-c", DOUBLE, folder, str(doublings)], cwd=HERE.parent, stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", DOUBLE, folder, str(doublings)],
+        cwd=HERE.parent,
+        env=os.environ | {"VERIFIER_CACHE": str(folder / "cache")},
+        stdout=subprocess.PIPE,
+        text=True,
     )
 
 
@@ -61,12 +66,12 @@ def test_a_truncated_library_is_built_again(filled):
     "compiler, words",
     [("no-such-compiler", "cannot run `no-such-compiler`"), (shutil.which("false"), "working C compiler")],
 )
-def test_without_a_compiler(tmp_path, compiler, words):
+def test_without_a_compiler(compiler, words):
     with pytest.raises(NoCompiler, match=words):
-        Simulator(Toolchain(tmp_path, (compiler,))).run(ptx_kernel(""))
+        Simulator(Toolchain((compiler,))).run(ptx_kernel(""))
 
 
-def test_a_cache_that_cannot_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    with pytest.raises(CannotRun, match="cannot write to its cache"):
-        Simulator(Toolchain(tmp_path / "file")).run(ptx_kernel(""))
+def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(filled, tmp_path):
+    shutil.copy(filled / "cc", tmp_path)
+    (tmp_path / "cache").touch()
+    assert start(tmp_path).communicate()[0] == "42\n"

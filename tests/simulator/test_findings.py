@@ -51,6 +51,11 @@ FAILURES = [
     ("zeroed_while_others_add", "race", "y", "atomically updates"),
     ("block_atomic_across_blocks", "race", "y", "Nothing orders two blocks"),
     ("byte_within_a_word", "race", "y", "thread 6 of block 1"),
+    ("refilled_with_the_same_values", "race", "staged", "Add a `__syncthreads()`"),
+    ("flag_read_with_no_acquire", "race", "x", "has not acquired it"),
+    ("left_out_of_its_own_mask", "barrier", None, "leaves out its own lane"),
+    ("atomic_on_local_memory", "out_of_bounds", "local memory", "no atomics on local memory"),
+    ("misplaced_by_its_neighbour", "misaligned", "tile", "128 threads have this fault"),
     ("different_barriers", "barrier", None, "must reach the same one"),
     ("shuffle_that_waits_for_a_barrier", "barrier", None, "Neither can ever go on"),
     ("flag_that_nobody_sets", "barrier", None, "waits for ever"),
@@ -136,3 +141,9 @@ def test_a_freed_buffer_cannot_be_used(simulator):
     run.free(buffer)
     simulator.run(compiled("faults.cu"), "reads_past_the_end", run=run, y=normal(128), x=np.uint64(x.ctypes.data))
     assert [finding.kind for finding in run.findings] == ["use_after_free"]
+
+
+def test_a_block_of_the_heap_cannot_be_used_once_it_is_freed(simulator):
+    findings = launch(simulator, "freed_on_the_device")[0]
+    assert [(finding.kind, finding.threads) for finding in findings] == [("use_after_free", 128)]
+    check_lines(findings[0], "freed_on_the_device")

@@ -30,6 +30,7 @@ EXPECTED = {
     "swapped_within_half_warps": X[np.arange(256) ^ 1],
     "barrier_after_exits": REVERSED,
     "used_only_by_its_writer": X + (THREAD == 0) * (2 * X + np.roll(X, -1)),
+    "lifted_out_of_a_loop": 2 * X * (THREAD == 0) + 2 * (np.arange(256) == 0),
     "equal_stores": 2 * X,
     "counted_positives": sums(X > 0, 128) + 1000,
     "maximum_by_compare_and_swap": np.r_[X.reshape(128, 2).max(0), np.zeros(254)],

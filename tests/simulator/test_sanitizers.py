@@ -1,4 +1,4 @@
-"""The runtime under AddressSanitizer and UndefinedBehaviorSanitizer. It has no threads, so none for ThreadSanitizer."""
+"""The machine under AddressSanitizer and UndefinedBehaviorSanitizer."""
 
 import os
 import subprocess
@@ -11,13 +11,13 @@ from simulator.rig import HERE, compiled, needs_nvcc
 SCRIPT = """
 import contextlib, pathlib, sys
 import numpy as np
-from simulator import test_parser
+from simulator import test_ordering, test_parser, test_workers
 from simulator.rig import Simulator, normal
 from verifier.simulator import DeviceFault, Run, Toolchain
 from verifier.simulator.names import demangled
 
 folder = pathlib.Path(sys.argv[1])
-simulator, launches = Simulator(Toolchain(folder, ("sh", str(folder / "cc")))), 0
+simulator, launches = Simulator(Toolchain(("sh", str(folder / "cc")))), 0
 for source, block, size in (("faults", 64, 128), ("correct", 128, 256)):
     ptx = (folder / source).read_text()
     for kernel in simulator.module(ptx).kernels.values():
@@ -28,6 +28,9 @@ for source, block, size in (("faults", 64, 128), ("correct", 128, 256)):
                 simulator.run(ptx, demangled(kernel.name), 2, block, shared=128, cooperative=True, run=run, **arrays)
             launches += 1
 test_parser.test_damaged_ptx_writes_only_its_buffer(simulator)
+test_ordering.check_programs(simulator, range(4))
+for name in test_workers.BODIES:
+    test_workers.outcome(simulator, test_workers.BODIES[name][0], 3)
 print(launches)
 """
 

@@ -44,7 +44,7 @@ static Meant meant(Warp *w, const Instruction *in, u32 lane, Stray why, u64 addr
         return (Meant){is_shared ? variable : (const void *)launch, NULL, is_shared && variable->is_dynamic,
                        address - bounds.address, bounds.size};
     }
-    const Buffer *buffer = why != STRAY_OUTSIDE     ? buffer_at(launch->machine, address)
+    const Buffer *buffer = why != STRAY_OUTSIDE      ? buffer_at(launch->machine, address)
                            : launch->homes[in->home] ? launch->homes[in->home]
                                                      : nearest_buffer(launch->machine, address);
     return buffer ? (Meant){buffer, buffer, false, address - buffer->given.address, buffer->given.size} : (Meant){0};
@@ -55,7 +55,8 @@ static void say_nowhere(Finding *finding, u64 address) {
         say(finding, " at a %s address, which is in no array.", in_window(address, SHARED_WINDOW) ? "shared" : "local");
         return;
     }
-    say(finding, " at the address %#llx, which is in no buffer that the kernel was given.", (unsigned long long)address);
+    say(finding, " at the address %#llx, which is in no buffer that the kernel was given.",
+        (unsigned long long)address);
     advise(finding, "Is the pointer null, freed or the host's?");
 }
 
@@ -71,11 +72,13 @@ static void say_outside(Finding *finding, const Meant *array, const char *elemen
 }
 
 void addresses_stray(Warp *w, const Instruction *in, u32 lane, Stray why, Deed deed, u64 address, u32 size) {
-    const char *kinds[] = {[STRAY_OUTSIDE] = "out_of_bounds", [STRAY_MISALIGNED] = "misaligned",
+    const char *kinds[] = {[STRAY_OUTSIDE] = "out_of_bounds",   [STRAY_MISALIGNED] = "misaligned",
                            [STRAY_READ_ONLY] = "out_of_bounds", [STRAY_FREED] = "use_after_free",
-                           [STRAY_EXITED] = "use_after_free", [STRAY_NOT_ATOMIC] = "out_of_bounds"};
+                           [STRAY_EXITED] = "use_after_free",   [STRAY_NOT_ATOMIC] = "out_of_bounds"};
     Meant array = meant(w, in, lane, why, address);
-    Finding *finding = new_finding(w, 1u << lane, kinds[why], in, NULL, array.identity);
+    /* A line that follows pointers may reach any number of buffers, and has one fault. */
+    const void *subject = array.buffer && !w->launch->homes[in->home] ? NULL : array.identity;
+    Finding *finding = new_finding(w, 1u << lane, kinds[why], in, NULL, subject);
     if (!finding) return;
     say(finding, "%s %s %s", opening(w, in, lane).text, verb(deed), counted(size, "byte").text);
     if (!array.identity) return say_nowhere(finding, address);

@@ -24,14 +24,17 @@ void dependent_launch_access(const Access *access, Deed deed) {
     if (w->block->checks.has_waited_for_grid) return;
     EACH_LANE(l, access->lanes) {
         u64 address = buffer->given.address + offset_of(access, l);
-        bool was_written = touches(request, address, access->size, WRITES) || (!(access->in->flags & ATOMIC) && touches(request, address, access->size, UPDATES));
+        bool was_written = touches(request, address, access->size, WRITES) ||
+                           (!(access->in->flags & ATOMIC) && touches(request, address, access->size, UPDATES));
         if (!was_written && (deed == READS || !touches(request, address, access->size, READS))) continue;
         u32 lane = access->by ? first_lane(access->by) : l;
         Finding *finding = new_finding(w, 1u << lane, "race", access->in, NULL, buffer);
         if (!finding) continue;
         Array array = buffer_array(w->launch, buffer);
         name_memory(finding, array.name.text);
-        say(finding, "%s %s byte %s of %s, which the kernel before it %s. This is a dependent launch, so that kernel may still be running.",
+        say(finding,
+            "%s %s byte %s of %s, which the kernel before it %s. This is a dependent launch, so that kernel may still "
+            "be running.",
             opening(w, access->in, lane).text, verb(deed), grouped(offset_of(access, l)).text, array.title.text,
             was_written ? "writes" : "reads");
         advise(finding, "Call `cudaGridDependencySynchronize()` first.");

@@ -16,13 +16,13 @@ struct Finding {
     char memory[SIM_NAME_BYTES], text[SIM_MESSAGE_BYTES], advice[SIM_MESSAGE_BYTES / 4];
 };
 
-#define FORMAT_INTO(buffer, format)                                            \
-    do {                                                                       \
-        va_list values;                                                        \
-        va_start(values, format);                                              \
-        size_t used = strlen(buffer);                                          \
-        vsnprintf((buffer) + used, sizeof(buffer) - used, format, values);     \
-        va_end(values);                                                        \
+#define FORMAT_INTO(buffer, format)                                        \
+    do {                                                                   \
+        va_list values;                                                    \
+        va_start(values, format);                                          \
+        size_t used = strlen(buffer);                                      \
+        vsnprintf((buffer) + used, sizeof(buffer) - used, format, values); \
+        va_end(values);                                                    \
     } while (0)
 
 /* ---- Words ---- */
@@ -38,7 +38,9 @@ Words grouped(s64 number) {
     return words("%s,%03d", grouped(number / 1000).text, abs((int)(number % 1000)));
 }
 
-Words counted(u64 count, const char *noun) { return words("%s %s%s", grouped(count).text, noun, count == 1 ? "" : "s"); }
+Words counted(u64 count, const char *noun) {
+    return words("%s %s%s", grouped(count).text, noun, count == 1 ? "" : "s");
+}
 
 static Words line_name(const char *path, u32 line) {
     const char *slash = strrchr(path, '/');
@@ -92,7 +94,9 @@ Array buffer_array(const Launch *launch, const Buffer *buffer) {
         if (value == given->address && text[0]) return named(text, name->element_size);
         if (value - given->address < given->size)
             return named((text[0] ? words("the allocation that `%s` points into", text)
-                                  : words("the allocation that argument %u points into", i + 1)).text, 0);
+                                  : words("the allocation that argument %u points into", i + 1))
+                             .text,
+                         0);
     }
     return named("an allocation", 0);
 }
@@ -100,12 +104,14 @@ Array buffer_array(const Launch *launch, const Buffer *buffer) {
 Array shared_array(const Launch *launch, const SharedVariable *variable) {
     Array array = named(text_at(launch->image, variable->name), 0);
     if (array.title.text[0] == '`')
-        array.title = words("the %s %s", variable->is_dynamic ? "dynamic shared memory" : "shared variable", array.title.text);
+        array.title =
+            words("the %s %s", variable->is_dynamic ? "dynamic shared memory" : "shared variable", array.title.text);
     return array;
 }
 
 const SharedVariable *shared_variable_at(const Launch *launch, u32 offset) {
-    return &ITEMS(SharedVariable, launch->image, launch->image->shared)[(u32)shared_address(launch, offset) >> SHARED_OFFSET_BITS];
+    return &ITEMS(SharedVariable, launch->image,
+                  launch->image->shared)[(u32)shared_address(launch, offset) >> SHARED_OFFSET_BITS];
 }
 
 Array array_at(const Launch *launch, const Memory *memory, u64 *offset) {
@@ -130,6 +136,11 @@ Finding *new_host_finding(const char *kind, const char *kernel) {
     return finding;
 }
 
+void findings_warp_start(Warp *w) {
+    if (w->checks.has_counted) memset(w->checks.counted, 0, sizeof w->checks.counted);
+    w->checks.has_counted = false;
+}
+
 static void count_lanes(Warp *w, u32 lanes, u32 index) {
     w->launch->findings.items[index]->threads += __builtin_popcount(lanes & ~w->checks.counted[index]);
     w->checks.counted[index] |= lanes;
@@ -143,7 +154,8 @@ Finding *new_finding(Warp *w, u32 lanes, const char *kind, const Instruction *in
     u32 first = MIN(in->place, (other ?: in)->place), last = MAX(in->place, (other ?: in)->place);
     for (u32 i = 0; i < findings->count; i++) {
         const Finding *known = findings->items[i];
-        if (known->lines[0] == first && known->lines[1] == last && known->subject == subject && !strcmp(known->kind, kind)) {
+        if (known->lines[0] == first && known->lines[1] == last && known->subject == subject &&
+            !strcmp(known->kind, kind)) {
             count_lanes(w, lanes, i);
             return NULL;
         }

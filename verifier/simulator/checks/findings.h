@@ -8,19 +8,19 @@ typedef struct {
 } Words;
 
 Words words(const char *format, ...);
-Words grouped(s64 number);                  /* 1,024 */
-Words counted(u64 count, const char *noun); /* 1 byte, 2 bytes */
-Words place_name(const SimKernel *, const Instruction *);          /* k.cu:3 */
+Words grouped(s64 number);                                /* 1,024 */
+Words counted(u64 count, const char *noun);               /* 1 byte, 2 bytes */
+Words place_name(const SimKernel *, const Instruction *); /* k.cu:3 */
 Words host_place_name(const SimPlace *);
-Words thread_name(const Launch *, u32 block, u32 thread);          /* thread 5 of block (1, 0) */
+Words thread_name(const Launch *, u32 block, u32 thread); /* thread 5 of block (1, 0) */
 Words lane_name(const Warp *, u32 lane);
-Words opening(const Warp *, const Instruction *, u32 lane);        /* In `k` at k.cu:3, thread 5 of block 1 */
+Words opening(const Warp *, const Instruction *, u32 lane); /* In `k` at k.cu:3, thread 5 of block 1 */
 const char *verb(Deed);
 
 /* An array, as a finding speaks of it. */
 typedef struct {
-    Words name;  /* x */
-    Words title; /* the shared variable `x` */
+    Words name;       /* x */
+    Words title;      /* the shared variable `x` */
     u32 element_size; /* 0 where it is not known */
 } Array;
 
@@ -34,7 +34,8 @@ Words element_name(const Array *, s64 offset, u32 width);
 
 /* A fault is told once for its kind, its lines and its subject. This counts the lanes among those that have it, and
  * gives a finding to word only the first time. `other` and `subject` may be NULL. */
-Finding *new_finding(Warp *, u32 lanes, const char *kind, const Instruction *, const Instruction *other, const void *subject);
+Finding *new_finding(Warp *, u32 lanes, const char *kind, const Instruction *, const Instruction *other,
+                     const void *subject);
 void say(Finding *, const char *format, ...);
 void advise(Finding *, const char *format, ...); /* the usual fix, which comes last */
 void add_place(Finding *, const SimKernel *, const Instruction *);

@@ -7,9 +7,12 @@ enum { REGION_BITS = 14, WORDS_IN_A_REGION = (1 << REGION_BITS) / 64 };
 static u64 region_count(const Memory *memory) { return (memory->size >> REGION_BITS) + 1; }
 static u64 word_count(const Memory *memory) { return memory->size / 64 + 2; }
 
-INLINE void mark(u64 *bits, u64 start, u32 size) {
-    bits[start / 64] |= low_bits(size) << start % 64;
-    if (start % 64 + size > 64) bits[start / 64 + 1] |= low_bits(size) >> (64 - start % 64);
+INLINE void mark_run(Footprint *footprint, Deed deed, u64 start, u64 end) {
+    u64 *bits = footprint->bits[deed], first = start / 64, last = (end - 1) / 64;
+    u64 from_start = ~0ull << start % 64, to_end = ~0ull >> (63 - (end - 1) % 64);
+    footprint->regions[deed][start >> REGION_BITS] = footprint->regions[deed][(end - 1) >> REGION_BITS] = true;
+    bits[first] |= first == last ? from_start & to_end : from_start;
+    for (u64 i = first + 1; i <= last; i++) bits[i] |= i == last ? to_end : ~0ull;
 }
 
 void footprint_access(const Access *access, Deed deed) {
@@ -18,17 +21,16 @@ void footprint_access(const Access *access, Deed deed) {
         footprint->regions[deed] = take(access->w->worker, region_count(access->memory));
         footprint->bits[deed] = take(access->w->worker, word_count(access->memory) * sizeof(u64));
     }
-    u64 *bits = footprint->bits[deed];
-    u8 *regions = footprint->regions[deed];
     /* Lanes whose pieces follow one another are marked as one. */
-    u32 breaks = 0;
+    u32 breaks = 0, strays = 0;
+    EVERY_LANE(l) strays |= access->offset[l] ^ l * access->size;
+    if (!strays) return mark_run(footprint, deed, access->start, access->start + access->span);
     u32 before[LANES] = {access->offset[0]};
     memcpy(before + 1, access->offset, (LANES - 1) * sizeof *before);
     EVERY_LANE(l) breaks |= access->offset[l] - before[l] > access->size ? LANE_BIT[l] : 0;
     for (u64 ends = breaks | 1ull << LANES, first = 0; ends; ends &= ends - 1) {
-        u64 next = __builtin_ctzll(ends), at = offset_of(access, first), end = offset_of(access, next - 1) + access->size;
-        regions[at >> REGION_BITS] = regions[(end - 1) >> REGION_BITS] = true;
-        for (; at < end; at += 64) mark(bits, at, MIN(end - at, 64));
+        u64 next = __builtin_ctzll(ends);
+        mark_run(footprint, deed, offset_of(access, first), offset_of(access, next - 1) + access->size);
         first = next;
     }
 }
@@ -51,7 +53,8 @@ bool footprints_collide(Launch *launch) {
         for (const Memory *memory = launch->workers[i]->memories; memory; memory = memory->next) {
             for (u32 j = 0; j < launch->worker_count; j++) {
                 const Memory *other = memory->buffer->memories[j];
-                if (j != i && other && (overlap(memory, other, READS) || (j > i && overlap(memory, other, WRITES)))) return true;
+                if (j != i && other && (overlap(memory, other, READS) || (j > i && overlap(memory, other, WRITES))))
+                    return true;
             }
         }
     }

@@ -111,7 +111,8 @@ Scope scope_between(const Warp *w, u32 other) {
 /* What barriers of the block and meetings of the warp have put before these lanes. */
 static void add_common_past(const Warp *w, View **view) {
     widen_by_block(w->worker, view, number_of(w), w->block->checks.settled);
-    if (w->checks.synced > w->block->checks.settled) widen_by_lanes(w->worker, view, number_of(w), ALL_LANES, w->checks.synced);
+    if (w->checks.synced > w->block->checks.settled)
+        widen_by_lanes(w->worker, view, number_of(w), ALL_LANES, w->checks.synced);
 }
 
 static void add_past(Warp *w, u32 lanes, View **view) {
@@ -138,9 +139,9 @@ static bool have_nothing_to_tell(const Warp *w, u32 lanes) {
     return lanes_like_the_first(w, lanes) == lanes && !(knowledge_of(w, lanes) ?: &NOTHING)->fenced[SCOPE_BLOCK];
 }
 
-/* Lanes that have exited count as having come. */
+/* Lanes that were named and have exited count as having come. */
 void order_meeting(Warp *w, u32 lanes) {
-    bool is_whole = !(w->live & ~lanes);
+    bool is_whole = !(low_bits(w->launch->threads - w->index * LANES) & ~lanes & ALL_LANES);
     if (is_whole && w->checks.has_accessed) w->checks.synced = tick(w->block), w->checks.has_accessed = false;
     bool has_past = !is_whole && w->checks.has_accessed;
     if (!has_past && have_nothing_to_tell(w, lanes)) return;
@@ -162,7 +163,9 @@ void order_block_barrier(Block *block) {
 }
 
 /* Only the gate has its `arriving`, so that may change. */
-static Knowledge *arriving_at(Worker *worker, Gate *gate) { return gate->arriving ?: (gate->arriving = copy_of(worker, NULL)); }
+static Knowledge *arriving_at(Worker *worker, Gate *gate) {
+    return gate->arriving ?: (gate->arriving = copy_of(worker, NULL));
+}
 
 void order_arrival(Warp *w, u32 lanes, Gate *gate, bool releases) {
     Knowledge *arriving = arriving_at(w->worker, gate);
@@ -176,7 +179,8 @@ void order_arrival(Warp *w, u32 lanes, Gate *gate, bool releases) {
 
 void order_agent_arrival(Block *block, u32 agent, Gate *gate) {
     Worker *worker = block->warps->worker;
-    widen_by_lanes(worker, &arriving_at(worker, gate)->known, number_of_agent(block, agent), 1u << agent % LANES, tick(block));
+    widen_by_lanes(worker, &arriving_at(worker, gate)->known, number_of_agent(block, agent), 1u << agent % LANES,
+                   tick(block));
 }
 
 void order_opening(Worker *worker, Gate *gate) {
@@ -249,7 +253,8 @@ static Signal *find_signal(const Signals *signals, const u8 *address) {
 
 static Signal *make_signal(Worker *worker, Signals *signals, const u8 *address) {
     if (2 * signals->count >= signals->capacity) {
-        Signals larger = {take(worker, MAX(2 * signals->capacity, 8) * sizeof(Signal)), signals->count, MAX(2 * signals->capacity, 8)};
+        Signals larger = {take(worker, MAX(2 * signals->capacity, 8) * sizeof(Signal)), signals->count,
+                          MAX(2 * signals->capacity, 8)};
         for (Signal *old = signals->slots; old < signals->slots + signals->capacity; old++)
             if (old->address) *slot_for(&larger, old->address) = *old;
         give_back(signals->slots);
@@ -268,7 +273,9 @@ static void clear_signals(Signals *signals) {
 }
 
 static Signals *signals_at(Warp *w, Scope scope) {
-    return scope == SCOPE_BLOCK ? &w->block->checks.signals : scope == SCOPE_CLUSTER ? &w->block->cluster->signals : &w->worker->checks.signals;
+    return scope == SCOPE_BLOCK     ? &w->block->checks.signals
+           : scope == SCOPE_CLUSTER ? &w->block->cluster->signals
+                                    : &w->worker->checks.signals;
 }
 
 /* A cluster of one block needs no table, and nothing outside a cluster can read its shared memory. */
@@ -305,7 +312,8 @@ static void publish(const Access *access, u32 lane, const u8 *address, Deed deed
     for (int s = 0; has_news && s < SCOPES; s++) {
         if (!reaches(access, s)) continue;
         Signal *signal = s == SCOPE_DEVICE ? widest : make_signal(w->worker, signals_at(w, s), address);
-        if (signal->stores != widest->stores) drop_view(signal->view), signal->view = NULL, signal->stores = widest->stores;
+        if (signal->stores != widest->stores)
+            drop_view(signal->view), signal->view = NULL, signal->stores = widest->stores;
         widen(w->worker, &signal->view, past);
         add_released(w, 1u << lane, s, &signal->view);
     }
@@ -314,8 +322,9 @@ static void publish(const Access *access, u32 lane, const u8 *address, Deed deed
 
 static const u8 *place_of(const Access *access, u32 lane) { return access->memory->data + offset_of(access, lane); }
 
+/* A volatile read of mere data may happen to see a release, but no thread can count on that. */
 void order_read(const Access *access) {
-    if (!has_trait(access->w->launch, TRAIT_RELEASES)) return;
+    if (!has_trait(access->w->launch, TRAIT_RELEASES) || !(access->in->flags & (ATOMIC | READS_FLAG))) return;
     for (u32 left = access->lanes; left;) {
         u32 lane = first_lane(left), same = 0;
         EVERY_LANE(l) same |= access->offset[l] == access->offset[lane] ? LANE_BIT[l] : 0;

@@ -8,7 +8,9 @@ enum { SLOT_SHIFT = 6, WARP_SLOTS = 1 << SLOT_SHIFT, MOST_AGENTS = (WARP_SLOTS -
 
 INLINE u32 number_of_block(const Block *block) { return (block->index + 1) << SLOT_SHIFT; }
 INLINE u32 number_of(const Warp *w) { return number_of_block(w->block) + w->index; }
-INLINE u32 number_of_agent(const Block *block, u32 agent) { return number_of_block(block) + MAX_WARPS + agent % MOST_AGENTS / LANES; }
+INLINE u32 number_of_agent(const Block *block, u32 agent) {
+    return number_of_block(block) + MAX_WARPS + agent % MOST_AGENTS / LANES;
+}
 INLINE bool in_one_block(u32 warp, u32 other) { return (warp ^ other) < WARP_SLOTS; }
 INLINE u32 block_index_of(u32 warp) { return (warp >> SLOT_SHIFT) - 1; }
 

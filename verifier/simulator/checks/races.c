@@ -51,7 +51,8 @@ INLINE Record *records_in(Slot *slot, u32 *count) {
 static size_t crowd_bytes(u32 capacity) { return sizeof(Crowd) + capacity * sizeof(Record); }
 
 static void empty(Worker *worker, Slot *slot) {
-    if (slot->marker == CROWDED) worker->checks.crowd_bytes -= crowd_bytes(slot->crowd->capacity), give_back(slot->crowd);
+    if (slot->marker == CROWDED)
+        worker->checks.crowd_bytes -= crowd_bytes(slot->crowd->capacity), give_back(slot->crowd);
     slot->marker = 0;
 }
 
@@ -123,8 +124,17 @@ typedef struct {
 INLINE Visit visit_of(Warp *w, const Instruction *in, Memory *memory, u64 start, u32 size, Record now) {
     History *history = &memory->history;
     if (RARELY(!history->pages)) history->pages = take(w->worker, page_count(memory) * sizeof(Page *));
-    return (Visit){w, in, memory, history->pages, start + skew_of(memory), size, __builtin_ctz(size), 0,
-                   history->born, w->block->checks.settled, now};
+    return (Visit){w,
+                   in,
+                   memory,
+                   history->pages,
+                   start + skew_of(memory),
+                   size,
+                   __builtin_ctz(size),
+                   0,
+                   history->born,
+                   w->block->checks.settled,
+                   now};
 }
 
 INLINE Record record_of(const Access *access, Deed deed) {
@@ -140,7 +150,8 @@ INLINE Visit visit(const Access *access, Deed deed) {
 
 INLINE Page *page_at(const Visit *v, u64 at) {
     Page **place = &v->pages[at >> PAGE_BITS];
-    return RARELY(!*place || (*place)->cell_bits > v->size_bits) ? prepared_page(v->w->worker, place, v->size_bits) : *place;
+    return RARELY(!*place || (*place)->cell_bits > v->size_bits) ? prepared_page(v->w->worker, place, v->size_bits)
+                                                                 : *place;
 }
 
 INLINE u32 cell_at(const Page *page, u64 at) { return at % PAGE_BYTES >> page->cell_bits; }
@@ -151,7 +162,8 @@ INLINE bool is_live(const Visit *v, const Record *r) { return r->at.warp && r->a
 /* Whether it is plainly nothing to this lane: the quick part of `unordered_lanes`. */
 INLINE bool is_past(const Visit *v, const Record *r, u32 lane) {
     if (!in_one_block(r->at.warp, v->now.at.warp)) return r->at.warp != CROWDED && !is_live(v, r);
-    return r->at.time < v->settled || (r->at.warp == v->now.at.warp && r->at.lanes == 1u << lane && r->at.time != IN_FLIGHT);
+    return r->at.time < v->settled ||
+           (r->at.warp == v->now.at.warp && r->at.lanes == 1u << lane && r->at.time != IN_FLIGHT);
 }
 
 static u32 unordered(const Visit *v, const Record *r, u32 lane) {
@@ -177,19 +189,23 @@ struct HeldRace {
 
 static Words thread_of(const Launch *launch, const Record *r) {
     u32 block = block_index_of(r->at.warp), slot = r->at.warp % WARP_SLOTS;
-    return slot < MAX_WARPS ? thread_name(launch, block, slot * LANES + first_lane(r->at.lanes)) : words("an asynchronous instruction");
+    return slot < MAX_WARPS ? thread_name(launch, block, slot * LANES + first_lane(r->at.lanes))
+                            : words("an asynchronous instruction");
 }
 
 static Words what_is_at(Finding *finding, const Launch *launch, const Memory *memory, u64 offset, u32 width) {
     Array array = array_at(launch, memory, &offset);
-    Words element = element_name(&array, offset, width), byte = words("byte %s of %s", grouped(offset).text, array.title.text);
+    Words element = element_name(&array, offset, width),
+          byte = words("byte %s of %s", grouped(offset).text, array.title.text);
     name_memory(finding, array.name.text);
     return element.text[0] ? words("%s, at %s", element.text, byte.text) : byte;
 }
 
 static Words short_opcode(const Launch *launch, const Instruction *in) {
     const char *opcode = text_at(launch->image, in->opcode);
-    size_t length = !strncmp(opcode, "cp.async.bulk", 13) ? 13 : !strncmp(opcode, "cp.async", 8) ? 8 : strcspn(opcode, ".");
+    size_t length = !strncmp(opcode, "cp.async.bulk", 13) ? 13
+                    : !strncmp(opcode, "cp.async", 8)     ? 8
+                                                          : strcspn(opcode, ".");
     return words("`%.*s`", (int)length, opcode);
 }
 
@@ -198,17 +214,20 @@ static const char *advice_for(const Launch *launch, const Race *race) {
     const Instruction *first = &launch->code[earlier->pc], *second = &launch->code[later->pc];
     if (earlier->at.time == IN_FLIGHT) return "The first is asynchronous, and has not been waited for.";
     if (race->lacks_acquire)
-        return "The second thread has seen a flag that follows the first access, but has not acquired it. Read the flag with acquire order, or put a `__threadfence()` after that.";
+        return "The second thread has seen a flag that follows the first access, but has not acquired it. Read the "
+               "flag with acquire order, or put a `__threadfence()` after that.";
     if (first->flags & second->flags & ATOMIC)
         return "Nothing orders two blocks, and the scope of one of these atomics does not reach the other. Widen it.";
     if (!in_one_block(earlier->at.warp, later->at.warp)) {
         if (race->memory->space == SHARED) return "Nothing orders two blocks. Put a `cluster.sync()` between them.";
         if (has_trait(launch, TRAIT_POLLS) && !has_trait(launch, TRAIT_FENCES_DEVICE))
-            return "Nothing orders two blocks. An atomic or a flag does so only with a `__threadfence()` before it, and a block's own fence is not enough.";
+            return "Nothing orders two blocks. An atomic or a flag does so only with a `__threadfence()` before it, "
+                   "and a block's own fence is not enough.";
         return "Nothing orders two blocks. Use an atomic, or give each its own address.";
     }
     if (first->place == second->place && earlier->deed == later->deed) return "Their values differ, so either may win.";
-    if (first->place == second->place && race->is_lost_update) return "Each reads it and then writes it, so either may win. Use an atomic.";
+    if (first->place == second->place && race->is_lost_update)
+        return "Each reads it and then writes it, so either may win. Use an atomic.";
     if (earlier->at.warp == later->at.warp && (first->flags | second->flags) & VOLATILE)
         return "This relies on the warp's lockstep, which GPUs since Volta do not promise. Use `__syncwarp()`.";
     return earlier->at.warp == later->at.warp ? "No barrier lies between them. Add a `__syncwarp()`."
@@ -226,19 +245,22 @@ static void report(Warp *w, u32 lanes, const Race *race) {
     Words what = what_is_at(finding, launch, race->memory, race->offset, second->width ?: first->width);
     Words first_line = place_name(launch->kernel, first), second_line = place_name(launch->kernel, second);
     if (is_early) {
-        say(finding, "In `%s` at %s, %s reads %s, before the %s at %s that fills it has been waited for.", launch->kernel->info.name,
-            second_line.text, thread_of(launch, later).text, what.text, short_opcode(launch, first).text, first_line.text);
+        say(finding, "In `%s` at %s, %s reads %s, before the %s at %s that fills it has been waited for.",
+            launch->kernel->info.name, second_line.text, thread_of(launch, later).text, what.text,
+            short_opcode(launch, first).text, first_line.text);
         advise(finding, "Wait for that copy first.");
         return;
     }
     say(finding, "In `%s` at %s, %s %s %s, and at %s %s %s it.", launch->kernel->info.name, first_line.text,
-        thread_of(launch, earlier).text, verb(earlier->deed), what.text, second_line.text, thread_of(launch, later).text, verb(later->deed));
+        thread_of(launch, earlier).text, verb(earlier->deed), what.text, second_line.text,
+        thread_of(launch, later).text, verb(later->deed));
     if (race->memory->buffer) say_history(finding, launch->machine, race->memory->buffer->given.tag, false);
     advise(finding, "%s", advice_for(launch, race));
 }
 
 static void hold(Warp *reader, u32 lanes, const Race *race, bool is_earlier) {
-    u32 load = (is_earlier ? &race->earlier : &race->later)->pc, other = (is_earlier ? &race->later : &race->earlier)->pc;
+    u32 load = (is_earlier ? &race->earlier : &race->later)->pc,
+        other = (is_earlier ? &race->later : &race->earlier)->pc;
     HeldRace **place = &reader->checks.held;
     while (*place && ((*place)->load != load || (*place)->other != other)) place = &(*place)->next;
     if (!*place) {
@@ -268,7 +290,8 @@ void races_block_end(Block *block) {
 static Warp *resident_warp(const Worker *worker, u32 number) {
     for (const Cluster *cluster = worker->resident; cluster; cluster = cluster->next)
         for (u32 i = 0; i < worker->launch->cluster_blocks; i++)
-            if (in_one_block(number_of_block(cluster->blocks[i]), number)) return &cluster->blocks[i]->warps[number % WARP_SLOTS];
+            if (in_one_block(number_of_block(cluster->blocks[i]), number))
+                return &cluster->blocks[i]->warps[number % WARP_SLOTS];
     return NULL;
 }
 
@@ -278,7 +301,8 @@ static bool may_be_unused(const Visit *v, const Record *r) {
 
 /* `others` are the earlier record's lanes that are at fault. */
 static void found_race(const Visit *v, const Record *earlier, u32 others, u32 lane, u64 at) {
-    Race race = {*earlier, v->now, v->memory, at - skew_of(v->memory), !unordered_lanes(v->w, lane, &earlier->at, true)};
+    Race race = {*earlier, v->now, v->memory, at - skew_of(v->memory),
+                 !unordered_lanes(v->w, lane, &earlier->at, true)};
     race.is_lost_update = earlier->deed == READS && earlier->at.warp == v->now.at.warp && earlier->at.lanes >> lane & 1;
     race.earlier.at.lanes = others, race.later.at.lanes = 1u << lane;
     if (may_be_unused(v, &v->now)) return hold(v->w, 1u << lane, &race, false);
@@ -292,18 +316,29 @@ static void found_race(const Visit *v, const Record *earlier, u32 others, u32 la
 
 static void check_proxy(const Visit *v, const Record *write, u32 lane, u64 at) {
     const Instruction *writer = instruction_of(v, write);
-    bool is_a_copy = writer->flags & ASYNC_PROXY || !strncmp(text_at(v->w->launch->image, writer->opcode), "cp.async", 8);
-    if (is_a_copy || !is_live(v, write) || v->memory->block != v->w->block || is_proxy_fenced(v->w->block, &write->at)) return;
+    bool is_a_copy =
+        writer->flags & ASYNC_PROXY || !strncmp(text_at(v->w->launch->image, writer->opcode), "cp.async", 8);
+    if (is_a_copy || !is_live(v, write) || v->memory->block != v->w->block || is_proxy_fenced(v->w->block, &write->at))
+        return;
     const Launch *launch = v->w->launch;
     Finding *finding = new_finding(v->w, 1u << lane, "race", writer, v->in, check_proxy);
     if (!finding) return;
-    say(finding, "In `%s` at %s, %s writes %s, and at %s the %s of %s reads it, with no proxy fence between them.", launch->kernel->info.name,
-        place_name(launch->kernel, writer).text, thread_of(launch, write).text, what_is_at(finding, launch, v->memory, at, writer->width).text,
-        place_name(launch->kernel, v->in).text, short_opcode(launch, v->in).text, lane_name(v->w, lane).text);
+    say(finding, "In `%s` at %s, %s writes %s, and at %s the %s of %s reads it, with no proxy fence between them.",
+        launch->kernel->info.name, place_name(launch->kernel, writer).text, thread_of(launch, write).text,
+        what_is_at(finding, launch, v->memory, at, writer->width).text, place_name(launch->kernel, v->in).text,
+        short_opcode(launch, v->in).text, lane_name(v->w, lane).text);
     advise(finding, "Put `fence.proxy.async` after the write.");
 }
 
 /* ---- One cell ---- */
+
+/* Whether its scope leaves out some of the threads that can reach this memory. */
+static bool is_narrow(const Visit *v) {
+    Scope needed = v->memory->space == GLOBAL         ? SCOPE_DEVICE
+                   : v->w->launch->cluster_blocks > 1 ? SCOPE_CLUSTER
+                                                      : SCOPE_BLOCK;
+    return v->in->flags & ATOMIC && v->in->scope < needed;
+}
 
 /* Accesses that are made to meet: atomics within their scope, a flag's readers and writers, and a lock's. */
 static bool are_compatible(const Visit *v, const Record *r) {
@@ -350,10 +385,14 @@ static bool follows_an_equal_store(const Visit *v, Slot *slot, u32 lane) {
 static bool check_cell(const Visit *v, Page *page, u32 cell, u32 lane, u64 at, bool changes) {
     const Record *write = page->write ? &page->write[cell] : NULL;
     bool needs_the_value = v->now.deed != WRITES;
-    u32 others = write && (changes || needs_the_value) && is_live(v, write) && !are_compatible(v, write) ? unordered(v, write, lane) : 0;
+    u32 others = write && (changes || needs_the_value) && is_live(v, write) && !are_compatible(v, write)
+                     ? unordered(v, write, lane)
+                     : 0;
+    page->has_narrow_atomics |= is_narrow(v);
     bool meets_atomics = !(v->in->flags & (ATOMIC | READS_FLAG)) || page->has_narrow_atomics || others;
     if (page->atomic && meets_atomics && check_atomics(v, &page->atomic[cell], lane, at, changes)) others = 0;
-    if (others && v->now.deed != WRITES && page->plain && follows_an_equal_store(v, &page->plain[cell], lane)) others = 0;
+    if (others && v->now.deed != WRITES && page->plain && follows_an_equal_store(v, &page->plain[cell], lane))
+        others = 0;
     if (others) found_race(v, write, others, lane, at);
 
     u32 count = 0;
@@ -381,7 +420,8 @@ static bool speaks_for(const Visit *v, const Record *one, const Record *other) {
 /* Whether anything that races with the old record would also race with the new one, which comes after it. */
 static bool supersedes(const Visit *v, const Record *new, const Record *old) {
     if (!is_live(v, old)) return true;
-    if (!in_one_block(old->at.warp, new->at.warp) || old->at.time == IN_FLIGHT || !speaks_for(v, new, old)) return false;
+    if (!in_one_block(old->at.warp, new->at.warp) || old->at.time == IN_FLIGHT || !speaks_for(v, new, old))
+        return false;
     return old->at.time < v->settled || (old->at.warp == new->at.warp && old->at.lanes == new->at.lanes);
 }
 
@@ -437,7 +477,7 @@ INLINE void remember_in(const Visit *v, Page *page, Slot **slots, u32 cell, Reco
 
 static Slot **slots_for(const Visit *v, Page *page) {
     if (!(v->in->flags & (ATOMIC | READS_FLAG))) return &page->plain;
-    page->has_narrow_atomics |= v->in->scope < (v->memory->space == GLOBAL ? SCOPE_DEVICE : v->w->launch->cluster_blocks > 1 ? SCOPE_CLUSTER : SCOPE_BLOCK);
+    page->has_narrow_atomics |= is_narrow(v);
     return &page->atomic;
 }
 
@@ -447,13 +487,12 @@ static Slot **slots_for(const Visit *v, Page *page) {
 enum { LONGEST_LOG = 4096 };
 
 struct LoggedRead {
-    u32 offset[LANES];
+    u16 offset[LANES];
     Record by;
     u32 start, span, size;
-    u32 unused;
 };
 
-static void empty_log(Memory *memory) {
+__attribute__((noinline)) static void empty_log(Memory *memory) {
     History *history = &memory->history;
     for (const LoggedRead *entry = history->log; entry < history->log + history->logged; entry++) {
         Warp *w = &memory->block->warps[entry->by.at.warp % WARP_SLOTS];
@@ -482,27 +521,31 @@ INLINE void log_read(const Access *access) {
     discard_settled_log(access->memory);
     if (RARELY(history->logged == LONGEST_LOG)) empty_log(access->memory);
     LoggedRead *entry = APPENDED(access->w->worker, history->log, history->logged, history->log_capacity);
-    memcpy(entry->offset, access->offset, sizeof entry->offset);
+    EVERY_LANE(l) entry->offset[l] = access->offset[l];
     entry->by = record_of(access, READS);
     entry->by.at.lanes = access->lanes;
     entry->start = access->start, entry->span = access->span, entry->size = access->size;
 }
 
-#define EACH_PAGE(index, start, span) for (u64 index = (start) >> PAGE_BITS; index <= ((start) + (span)-1) >> PAGE_BITS; index++)
+#define EACH_PAGE(index, start, span) \
+    for (u64 index = (start) >> PAGE_BITS; index <= ((start) + (span) - 1) >> PAGE_BITS; index++)
 
 static void empty_log_if_near(const Visit *v, u32 span) {
     History *history = &v->memory->history;
     discard_settled_log(v->memory);
     for (; history->marked < history->logged; history->marked++) {
         const LoggedRead *entry = &history->log[history->marked];
-        EACH_PAGE(i, entry->start, entry->span) (v->pages[i] ?: prepared_page(v->w->worker, &v->pages[i], __builtin_ctz(MAX_ACCESS)))->is_logged = true;
+        EACH_PAGE(i, entry->start, entry->span)
+            (v->pages[i] ?: prepared_page(v->w->worker, &v->pages[i], __builtin_ctz(MAX_ACCESS)))->is_logged = true;
     }
     EACH_PAGE(i, v->start, span)
         if (history->logged && v->pages[i] && v->pages[i]->is_logged) empty_log(v->memory);
 }
 
 /* The log, and the times of a page, suppose one block's barriers. In a cluster, another block may come at any time. */
-INLINE bool is_private(const Access *access) { return access->memory->space == SHARED && access->w->launch->cluster_blocks == 1; }
+INLINE bool is_private(const Access *access) {
+    return access->memory->space == SHARED && access->w->launch->cluster_blocks == 1;
+}
 
 /* Nothing near has been written since the last barrier, so no read can be at fault yet. */
 INLINE bool is_quiet(const Access *access) {
@@ -518,7 +561,7 @@ INLINE bool is_quiet(const Access *access) {
 
 /* ---- Events ---- */
 
-static void check_reads(const Access *access, Parcel *parcel, bool is_logged) {
+__attribute__((noinline)) static void check_reads(const Access *access, Parcel *parcel, bool is_logged) {
     const Visit v = visit(access, READS);
     bool needs_proxy_fence = v.in->flags & ASYNC_PROXY && v.memory->history.has_generic_writes;
     EACH_LANE(l, access->lanes) {
@@ -526,7 +569,8 @@ static void check_reads(const Access *access, Parcel *parcel, bool is_logged) {
         Page *page = page_at(&v, at);
         u32 lane = lane_behind(&v, l);
         for (u32 cell = cell_at(page, at), end = cell + (v.size >> page->cell_bits); cell < end; cell++) {
-            bool is_plain = (!page->write || is_past(&v, &page->write[cell], lane)) && !(page->atomic && page->atomic[cell].marker);
+            bool is_plain =
+                (!page->write || is_past(&v, &page->write[cell], lane)) && !(page->atomic && page->atomic[cell].marker);
             if (!is_plain && check_cell(&v, page, cell, lane, at, false)) memset(PIECE(parcel, l), POISON, v.size);
             if (RARELY(needs_proxy_fence) && page->write) check_proxy(&v, &page->write[cell], lane, at);
             if (!is_logged) remember_in(&v, page, slots_for(&v, page), cell, v.now, lane);
@@ -536,7 +580,8 @@ static void check_reads(const Access *access, Parcel *parcel, bool is_logged) {
 
 void races_read(const Access *access, Parcel *parcel) {
     access->w->checks.has_accessed = true;
-    bool is_logged = is_private(access) && !(access->in->flags & (ATOMIC | READS_FLAG | ASYNC_PROXY)) && !access->by && !access->is_late;
+    bool is_logged = is_private(access) && !(access->in->flags & (ATOMIC | READS_FLAG | ASYNC_PROXY)) && !access->by &&
+                     !access->is_late && access->span <= UINT16_MAX;
     if (RARELY(!is_logged || !is_quiet(access))) check_reads(access, parcel, is_logged);
     if (is_logged) log_read(access);
     if (RARELY(access->is_late)) access->memory->history.flying += __builtin_popcount(access->lanes);
@@ -551,11 +596,22 @@ static bool has_value(const Visit *v, const Page *page, u32 cell, u64 at) {
     return v->memory->space == GLOBAL && is_initialised(v->memory->definedness, at - skew_of(v->memory));
 }
 
+/* A tile that is filled too early is wrong even if this run's data happen to repeat, as constant test data do. So in
+ * shared memory a store counts as no change only beside another thread's store of the same value. */
+static bool may_change_nothing(const Visit *v, Page *page, u32 cell, u32 lane, u64 at) {
+    if (v->memory->space == GLOBAL || v->in->flags & ATOMIC) return has_value(v, page, cell, at);
+    u32 count = 0;
+    const Record *items = page->plain ? records_in(&page->plain[cell], &count) : NULL;
+    for (u32 i = 0; i < count; i++)
+        if (items[i].deed == WRITES && unordered(v, &items[i], lane)) return true;
+    return unordered(v, &page->write[cell], lane);
+}
+
 /* `old` is what memory holds. The lanes of one instruction have not stored yet, so another's value may stand for it. */
 static void write_cell(const Visit *v, Page *page, u32 cell, u32 piece, u64 at, const u8 *old, const u8 *new) {
     u32 lane = lane_behind(v, piece);
     Record now = v->now;
-    now.changes = differ(old, new, 1u << page->cell_bits) || !has_value(v, page, cell, at);
+    now.changes = differ(old, new, 1u << page->cell_bits) || !may_change_nothing(v, page, cell, lane, at);
     check_cell(v, page, cell, lane, at, now.changes);
     if (!now.changes || v->in->flags & ATOMIC) return remember_in(v, page, slots_for(v, page), cell, now, lane);
     now.at.lanes = 1u << lane;
@@ -572,33 +628,42 @@ static const u8 *piece_before(const Access *access, const Parcel *parcel, u32 la
     return PIECE(parcel, access->w->launch->request.order & 1 ? first_lane(same) : 31 - __builtin_clz(same));
 }
 
-INLINE void write_cells(const Visit *visit, const Access *access, const Parcel *parcel, u32 size) {
+/* The usual store changes one cell that nothing else is concerned with, and needs only a new record. */
+INLINE void write_in_page(const Visit *visit, const Access *access, const Parcel *parcel, u32 lanes, Page *page,
+                          u32 size) {
     const Visit v = *visit; /* which can stay in registers */
     const u8 *data = v.memory->data + access->start;
-    bool is_plain = !(v.in->flags & ATOMIC);
-    Record now = v.now;
+    bool is_simple = !(v.in->flags & ATOMIC) && size == 1u << page->cell_bits && !page->atomic;
+    bool is_shared = v.memory->space == SHARED;
+    Record now = v.now, *writes = page->write;
+    Slot *plain = page->plain;
     now.changes = true;
     u32 done = 0;
-    EACH_LANE_IN_ORDER(v.w, l, access->lanes) {
+    EACH_LANE_IN_ORDER(v.w, l, lanes) {
         u64 at = v.start + access->offset[l];
-        Page *page = page_at(&v, at);
-        if (RARELY(!page->write)) page->write = new_cells(v.w->worker, page->cell_bits);
-        page->last_write = v.w->block->cluster->clock;
-        page->flying += access->is_late;
-        u32 cell = cell_at(page, at), lane = lane_behind(&v, l);
+        u32 cell = at % PAGE_BYTES / size, lane = lane_behind(&v, l);
         const u8 *old = data + access->offset[l], *new = parcel->data + l * size;
-        /* The usual store changes one cell that nothing else is concerned with. */
-        if (is_plain && size == 1u << page->cell_bits && memcmp(old, new, size) && is_past(&v, &page->write[cell], lane) &&
-            !(page->plain && !is_past(&v, &page->plain[cell].one, lane)) && !(page->atomic && page->atomic[cell].marker)) {
+        if (is_simple && (is_shared || memcmp(old, new, size)) && is_past(&v, &writes[cell], lane) &&
+            (!plain || is_past(&v, &plain[cell].one, lane))) {
             now.at.lanes = 1u << lane;
-            if (page->plain) page->plain[cell].marker = 0;
-            page->write[cell] = now;
+            writes[cell] = now;
+            if (plain) plain[cell].marker = 0;
         } else {
             old = piece_before(access, parcel, l, done) ?: old;
-            for (u32 part = 0; part < size; part += 1u << page->cell_bits) write_cell(visit, page, cell++, l, at + part, old + part, new + part);
+            for (u32 part = 0; part < size; part += 1u << page->cell_bits)
+                write_cell(visit, page, cell_at(page, at + part), l, at + part, old + part, new + part);
+            plain = page->plain;
         }
         done |= 1u << l;
     }
+}
+
+/* Those among these lanes whose pieces lie in the same page as the first's. */
+INLINE u32 lanes_in_page(const Visit *v, const Access *access, u32 lanes) {
+    u32 start = v->start % PAGE_BYTES, page = (start + access->offset[first_lane(lanes)]) >> PAGE_BITS, found = 0;
+    if (start + access->span <= PAGE_BYTES) return lanes;
+    EVERY_LANE(l) found |= (start + access->offset[l]) >> PAGE_BITS == page ? LANE_BIT[l] : 0;
+    return found & lanes;
 }
 
 void races_write(const Access *access, const Parcel *parcel, Deed deed) {
@@ -609,25 +674,36 @@ void races_write(const Access *access, const Parcel *parcel, Deed deed) {
     history->last_write = access->w->block->cluster->clock;
     history->flying += access->is_late ? __builtin_popcount(access->lanes) : 0;
     history->has_generic_writes |= access->memory->space == SHARED && !access->is_late;
-    WITH_CONSTANT_SIZE(access->size, write_cells(&v, access, parcel, SIZE));
+    for (u32 left = access->lanes, lanes; left; left &= ~lanes) {
+        Page *page = page_at(&v, v.start + access->offset[first_lane(left)]);
+        lanes = lanes_in_page(&v, access, left);
+        if (RARELY(!page->write)) page->write = new_cells(v.w->worker, page->cell_bits);
+        page->last_write = history->last_write;
+        page->flying += access->is_late ? __builtin_popcount(lanes) : 0;
+        WITH_CONSTANT_SIZE(access->size, write_in_page(&v, access, parcel, lanes, page, SIZE));
+    }
 }
 
 /* Takes the lane out of a record that is in flight. Returns whether it was there. */
 static bool leaves(Record *r, const Record *flying, u32 lane) {
-    bool is_there = r->at.warp == flying->at.warp && r->at.time == IN_FLIGHT && r->pc == flying->pc && r->at.lanes >> lane & 1;
+    bool is_there =
+        r->at.warp == flying->at.warp && r->at.time == IN_FLIGHT && r->pc == flying->pc && r->at.lanes >> lane & 1;
     if (is_there && !(r->at.lanes &= ~(1u << lane))) r->at.time = 0;
     return is_there;
 }
 
-static void land_among(const Visit *v, Page *page, Slot **slots, u32 cell, const Record *flying, u32 lane, Moment landed) {
+static void land_among(const Visit *v, Page *page, Slot **slots, u32 cell, const Record *flying, u32 lane,
+                       Moment landed) {
     u32 count = 0;
     Record *items = *slots ? records_in(&(*slots)[cell], &count) : NULL;
     while (count--) {
         Record record = items[count];
         if (!leaves(&items[count], flying, lane)) continue;
         record.at = landed;
-        if (items[count].at.lanes) remember(v, &(*slots)[cell], &record);
-        else items[count] = record;
+        if (items[count].at.lanes)
+            remember(v, &(*slots)[cell], &record);
+        else
+            items[count] = record;
         return;
     }
 }
@@ -641,7 +717,8 @@ void races_landing(const Access *leg, u32 lanes, Block *block, s32 agent) {
         u64 at = v.start + leg->offset[l];
         Page *page = page_at(&v, at);
         u32 lane = lane_behind(&v, l);
-        Moment landed = {agent < 0 ? v.now.at.warp : number_of_agent(block, agent), block->cluster->clock, 1u << (agent < 0 ? lane : agent % LANES)};
+        Moment landed = {agent < 0 ? v.now.at.warp : number_of_agent(block, agent), block->cluster->clock,
+                         1u << (agent < 0 ? lane : agent % LANES)};
         if (leg->is_written) page->flying--, page->last_write = landed.time;
         for (u32 cell = cell_at(page, at), end = cell + (v.size >> page->cell_bits); cell < end; cell++) {
             if (leg->is_written && leaves(&page->write[cell], &v.now, lane))
@@ -658,7 +735,8 @@ void races_block_start(Block *block) {
     Memory *memory = &block->shared;
     History *history = &memory->history;
     Worker *worker = block->warps->worker;
-    for (u32 i = 0; history->pages && (history->flying || history->born > block->checks.settled) && i < page_count(memory); i++) {
+    for (u32 i = 0;
+         history->pages && (history->flying || history->born > block->checks.settled) && i < page_count(memory); i++) {
         Page *page = history->pages[i];
         if (!page) continue;
         give_back(page->write);

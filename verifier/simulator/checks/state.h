@@ -36,9 +36,9 @@ typedef struct HeldRace HeldRace;
 typedef struct {
     Page **pages;
     /* Of shared memory: */
-    u32 born;       /* earlier records are those of the block that had it before */
-    u32 last_write; /* the time */
-    u32 flying;     /* how many pieces of late accesses have yet to land */
+    u32 born;                /* earlier records are those of the block that had it before */
+    u32 last_write;          /* the time */
+    u32 flying;              /* how many pieces of late accesses have yet to land */
     bool has_generic_writes; /* by anything but a copy */
     LoggedRead *log;
     u32 logged, marked, log_capacity;
@@ -103,7 +103,7 @@ typedef struct {
     bool has_accessed, has_knowledge;
     Knowledge *knowledge[LANES];
 
-    HeldRace *held;             /* races.c */
+    HeldRace *held;            /* races.c */
     u32 counted[MAX_FINDINGS]; /* findings.c: the lanes that each has counted */
     bool has_counted;
 } WarpChecks;
@@ -113,7 +113,7 @@ typedef struct {
     bool has_news;
     View *proxy_fenced;
     Signals signals;
-    Definedness shared;     /* uninitialised.c */
+    Definedness shared;       /* uninitialised.c */
     bool has_waited_for_grid; /* dependent_launch.c */
 } BlockChecks;
 

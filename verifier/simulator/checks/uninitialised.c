@@ -10,7 +10,11 @@
 /* ---- Origins ---- */
 
 /* An origin is the number of its record, above these bits. */
-enum { COMPUTED = 1, BESIDE_A_VALUE = 2 /* it was stored together with initialised bytes, as padding is */, ORIGIN_SHIFT = 2 };
+enum {
+    COMPUTED = 1,
+    BESIDE_A_VALUE = 2 /* it was stored together with initialised bytes, as padding is */,
+    ORIGIN_SHIFT = 2
+};
 enum { MOST_ORIGINS = 1 << 18, CHAINS = 1 << 14 };
 typedef enum { FROM_SOMEWHERE, FROM_MEMORY, FROM_REGISTER, FROM_ABSENT_LANE, STORED } OriginKind;
 
@@ -35,13 +39,15 @@ static Origin find_or_add_origin(Origins *origins, OriginRecord *wanted) {
             return i << ORIGIN_SHIFT;
     }
     if (origins->count == origins->capacity) {
-        OriginRecord *larger = origins->count < MOST_ORIGINS ? realloc(origins->records, (2 * origins->count + 16) * sizeof *larger) : NULL;
+        OriginRecord *larger = origins->count < MOST_ORIGINS
+                                   ? realloc(origins->records, (2 * origins->count + 16) * sizeof *larger)
+                                   : NULL;
         if (!larger) return BESIDE_A_VALUE;
         if (!origins->count) larger[origins->count++] = (OriginRecord){FROM_SOMEWHERE};
         origins->records = larger, origins->capacity = 2 * origins->capacity + 16;
     }
     wanted->next = *chain;
-    origins->records[*chain = origins->count++] = *wanted;
+    origins->records[ *chain = origins->count++] = *wanted;
     return *chain << ORIGIN_SHIFT;
 }
 
@@ -61,22 +67,27 @@ static void describe_array(OriginRecord *record, Array array) {
 }
 
 /* `memory` and `offset` are for FROM_MEMORY. */
-static Origin origin_at(Warp *w, const Instruction *in, OriginKind kind, u64 subject, const Memory *memory, u64 offset) {
+static Origin origin_at(Warp *w, const Instruction *in, OriginKind kind, u64 subject, const Memory *memory,
+                        u64 offset) {
     u64 key = mixed(mixed(kind, (u64)in), subject);
     __auto_type recent = &w->worker->checks.recent_origins[key >> 60];
     if (recent->key == key) return recent->origin;
-    OriginRecord record = {kind, w->launch->kernel, in, subject, memory && memory->buffer ? memory->buffer->given.tag : 0};
+    OriginRecord record = {kind, w->launch->kernel, in, subject,
+                           memory && memory->buffer ? memory->buffer->given.tag : 0};
     if (memory) describe_array(&record, array_at(w->launch, memory, &offset));
     Origins *origins = &w->launch->machine->origins;
     pthread_mutex_lock(&origins->lock);
-    if (kind == STORED && record_at(origins, subject)->kind == STORED) record.subject = record_at(origins, subject)->subject;
+    if (kind == STORED && record_at(origins, subject)->kind == STORED)
+        record.subject = record_at(origins, subject)->subject;
     recent->key = key, recent->origin = find_or_add_origin(origins, &record);
     pthread_mutex_unlock(&origins->lock);
     return recent->origin;
 }
 
 Origin computed_from(Origin origin) { return origin | COMPUTED; }
-Origin origin_of_absent_lane(Warp *w, const Instruction *in) { return computed_from(origin_at(w, in, FROM_ABSENT_LANE, 0, NULL, 0)); }
+Origin origin_of_absent_lane(Warp *w, const Instruction *in) {
+    return computed_from(origin_at(w, in, FROM_ABSENT_LANE, 0, NULL, 0));
+}
 Origin origin_of_register(Warp *w, const Instruction *in) { return origin_at(w, in, FROM_REGISTER, 0, NULL, 0); }
 
 void uninitialised_forget_kernel(SimKernel *kernel) {
@@ -90,7 +101,9 @@ void free_origins(Origins *origins) { free(origins->records), free(origins->chai
 /* ---- Findings ---- */
 
 static void say_origin(Finding *finding, SimMachine *machine, const OriginRecord *origin) {
-    Words where = origin->kernel ? words(" in `%s` at %s", origin->kernel->info.name, place_name(origin->kernel, origin->in).text) : words("");
+    Words where = origin->kernel
+                      ? words(" in `%s` at %s", origin->kernel->info.name, place_name(origin->kernel, origin->in).text)
+                      : words("");
     if (origin->kernel) add_place(finding, origin->kernel, origin->in);
     switch (origin->kind) {
     case FROM_MEMORY:
@@ -115,7 +128,8 @@ static void report_use(Warp *w, const Instruction *in, Operand operand, u32 lane
     go_alone(w->worker);
     SimMachine *machine = w->launch->machine;
     const OriginRecord *origin = root_of(&machine->origins, origin_in(w, operand, first_lane(lanes)));
-    Finding *finding = new_finding(w, lanes, "uninitialised", in, origin->kernel == w->launch->kernel ? origin->in : NULL, NULL);
+    Finding *finding =
+        new_finding(w, lanes, "uninitialised", in, origin->kernel == w->launch->kernel ? origin->in : NULL, NULL);
     if (finding) {
         say(finding, "%s %s an uninitialised value.", opening(w, in, first_lane(lanes)).text, use);
         say_origin(finding, machine, origin);
@@ -134,8 +148,12 @@ struct RegisterDoubt {
     Origin origin[LANES];
 };
 
-u64 uninitialised_bits(const Warp *w, Operand operand, u32 lane) { return w->checks.doubts[operand / ROW_BYTES].bits[lane]; }
-Origin origin_in(const Warp *w, Operand operand, u32 lane) { return w->checks.doubts[operand / ROW_BYTES].origin[lane]; }
+u64 uninitialised_bits(const Warp *w, Operand operand, u32 lane) {
+    return w->checks.doubts[operand / ROW_BYTES].bits[lane];
+}
+Origin origin_in(const Warp *w, Operand operand, u32 lane) {
+    return w->checks.doubts[operand / ROW_BYTES].origin[lane];
+}
 static u32 row_count(const Warp *w) { return w->launch->image->register_bytes / ROW_BYTES; }
 
 void uninitialised_result(Warp *w, Operand result, u32 lanes) {
@@ -209,7 +227,8 @@ static void follow_arithmetic(Warp *w, const Instruction *in, u32 lanes, u32 dou
     if (doubted && in->flow <= FLOW_CARRIES) probe(w, in, doubted, probed);
     for (u32 i = 0; i < in->operands; i++) {
         /* A select passes on the origin of what it chose. */
-        u32 chosen = in->choice == CHOICE_SELECT && i < 3 ? *(u32 *)row(w, in->operand[3]) ^ (i == 1 ? 0 : ALL_LANES) : ALL_LANES;
+        u32 chosen = in->choice == CHOICE_SELECT && i < 3 ? *(u32 *)row(w, in->operand[3]) ^ (i == 1 ? 0 : ALL_LANES)
+                                                          : ALL_LANES;
         EACH_LANE(l, in->use[i] == USE_RESULT ? 0 : doubted & chosen & uninitialised_lanes(w, in->operand[i])) {
             bits[l] |= uninitialised_bits(w, in->operand[i], l) & low_bits(8 * in->width);
             if (!(origin[l] & COMPUTED)) origin[l] = origin_in(w, in->operand[i], l);
@@ -219,8 +238,10 @@ static void follow_arithmetic(Warp *w, const Instruction *in, u32 lanes, u32 dou
     for (u32 i = 0; i < in->operands && in->use[i] == USE_RESULT; i++) {
         uninitialised_result(w, in->operand[i], lanes);
         EACH_LANE(l, doubted | undecided) {
-            u64 result = undecided >> l & 1 ? ~0ull : spread(in->flow, in->flow <= FLOW_CARRIES ? probed[i][l] : 0, bits[l]);
-            mark_uninitialised(w, in->operand[i], l, result, in->flow == FLOW_BITS ? origin[l] : computed_from(origin[l]));
+            u64 result =
+                undecided >> l & 1 ? ~0ull : spread(in->flow, in->flow <= FLOW_CARRIES ? probed[i][l] : 0, bits[l]);
+            mark_uninitialised(w, in->operand[i], l, result,
+                               in->flow == FLOW_BITS ? origin[l] : computed_from(origin[l]));
         }
     }
 }
@@ -236,7 +257,8 @@ void uninitialised_step(Warp *w, const Instruction *in, u32 lanes) {
         }
         return;
     }
-    for (u32 i = 0; i < in->operands; i++) doubted |= in->use[i] == USE_RESULT ? 0 : uninitialised_lanes(w, in->operand[i]);
+    for (u32 i = 0; i < in->operands; i++)
+        doubted |= in->use[i] == USE_RESULT ? 0 : uninitialised_lanes(w, in->operand[i]);
     if ((doubted &= lanes) | undecided) return follow_arithmetic(w, in, lanes, doubted, undecided);
     for (u32 i = 0; i < in->operands && in->use[i] == USE_RESULT; i++) uninitialised_result(w, in->operand[i], lanes);
 }
@@ -251,8 +273,12 @@ void spread_doubt(Parcel *to, const Parcel *from, u32 lane) {
 /* ---- Memory ---- */
 
 static u64 origin_bytes(const Definedness *memory) { return (memory->size / 4 + 1) * sizeof(Origin); }
-static u8 doubt_at(const Definedness *memory, u64 offset) { return (memory->changed ? memory->changed[offset] : 0) ^ memory->at_first; }
-static Origin origin_stored_at(const Definedness *memory, u64 offset) { return memory->origins ? memory->origins[offset / 4] : 0; }
+static u8 doubt_at(const Definedness *memory, u64 offset) {
+    return (memory->changed ? memory->changed[offset] : 0) ^ memory->at_first;
+}
+static Origin origin_stored_at(const Definedness *memory, u64 offset) {
+    return memory->origins ? memory->origins[offset / 4] : 0;
+}
 bool is_initialised(const Definedness *memory, u64 offset) { return !doubt_at(memory, offset); }
 
 void free_definedness(Definedness *memory) {
@@ -266,7 +292,8 @@ static bool make_table(void *table, u64 bytes) {
     void *none = NULL, *made;
     if (__atomic_load_n((void **)table, __ATOMIC_ACQUIRE)) return true;
     if (!(made = blank_pages(bytes))) return false;
-    if (!__atomic_compare_exchange_n((void **)table, &none, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) free_pages(made, bytes);
+    if (!__atomic_compare_exchange_n((void **)table, &none, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        free_pages(made, bytes);
     return true;
 }
 
@@ -293,9 +320,12 @@ static void read_doubt(const Access *access, Parcel *parcel, u32 lane) {
         if (!stored) PIECE(parcel, lane)[i] |= bits & POISON;
         if (stored && !(origin & COMPUTED)) origin = stored;
     }
-    u64 which = memory->space == GLOBAL ? memory->buffer->given.address : memory->space == SHARED ? shared_address(access->w->launch, start) >> SHARED_OFFSET_BITS : 0;
+    u64 which = memory->space == GLOBAL   ? memory->buffer->given.address
+                : memory->space == SHARED ? shared_address(access->w->launch, start) >> SHARED_OFFSET_BITS
+                                          : 0;
     parcel->doubt.lanes |= 1u << lane;
-    parcel->doubt.origin[lane] = origin ? origin & ~BESIDE_A_VALUE : origin_at(access->w, access->in, FROM_MEMORY, which, memory, start);
+    parcel->doubt.origin[lane] =
+        origin ? origin & ~BESIDE_A_VALUE : origin_at(access->w, access->in, FROM_MEMORY, which, memory, start);
 }
 
 void uninitialised_read(const Access *access, Parcel *parcel) {
@@ -305,7 +335,9 @@ void uninitialised_read(const Access *access, Parcel *parcel) {
     memset(whole, memory->at_first, sizeof whole);
     u32 doubted = memory->changed ? 0 : access->lanes;
     const u8 *changed = memory->changed + access->start;
-    if (!doubted) WITH_CONSTANT_SIZE(access->size, EACH_LANE(l, access->lanes) doubted |= (u32) !!memcmp(changed + access->offset[l], whole, SIZE) << l);
+    if (!doubted)
+        WITH_CONSTANT_SIZE(access->size, EACH_LANE(l, access->lanes) doubted |=
+                                         (u32) !!memcmp(changed + access->offset[l], whole, SIZE) << l);
     EACH_LANE(l, doubted) read_doubt(access, parcel, l);
 }
 
@@ -336,7 +368,8 @@ INLINE void initialise_pieces(const Access *access, u32 size) {
         were_initialised += __builtin_popcountll(before[0]) + __builtin_popcountll(before[1]);
         memset(changed + access->offset[l], at_first, size);
     }
-    if (access->memory->space == SHARED) memory->unwritten -= 8 * size * __builtin_popcount(access->lanes) - were_initialised;
+    if (access->memory->space == SHARED)
+        memory->unwritten -= 8 * size * __builtin_popcount(access->lanes) - were_initialised;
 }
 
 void uninitialised_write(const Access *access, const Parcel *parcel) {
@@ -352,7 +385,8 @@ void uninitialised_block_start(Block *block) {
     Definedness *shared = block->shared.definedness = &block->checks.shared;
     shared->size = block->shared.size, shared->at_first = 0xff;
     shared->unwritten = 8 * launch->request.dynamic_shared;
-    for (u32 i = 0; i < launch->image->shared.count; i++) shared->unwritten += 8 * ITEMS(SharedVariable, launch->image, launch->image->shared)[i].size;
+    for (u32 i = 0; i < launch->image->shared.count; i++)
+        shared->unwritten += 8 * ITEMS(SharedVariable, launch->image, launch->image->shared)[i].size;
     if (shared->changed) memset(shared->changed, 0, shared->size);
     if (shared->origins) memset(shared->origins, 0, origin_bytes(shared));
     if (launch->has_reserved_shared) {
@@ -382,7 +416,8 @@ void uninitialised_frame(Warp *w, u32 lanes, u32 start, u32 bytes) {
 void uninitialised_launch_end(Launch *launch, const SimSpan *spans, u32 count) {
     for (const SimSpan *span = spans; span < spans + count; span++) {
         Buffer *buffer = deed_of(span) == WRITES ? buffer_at(launch->machine, span->address) : NULL;
-        if (buffer && span->size == buffer->given.size && !buffer->definedness.origins) free_definedness(&buffer->definedness);
+        if (buffer && span->size == buffer->given.size && !buffer->definedness.origins)
+            free_definedness(&buffer->definedness);
     }
 }
 
@@ -405,7 +440,8 @@ static Stretch stretch_at(SimMachine *machine, u64 address, u64 size) {
 void sim_host_wrote(SimMachine *machine, u64 address, u64 size) {
     Stretch to = stretch_at(machine, address, size);
     if (!to.size || !to.memory->unwritten) return;
-    if (to.size == to.memory->size || !make_table(&to.memory->changed, to.memory->size)) return free_definedness(to.memory);
+    if (to.size == to.memory->size || !make_table(&to.memory->changed, to.memory->size))
+        return free_definedness(to.memory);
     memset(to.memory->changed + to.start, to.memory->at_first, to.size);
 }
 
@@ -417,14 +453,17 @@ static Origin origin_of_buffer(SimMachine *machine, const Buffer *buffer) {
 
 void sim_host_copied(SimMachine *machine, u64 to_address, u64 from_address, u64 size) {
     Stretch to = stretch_at(machine, to_address, size), from = stretch_at(machine, from_address, to.size);
-    if (!from.size || is_all_initialised(from.memory, from.start, from.size)) return sim_host_wrote(machine, to_address, size);
-    if (!make_table(&to.memory->changed, to.memory->size) || !make_table(&to.memory->origins, origin_bytes(to.memory))) return;
+    if (!from.size || is_all_initialised(from.memory, from.start, from.size))
+        return sim_host_wrote(machine, to_address, size);
+    if (!make_table(&to.memory->changed, to.memory->size) || !make_table(&to.memory->origins, origin_bytes(to.memory)))
+        return;
     Origin never_written = origin_of_buffer(machine, from.buffer);
     to.memory->unwritten = 1, to.memory->store_sizes |= from.memory->store_sizes;
     for (u64 step = 0; step < from.size; step++) {
         u64 i = to_address < from_address ? step : from.size - 1 - step; /* they may overlap */
         u8 bits = doubt_at(from.memory, from.start + i);
-        if (bits) to.memory->origins[(to.start + i) / 4] = origin_stored_at(from.memory, from.start + i) ?: never_written;
+        if (bits)
+            to.memory->origins[(to.start + i) / 4] = origin_stored_at(from.memory, from.start + i) ?: never_written;
         to.memory->changed[to.start + i] = bits ^ to.memory->at_first;
     }
 }
@@ -479,8 +518,9 @@ void sim_host_used(SimMachine *machine, u64 address, u64 size, SimUse use, const
     name_memory(finding, array.name.text);
     say(finding, "An uninitialised value reaches %s", how);
     if (where && where->line) say(finding, " at %s", host_place_name(where).text), add_host_place(finding, where);
-    say(finding, ". It is %s%sbyte %s of %s, and %s in all %s so.", element.text, element.text[0] ? ", at " : "at ", grouped(spoilt.first).text,
-        array.title.text, counted(spoilt.bytes, "byte").text, spoilt.bytes == 1 ? "is" : "are");
+    say(finding, ". It is %s%sbyte %s of %s, and %s in all %s so.", element.text, element.text[0] ? ", at " : "at ",
+        grouped(spoilt.first).text, array.title.text, counted(spoilt.bytes, "byte").text,
+        spoilt.bytes == 1 ? "is" : "are");
     if (last->kind == STORED && last->kernel) {
         say(finding, " `%s` stored it at %s.", last->kernel->info.name, place_name(last->kernel, last->in).text);
         add_place(finding, last->kernel, last->in);

@@ -3,8 +3,9 @@
  * Compilers make loads that the source does not. nvcc lifts `if (T == 0) y = s[0]` out of its branch or its loop, and
  * Triton has spare threads repeat a load and keeps them from the store. Such a load would seem to race.
  *
- * A lane used a value if it ran a chain of instructions that leads from there to an effect, such as a store or a branch.
- * The order in which it ran them is not kept, so this can take a value for used that was not, and never the reverse.
+ * A lane used a value if it ran a chain of instructions that leads from there to an effect, such as a store or a
+ * branch. The order in which it ran them is not kept, so this can take a value for used that was not, and never the
+ * reverse.
  */
 #include "usage.h"
 
@@ -54,7 +55,9 @@ u32 *find_uses(Worker *worker, const Coverage *coverage) {
             if (!needed) continue;
             has_grown |= mark(uses, in->guard, needed & lanes->reached);
             for (u32 i = 0; i < in->operands; i++) {
-                u32 matters = in->choice && i == 1 ? lanes->first_matters : in->choice && i == 2 ? lanes->second_matters : lanes->ran;
+                u32 matters = in->choice && i == 1   ? lanes->first_matters
+                              : in->choice && i == 2 ? lanes->second_matters
+                                                     : lanes->ran;
                 if (in->use[i] != USE_RESULT) has_grown |= mark(uses, in->operand[i], needed & matters);
             }
         }

@@ -78,7 +78,8 @@ void widen(Worker *worker, View **view, View *by) {
 static void widen_by_node(Worker *worker, View **view, u32 warp, View *node) {
     u64 last = (worker->launch->blocks + 1) << SLOT_SHIFT;
     while (last >> SLOT_SHIFT * node->level) {
-        View *parent = new_node(worker, node->level + 1, 0, 1ull << ((u64)warp >> SLOT_SHIFT * node->level) % WARP_SLOTS);
+        View *parent =
+            new_node(worker, node->level + 1, 0, 1ull << ((u64)warp >> SLOT_SHIFT * node->level) % WARP_SLOTS);
         children(parent)[0] = node;
         node = parent;
     }
@@ -89,7 +90,8 @@ static void widen_by_node(Worker *worker, View **view, u32 warp, View *node) {
 void widen_by_lanes(Worker *worker, View **view, u32 warp, u32 lanes, u32 time) {
     bool is_whole = lanes == ALL_LANES;
     View *node = new_node(worker, 0, is_whole ? time : 0, !is_whole);
-    if (!is_whole) EVERY_LANE(l) node->time[l] = lanes & LANE_BIT[l] ? time : 0;
+    if (!is_whole)
+        EVERY_LANE(l) node->time[l] = lanes & LANE_BIT[l] ? time : 0;
     widen_by_node(worker, view, warp, node);
 }
 
@@ -101,7 +103,8 @@ u32 lanes_outside(const View *view, const Moment *moment, u32 lanes) {
     for (; view; view = child_at(view, ((u64)moment->warp >> SLOT_SHIFT * (view->level - 1)) % WARP_SLOTS)) {
         if (moment->time < view->floor) return 0;
         if (view->level) continue;
-        if (view->present) EACH_LANE(l, lanes) lanes &= ~((u32)(moment->time < view->time[l]) << l);
+        if (view->present)
+            EACH_LANE(l, lanes) lanes &= ~((u32)(moment->time < view->time[l]) << l);
         break;
     }
     return lanes;

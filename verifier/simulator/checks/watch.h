@@ -2,7 +2,18 @@
  * needs. These are plain calls, so an event that nobody listens to costs nothing. */
 #pragma once
 
-typedef enum { STRAY_NONE, STRAY_OUTSIDE, STRAY_MISALIGNED, STRAY_READ_ONLY, STRAY_FREED, STRAY_EXITED, STRAY_NOT_ATOMIC } Stray;
+typedef enum {
+    STRAY_NONE,
+    STRAY_OUTSIDE,
+    STRAY_MISALIGNED,
+    STRAY_READ_ONLY,
+    STRAY_FREED,
+    STRAY_EXITED,
+    STRAY_NOT_ATOMIC
+} Stray;
+
+/* findings.c */
+void findings_warp_start(Warp *);
 
 /* addresses.c */
 void addresses_stray(Warp *, const Instruction *, u32 lane, Stray, Deed, u64 address, u32 size);
@@ -64,7 +75,7 @@ INLINE void on_block_start(Block *block) {
     order_block_start(block);
     races_block_start(block);
     uninitialised_block_start(block);
-    EACH_WARP(w, block) usage_warp_start(w);
+    EACH_WARP(w, block) usage_warp_start(w), findings_warp_start(w);
     block->checks.has_waited_for_grid = false;
 }
 
@@ -126,7 +137,9 @@ INLINE void on_update_read(const Access *access, Parcel *parcel) {
     if (access->memory->definedness->unwritten) uninitialised_read(access, parcel);
 }
 
-INLINE void on_landing(const Access *leg, u32 lanes, Block *block, s32 agent) { races_landing(leg, lanes, block, agent); }
+INLINE void on_landing(const Access *leg, u32 lanes, Block *block, s32 agent) {
+    races_landing(leg, lanes, block, agent);
+}
 INLINE void on_new_frame(Warp *w, u32 lanes, u32 start, u32 bytes) { uninitialised_frame(w, lanes, start, bytes); }
 
 INLINE void on_stray_access(Warp *w, const Instruction *in, u32 lane, Stray why, Deed deed, u64 address, u32 size) {
@@ -134,7 +147,9 @@ INLINE void on_stray_access(Warp *w, const Instruction *in, u32 lane, Stray why,
 }
 
 /* Lanes have reached a collective, each naming those that it will wait for. Then all of those have met. */
-INLINE void on_gathering(Warp *w, const Instruction *in, u32 lanes, const u32 *masks) { waits_masks(w, in, lanes, masks); }
+INLINE void on_gathering(Warp *w, const Instruction *in, u32 lanes, const u32 *masks) {
+    waits_masks(w, in, lanes, masks);
+}
 INLINE void on_meeting(Warp *w, u32 lanes) { order_meeting(w, lanes); }
 /* A collective that needs all 32 lanes, even those that have exited, has these. */
 INLINE void on_whole_warp_needed(Warp *w, u32 lanes) { waits_whole_warp(w, lanes); }
@@ -155,11 +170,15 @@ INLINE void on_proxy_fence(Warp *w, u32 lanes) { order_proxy_fence(w, lanes); }
 INLINE void on_grid_dependency_wait(Warp *w) { w->block->checks.has_waited_for_grid = true; }
 
 /* `what` completes "thread 0 of block 0 ". */
-INLINE void on_barrier_misuse(Warp *w, const Instruction *in, u32 lane, const char *what) { waits_misuse(w, in, lane, what); }
+INLINE void on_barrier_misuse(Warp *w, const Instruction *in, u32 lane, const char *what) {
+    waits_misuse(w, in, lane, what);
+}
 INLINE void on_deadlock(Block *block) { waits_deadlock(block); }
 INLINE void on_endless_wait(Warp *w) { waits_for_ever(w); }
 
-INLINE void on_launch_end(Launch *launch, const SimSpan *spans, u32 count) { uninitialised_launch_end(launch, spans, count); }
+INLINE void on_launch_end(Launch *launch, const SimSpan *spans, u32 count) {
+    uninitialised_launch_end(launch, spans, count);
+}
 INLINE void on_kernel_unloaded(SimKernel *kernel) { uninitialised_forget_kernel(kernel); }
 
 /* ---- For instructions that mix lanes by rules of their own ---- */

@@ -13,8 +13,11 @@ static void release(Block *block, u32 number) {
     EACH_WARP(w, block) {
         if (!w->barred || w->barrier != number) continue;
         BarrierMode mode = w->at[first_lane(w->barred)]->detail;
-        u32 result = mode == BARRIER_MODE_POPC ? barrier->ayes : mode == BARRIER_MODE_AND ? barrier->ayes == barrier->voters : barrier->ayes > 0;
-        if (mode != BARRIER_MODE_SYNC) EACH_LANE(l, w->barred) set(w, w->at[l]->operand[RESULT], l, result);
+        u32 result = mode == BARRIER_MODE_POPC  ? barrier->ayes
+                     : mode == BARRIER_MODE_AND ? barrier->ayes == barrier->voters
+                                                : barrier->ayes > 0;
+        if (mode != BARRIER_MODE_SYNC)
+            EACH_LANE(l, w->barred) set(w, w->at[l]->operand[RESULT], l, result);
         if (barrier->expected) on_passage(w, w->barred, &barrier->gate);
         wake(w, w->barred);
         w->barred = 0;
@@ -41,10 +44,13 @@ void together_barrier(Warp *w, u32 lanes) {
     const Instruction *in = w->at[lane];
     u32 number = get(w, in->operand[NUMBER], lane), threads = get(w, in->operand[THREADS], lane);
     if (number >= BARRIERS || threads % LANES)
-        fault(w, in, lane, SIM_FAULTED, "waits at barrier %u for %u threads. There are 16 barriers, and they count whole warps", number, threads);
+        fault(w, in, lane, SIM_FAULTED,
+              "waits at barrier %u for %u threads. There are 16 barriers, and they count whole warps", number, threads);
     Barrier *barrier = &w->block->barriers[number];
-    if (!barrier->arrived++) *barrier = (Barrier){1, threads / LANES, .first = in, w->index * LANES + lane, barrier->gate};
-    EACH_LANE(l, in->detail >= BARRIER_MODE_POPC ? lanes : 0) barrier->voters++, barrier->ayes += get(w, w->at[l]->operand[VOTE], l);
+    if (!barrier->arrived++)
+        *barrier = (Barrier){1, threads / LANES, .first = in, w->index * LANES + lane, barrier->gate};
+    EACH_LANE(l, in->detail >= BARRIER_MODE_POPC ? lanes : 0)
+        barrier->voters++, barrier->ayes += get(w, w->at[l]->operand[VOTE], l);
     if (in->detail != BARRIER_MODE_ARRIVE) {
         park(w, lanes);
         w->barred = lanes, w->barrier = number;
@@ -65,7 +71,9 @@ static bool have_all_arrived(const Warp *w) {
 }
 
 void op_cluster_arrive(Warp *w, const Instruction *in, u32 lanes) {
-    if (lanes & w->at_cluster_barrier) on_barrier_misuse(w, in, first_lane(lanes & w->at_cluster_barrier), "arrives at its cluster's barrier twice, with no wait between");
+    if (lanes & w->at_cluster_barrier)
+        on_barrier_misuse(w, in, first_lane(lanes & w->at_cluster_barrier),
+                          "arrives at its cluster's barrier twice, with no wait between");
     w->at_cluster_barrier |= lanes;
     w->worker->changes++;
     on_arrival(w, lanes, &w->block->cluster->gate, in->flags & RELEASES);

@@ -1,13 +1,15 @@
 /* Calls, and the local memory of each. A function's registers have one home, and the assembler saves them around
  * recursion.
  *
- * The call at depth d, from 1, has two slots of the local window: 2d for its variables, and 2d + 1 for what it passes to
- * its own calls. So its parameters are in the slot just below its variables, and nothing is copied.
+ * The call at depth d, from 1, has two slots of the local window: 2d for its variables, and 2d + 1 for what it passes
+ * to its own calls. So its parameters are in the slot just below its variables, and nothing is copied.
  */
 #include "machine/machine.h"
 
 static Frame *frame_at(const Warp *w, u32 depth, u32 lane) { return &w->frames[(depth - 1) * LANES + lane]; }
-static u32 variable_bytes(const ImageFunction *function) { return (function->local_bytes + MAX_ACCESS - 1) & -MAX_ACCESS; }
+static u32 variable_bytes(const ImageFunction *function) {
+    return (function->local_bytes + MAX_ACCESS - 1) & -MAX_ACCESS;
+}
 static u32 bytes_of(const ImageFunction *function) { return variable_bytes(function) + function->passed_bytes; }
 
 void enter_kernel(Warp *w) {
@@ -34,7 +36,8 @@ bool local_bounds(Warp *w, u32 lane, u64 address, Bounds *bounds) {
     if (slot < 2 || slot / 2 > w->depth[lane]) return false;
     const Frame *frame = frame_at(w, slot / 2, lane);
     const ImageFunction *function = frame->function;
-    *bounds = (Bounds){&w->local, LOCAL_WINDOW + (slot << SLOT_BITS) + SLOT_MIDDLE, function->passed_bytes, frame->start};
+    *bounds =
+        (Bounds){&w->local, LOCAL_WINDOW + (slot << SLOT_BITS) + SLOT_MIDDLE, function->passed_bytes, frame->start};
     if (slot & 1)
         bounds->offset += variable_bytes(function);
     else
@@ -47,7 +50,9 @@ u32 lanes_with_like_frames(const Warp *w, u32 lanes, u64 address) {
     u32 depth = ((u32)address >> SLOT_BITS) / 2;
     const Frame *first = frame_at(w, depth, first_lane(lanes));
     EACH_LANE(l, depth > 1 ? lanes : 0)
-        if (depth > w->depth[l] || frame_at(w, depth, l)->function != first->function || frame_at(w, depth, l)->start != first->start) lanes &= ~(1u << l);
+        if (depth > w->depth[l] || frame_at(w, depth, l)->function != first->function ||
+            frame_at(w, depth, l)->start != first->start)
+            lanes &= ~(1u << l);
     return lanes;
 }
 
@@ -58,10 +63,15 @@ void op_frame_address(Warp *w, const Instruction *in, u32 lanes) {
 static void push_frame(Warp *w, const Instruction *in, u32 lane, const ImageFunction *function) {
     const Launch *launch = w->launch;
     const Frame *caller = frame_at(w, w->depth[lane], lane);
-    Frame frame = {function, pc_of(w, in) + 1, caller->start + bytes_of(caller->function), caller->cost + function->local_bytes + LEAST_FRAME};
-    u64 limit = MAX(launch->machine->stack_limit, launch->image->stack_bytes + launch->image->stack_depth * LEAST_FRAME);
-    if (frame.cost > limit || w->depth[lane] == launch->stack_depth || frame.start + bytes_of(function) > launch->stack_bytes)
-        fault(w, in, lane, SIM_FAULTED, "overflowed its stack of %llu bytes, with calls %u deep. `cudaDeviceSetLimit(cudaLimitStackSize, ...)` gives it more",
+    Frame frame = {function, pc_of(w, in) + 1, caller->start + bytes_of(caller->function),
+                   caller->cost + function->local_bytes + LEAST_FRAME};
+    u64 limit =
+        MAX(launch->machine->stack_limit, launch->image->stack_bytes + launch->image->stack_depth * LEAST_FRAME);
+    if (frame.cost > limit || w->depth[lane] == launch->stack_depth ||
+        frame.start + bytes_of(function) > launch->stack_bytes)
+        fault(w, in, lane, SIM_FAULTED,
+              "overflowed its stack of %llu bytes, with calls %u deep. `cudaDeviceSetLimit(cudaLimitStackSize, ...)` "
+              "gives it more",
               (unsigned long long)limit, w->depth[lane]);
     *frame_at(w, ++w->depth[lane], lane) = frame;
     on_new_frame(w, 1u << lane, frame.start, bytes_of(function));
@@ -72,8 +82,10 @@ void op_call(Warp *w, const Instruction *in, u32 lanes) {
     const Image *image = w->launch->image;
     for (u32 callers; lanes; lanes &= ~callers) {
         u64 address = get(w, in->operand[0], first_lane(lanes)), index = address - FUNCTION_WINDOW;
-        const ImageFunction *function = index && index < image->functions.count ? &ITEMS(ImageFunction, image, image->functions)[index] : NULL;
-        if (!function || function->entry == UINT32_MAX) fault(w, in, first_lane(lanes), SIM_FAULTED, "called something that is not a fitting function");
+        const ImageFunction *function =
+            index && index < image->functions.count ? &ITEMS(ImageFunction, image, image->functions)[index] : NULL;
+        if (!function || function->entry == UINT32_MAX)
+            fault(w, in, first_lane(lanes), SIM_FAULTED, "called something that is not a fitting function");
         callers = 0;
         EACH_LANE(l, lanes)
             if (get(w, in->operand[0], l) == address) push_frame(w, in, l, function), callers |= 1u << l;

@@ -10,7 +10,8 @@ static u32 lanes_with_mask(const Warp *w, u32 lanes, u32 mask) {
 }
 
 static void meet(Warp *w, u32 lanes) {
-    for (u32 left = lanes, group; left; left &= ~group) on_meeting(w, group = w->members[first_lane(left)] & lanes);
+    for (u32 left = lanes, group; left; left &= ~group)
+        on_meeting(w, group = w->members[first_lane(left)] & (lanes | ~w->live));
     w->at[first_lane(lanes)]->together(w, lanes);
 }
 
@@ -21,7 +22,8 @@ static bool alike(const Instruction *a, const Instruction *b) {
 void complete_collectives(Warp *w) {
     for (u32 left = w->gathering; left;) {
         u32 lane = first_lane(left), wanted = w->members[lane] & w->live, present = 0;
-        EACH_LANE(l, wanted & w->gathering) present |= (u32)alike(w->at[lane], w->at[l]) << l;
+        EACH_LANE(l, lanes_with_mask(w, wanted & w->gathering, w->members[lane]))
+            present |= (u32)alike(w->at[lane], w->at[l]) << l;
         left &= ~present;
         if (present != wanted) continue;
         w->gathering &= ~present;
@@ -56,8 +58,8 @@ static u32 lanes_at(const Warp *w, u32 lanes, const Instruction *in) {
 }
 
 /* `here` are the lanes at each of the instructions where these lanes met. */
-#define EACH_PLACE(w, in, here, lanes)                                                                      \
-    for (u32 here, rest_ = (lanes); rest_; rest_ &= ~here)                                                  \
+#define EACH_PLACE(w, in, here, lanes)                     \
+    for (u32 here, rest_ = (lanes); rest_; rest_ &= ~here) \
         for (const Instruction *in = (w)->at[first_lane(rest_)]; in && (here = lanes_at(w, rest_, in)); in = NULL)
 
 INLINE Operand operand_of(const Warp *w, u32 lane, int index) { return w->at[lane]->operand[index]; }
@@ -88,7 +90,10 @@ void together_shuffle(Warp *w, u32 lanes) {
         Shuffle mode = in->detail;
         EVERY_LANE(l) {
             s32 b = numbers[l] & 31, segment = limits[l] >> 8 & 31, limit = (l & segment) | (limits[l] & 31 & ~segment);
-            s32 wanted = mode == SHUFFLE_UP ? l - b : mode == SHUFFLE_DOWN ? l + b : mode == SHUFFLE_BFLY ? l ^ b : (l & segment) | (b & ~segment);
+            s32 wanted = mode == SHUFFLE_UP     ? l - b
+                         : mode == SHUFFLE_DOWN ? l + b
+                         : mode == SHUFFLE_BFLY ? l ^ b
+                                                : (l & segment) | (b & ~segment);
             u32 bit = (mode == SHUFFLE_UP ? wanted >= limit : wanted <= limit) ? LANE_BIT[l] : 0;
             source[l] = bit ? wanted : l;
             in_range |= bit;
@@ -115,12 +120,20 @@ void together_vote(Warp *w, u32 lanes) {
     Origin origin = doubted ? origin_in(w, operand_of(w, first_lane(doubted), 1), first_lane(doubted)) : 0;
     EACH_PLACE(w, in, here, lanes) {
         for (u32 left = here, group; left; left &= ~group) {
-            u32 mask = w->members[first_lane(left)], voters = mask & lanes, ayes = ballot & voters, sure = voters & ~doubted;
-            u32 results[] = {[VOTE_ALL] = ayes == voters, [VOTE_ANY] = ayes != 0, [VOTE_UNI] = !ayes || ayes == voters, [VOTE_BALLOT] = ayes};
+            u32 mask = w->members[first_lane(left)], voters = mask & lanes, ayes = ballot & voters,
+                sure = voters & ~doubted;
+            u32 results[] = {[VOTE_ALL] = ayes == voters,
+                             [VOTE_ANY] = ayes != 0,
+                             [VOTE_UNI] = !ayes || ayes == voters,
+                             [VOTE_BALLOT] = ayes};
             /* One sure vote can settle it, whatever the others are. */
-            bool is_settled[] = {[VOTE_ALL] = sure & ~ballot, [VOTE_ANY] = sure & ballot, [VOTE_UNI] = sure & ballot && sure & ~ballot, [VOTE_BALLOT] = false};
+            bool is_settled[] = {[VOTE_ALL] = sure & ~ballot,
+                                 [VOTE_ANY] = sure & ballot,
+                                 [VOTE_UNI] = sure & ballot && sure & ~ballot,
+                                 [VOTE_BALLOT] = false};
             set_all(w, in->operand[0], group = lanes_with_mask(w, left, mask), results[in->detail]);
-            EACH_LANE(l, voters & doubted && !is_settled[in->detail] ? group : 0) pass_doubt(w, l, 0, in->detail == VOTE_BALLOT ? voters & doubted : 1, origin);
+            EACH_LANE(l, voters & doubted && !is_settled[in->detail] ? group : 0)
+                pass_doubt(w, l, 0, in->detail == VOTE_BALLOT ? voters & doubted : 1, origin);
         }
     }
 }
@@ -129,7 +142,8 @@ void together_vote(Warp *w, u32 lanes) {
 void together_match(Warp *w, u32 lanes) {
     u64 values[LANES];
     u32 doubted = 0;
-    EACH_LANE(l, lanes) values[l] = get(w, operand_of(w, l, 2), l), doubted |= uninitialised_lanes(w, operand_of(w, l, 2)) & 1u << l;
+    EACH_LANE(l, lanes)
+        values[l] = get(w, operand_of(w, l, 2), l), doubted |= uninitialised_lanes(w, operand_of(w, l, 2)) & 1u << l;
     Origin origin = doubted ? origin_in(w, operand_of(w, first_lane(doubted), 2), first_lane(doubted)) : 0;
     EACH_LANE(l, lanes) {
         u32 group = w->members[l] & lanes, same = 0;

@@ -24,7 +24,8 @@ static Copies *copies_of(Warp *w) { return w->copies ?: (w->copies = take(w->wor
 
 /* Reads only the first `wanted` bytes of a lane's source. */
 static void read_part(Warp *w, const Instruction *in, u32 lane, u32 wanted, Parcel *parcel) {
-    if (wanted && parcel->address[lane] % parcel->size) on_stray_access(w, in, lane, STRAY_MISALIGNED, READS, parcel->address[lane], parcel->size);
+    if (wanted && parcel->address[lane] % parcel->size)
+        on_stray_access(w, in, lane, STRAY_MISALIGNED, READS, parcel->address[lane], parcel->size);
     memset(PIECE(parcel, lane), 0, parcel->size);
     for (u32 done = 0, size; done < wanted; done += size) {
         Parcel part;
@@ -39,7 +40,8 @@ static void read_part(Warp *w, const Instruction *in, u32 lane, u32 wanted, Parc
 void op_copy(Warp *w, const Instruction *in, u32 lanes) {
     Copies *copies = copies_of(w);
     at_block_end(w->block, forget_copies);
-    if (copies->count == copies->made) APPENDED(w->worker, copies->items, copies->made, copies->capacity)->flight = (Flight){0};
+    if (copies->count == copies->made)
+        APPENDED(w->worker, copies->items, copies->made, copies->capacity)->flight = (Flight){0};
     Copy *copy = &copies->items[copies->count++];
     copy->flight.count = 0;
     memcpy(copy->group, copies->committed, sizeof copy->group);

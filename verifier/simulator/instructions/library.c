@@ -66,7 +66,9 @@ static void print(Launch *launch, const char *text, size_t size) {
 
 /* Copies a width or a precision into the host's format, as a number that is small enough to print. */
 static int field(Arguments *arguments, const char **format) {
-    long value = **format == '*' ? (++*format, (s32)next_argument(arguments, 4)) : **format >= '0' && **format <= '9' ? strtol(*format, (char **)format, 10) : 0;
+    long value = **format == '*'                      ? (++*format, (s32)next_argument(arguments, 4))
+                 : **format >= '0' && **format <= '9' ? strtol(*format, (char **)format, 10)
+                                                      : 0;
     return CLAMP(value, -LONGEST_TEXT / 2, LONGEST_TEXT / 2);
 }
 
@@ -74,18 +76,27 @@ static int field(Arguments *arguments, const char **format) {
 static const char *convert(Arguments *arguments, const char *format, char out[LONGEST_TEXT]) {
     const char *start = format, *flags = format;
     format += strspn(format, "-+ #0");
-    int flag_count = MIN(format - flags, 8), width = field(arguments, &format), precision = *format == '.' ? (format++, field(arguments, &format)) : -1;
+    int flag_count = MIN(format - flags, 8), width = field(arguments, &format),
+        precision = *format == '.' ? (format++, field(arguments, &format)) : -1;
     const char *length = format;
     format += strspn(format, "hlzjtL");
     bool is_long = format > length && *length != 'h';
     char host[24], text[LONGEST_TEXT];
     bool is_integer = *format && strchr("diouxX", *format);
-    snprintf(host, sizeof host, "%%%.*s*.*%.*s%c", flag_count, flags, !is_integer ? 0 : is_long ? 2 : (int)MIN(strspn(length, "h"), 2), is_long ? "ll" : length, *format);
+    snprintf(host, sizeof host, "%%%.*s*.*%.*s%c", flag_count, flags,
+             !is_integer ? 0
+             : is_long   ? 2
+                         : (int)MIN(strspn(length, "h"), 2),
+             is_long ? "ll" : length, *format);
     if (*format && strchr("eEfFgGaA", *format)) {
-        union { u64 bits; double value; } number = {next_argument(arguments, 8)};
+        union {
+            u64 bits;
+            double value;
+        } number = {next_argument(arguments, 8)};
         snprintf(out, LONGEST_TEXT, host, width, precision, number.value);
     } else if (*format == 's') {
-        snprintf(out, LONGEST_TEXT, host, width, precision, read_text(arguments->w, arguments->in, arguments->lane, next_argument(arguments, 8), text));
+        snprintf(out, LONGEST_TEXT, host, width, precision,
+                 read_text(arguments->w, arguments->in, arguments->lane, next_argument(arguments, 8), text));
     } else if (*format == 'p' || (is_integer && is_long)) {
         snprintf(out, LONGEST_TEXT, host, width, precision, next_argument(arguments, 8));
     } else if (is_integer || *format == 'c') {
@@ -102,7 +113,8 @@ void op_print(Warp *w, const Instruction *in, u32 lanes) {
     EACH_LANE(l, lanes) {
         char text[LONGEST_TEXT], converted[LONGEST_TEXT];
         Arguments arguments = {w, in, l, 0, argument(w, in, l, 1, 8)};
-        const char *format = w->launch->printed < MOST_OUTPUT ? read_text(w, in, l, argument(w, in, l, 0, 8), text) : "";
+        const char *format =
+            w->launch->printed < MOST_OUTPUT ? read_text(w, in, l, argument(w, in, l, 0, 8), text) : "";
         while (*format) {
             size_t plain = strcspn(format, "%");
             print(w->launch, format, plain);
@@ -123,7 +135,8 @@ void op_assert(Warp *w, const Instruction *in, u32 lanes) {
     snprintf(place.file, sizeof place.file, "%s", read_text(w, in, lane, argument(w, in, lane, 1, 8), file));
     Words written = host_place_name(&place);
     bool is_elsewhere = place.line && strcmp(written.text, place_name(w->launch->kernel, in).text);
-    fault(w, in, lane, SIM_ASSERTED, "failed the assertion `%s`%s", read_text(w, in, lane, argument(w, in, lane, 0, 8), condition),
+    fault(w, in, lane, SIM_ASSERTED, "failed the assertion `%s`%s",
+          read_text(w, in, lane, argument(w, in, lane, 0, 8), condition),
           is_elsewhere ? words(" (%s)", written.text).text : "");
 }
 
@@ -137,7 +150,8 @@ void op_allocate(Warp *w, const Instruction *in, u32 lanes) {
     EACH_LANE(l, lanes) {
         u64 size = argument(w, in, l, 0, 8);
         bool fits = size < machine->heap_limit && machine->heap_used + heap_cost(size) <= machine->heap_limit;
-        SimBuffer wanted = {HEAP_WINDOW + machine->heap_next, size, .is_writable = true, .name = "a block from `malloc`"};
+        SimBuffer wanted = {HEAP_WINDOW + machine->heap_next, size, .is_writable = true,
+                            .name = "a block from `malloc`"};
         const Buffer *block = fits ? add_own_buffer(machine, wanted, MAX_ACCESS) : NULL;
         if (block) machine->heap_used += heap_cost(size), machine->heap_next += heap_cost(size) + 4096;
         give_result(w, in, l, block ? wanted.address : 0, 8);
@@ -152,7 +166,9 @@ void op_free(Warp *w, const Instruction *in, u32 lanes) {
         const SimBuffer *block = address - HEAP_WINDOW < machine->heap_next ? sim_buffer_at(machine, address) : NULL;
         if (!address) continue;
         if (!block || block->address != address)
-            fault(w, in, l, SIM_FAULTED, "freed the address %#llx, which `malloc` did not give or which is already free", (unsigned long long)address);
+            fault(w, in, l, SIM_FAULTED,
+                  "freed the address %#llx, which `malloc` did not give or which is already free",
+                  (unsigned long long)address);
         machine->heap_used -= heap_cost(block->size), machine->heap_freed++;
         sim_free_buffer(machine, address);
     }

@@ -8,9 +8,9 @@ void op_load(Warp *w, const Instruction *in, u32 lanes) {
     if (RARELY(in->flags & VOLATILE) && must_defer(w)) return;
     Parcel parcel;
     open_parcel(&parcel, in->width * in->count);
-    find_addresses(w, in->space, in->operand[in->count], in->offset, lanes, &parcel);
-    load(w, in, lanes, &parcel);
-    for (u32 i = 0; i < in->count; i++) unpack(&parcel, i * in->width, in->width, in->flags & SIGNED, w, in->operand[i], lanes);
+    load_at(w, in, in->operand[in->count], lanes, &parcel);
+    for (u32 i = 0; i < in->count; i++)
+        unpack(&parcel, i * in->width, in->width, in->flags & SIGNED, w, in->operand[i], lanes);
     if (RARELY(in->flags & OBSERVES)) note_poll(w, in, lanes, &parcel);
 }
 
@@ -28,9 +28,8 @@ void op_store(Warp *w, const Instruction *in, u32 lanes) {
     if (RARELY(in->flags & VOLATILE) && must_defer(w)) return;
     Parcel parcel;
     open_parcel(&parcel, in->width * in->count);
-    find_addresses(w, in->space, in->operand[0], in->offset, lanes, &parcel);
     for (u32 i = 0; i < in->count; i++) pack(&parcel, i * in->width, in->width, w, in->operand[1 + i], lanes);
-    store(w, in, lanes, &parcel);
+    store_at(w, in, in->operand[0], lanes, &parcel);
 }
 
 void op_fence(Warp *w, const Instruction *in, u32 lanes) { on_fence(w, in, lanes); }
@@ -63,7 +62,8 @@ static u64 updated(const Instruction *in, u64 old, u64 value, bool is_global) {
     switch ((Number)(in->detail >> 8)) {
     case NUMBER_F32:
         if (!is_global) return f32_bits(float_update(operation, f32_value(old), f32_value(value)));
-        return f32_flushed(f32_bits(float_update(operation, f32_value(f32_flushed(old)), f32_value(f32_flushed(value)))));
+        return f32_flushed(
+            f32_bits(float_update(operation, f32_value(f32_flushed(old)), f32_value(f32_flushed(value)))));
     case NUMBER_F64: return f64_bits(f64_value(old) + f64_value(value));
     case NUMBER_F16: return f16_bits(float_update(operation, f16_value(old), f16_value(value)));
     case NUMBER_BF16: return bf16_bits(float_update(operation, bf16_value(old), bf16_value(value)));
@@ -94,7 +94,8 @@ void op_atomic(Warp *w, const Instruction *in, u32 lanes) {
     Parcel operands, old;
     open_parcel(&operands, in->width * in->count);
     find_addresses(w, in->space, in->operand[in->count], in->offset, lanes, &operands);
-    for (u32 i = 0; i < in->count; i++) pack(&operands, i * in->width, in->width, w, in->operand[in->count + 1 + i], lanes);
+    for (u32 i = 0; i < in->count; i++)
+        pack(&operands, i * in->width, in->width, w, in->operand[in->count + 1 + i], lanes);
     update(w, in, lanes, &operands, &old, change, in->detail == ATOMIC_EXCH);
     for (u32 i = 0; i < in->count; i++) unpack(&old, i * in->width, in->width, false, w, in->operand[i], lanes);
     if (!(in->flags & OBSERVES)) return;

@@ -20,7 +20,13 @@ typedef enum {
 /* What an atomic works on. It is in the second byte of `detail`. */
 typedef enum { NUMBER_INTEGER, NUMBER_F32, NUMBER_F64, NUMBER_F16, NUMBER_BF16 } Number;
 
-typedef enum { BARRIER_MODE_SYNC, BARRIER_MODE_ARRIVE, BARRIER_MODE_POPC, BARRIER_MODE_AND, BARRIER_MODE_OR } BarrierMode;
+typedef enum {
+    BARRIER_MODE_SYNC,
+    BARRIER_MODE_ARRIVE,
+    BARRIER_MODE_POPC,
+    BARRIER_MODE_AND,
+    BARRIER_MODE_OR
+} BarrierMode;
 typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX } Shuffle;
 typedef enum { VOTE_ALL, VOTE_ANY, VOTE_UNI, VOTE_BALLOT } Vote;
 typedef enum { REDUCTION_ADD, REDUCTION_MIN, REDUCTION_MAX, REDUCTION_AND, REDUCTION_OR, REDUCTION_XOR } Reduction;

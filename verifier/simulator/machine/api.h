@@ -128,8 +128,8 @@ typedef struct {
     const SimParameter *parameters;
     uint32_t parameter_count, parameter_bytes;
     uint32_t static_shared, local_bytes;
-    uint32_t registers;   /* of a thread, as ptxas counts them; 0 where there is no ptxas */
-    uint32_t max_threads; /* by `__launch_bounds__` and the registers */
+    uint32_t registers;                              /* of a thread, as ptxas counts them; 0 where there is no ptxas */
+    uint32_t max_threads;                            /* by `__launch_bounds__` and the registers */
     uint32_t required_block[3], required_cluster[3]; /* zeros where there is none */
     uint32_t target_sm;                              /* of the PTX */
 } SimKernelInfo;
@@ -150,8 +150,8 @@ typedef struct {
 
 typedef struct {
     uint32_t grid[3], block[3];
-    uint32_t cluster[3]; /* zeros take the kernel's own, or none */
-    uint64_t dynamic_shared; /* held to the card's limit here. Whether the kernel opted in is the caller's to check */
+    uint32_t cluster[3];      /* zeros take the kernel's own, or none */
+    uint64_t dynamic_shared;  /* held to the card's limit here. Whether the kernel opted in is the caller's to check */
     const uint8_t *arguments; /* laid out as `parameters` says */
     bool is_cooperative;
     /* With programmatic dependent launch, the footprint of the kernel that may still be running. Touching it before

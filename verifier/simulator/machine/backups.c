@@ -31,7 +31,8 @@ static Backup *new_backup(Buffer *buffer) {
     Backup *backup = calloc(1, sizeof *backup);
     if (!backup) return NULL;
     u64 size = buffer->given.size;
-    *backup = (Backup){blank_pages(page_count(buffer)), blank_pages(size), .had_changed = buffer->definedness.changed, .had_origins = buffer->definedness.origins};
+    *backup = (Backup){blank_pages(page_count(buffer)), blank_pages(size), .had_changed = buffer->definedness.changed,
+                       .had_origins = buffer->definedness.origins};
     if (backup->had_changed) backup->changed = blank_pages(size);
     if (backup->had_origins) backup->origins = blank_pages(size + sizeof(Origin));
     __atomic_store_n(&buffer->backup, backup, __ATOMIC_RELEASE);
@@ -39,7 +40,8 @@ static Backup *new_backup(Buffer *buffer) {
 }
 
 static bool is_whole(const Backup *backup) {
-    return backup && backup->states && backup->data && (backup->changed || !backup->had_changed) && (backup->origins || !backup->had_origins);
+    return backup && backup->states && backup->data && (backup->changed || !backup->had_changed) &&
+           (backup->origins || !backup->had_origins);
 }
 
 /* A table that was missing was all zeros. */
@@ -53,8 +55,10 @@ static void copy_page(Buffer *buffer, u64 page, bool is_restoring) {
     const Backup *backup = buffer->backup;
     u64 start = page * PAGE_BYTES, bytes = bytes_in(buffer, page);
     copy_table(buffer->given.data, backup->data, start, bytes, is_restoring);
-    copy_table(backup->changed || is_restoring ? buffer->definedness.changed : NULL, backup->changed, start, bytes, is_restoring);
-    copy_table(backup->origins || is_restoring ? buffer->definedness.origins : NULL, backup->origins, start, (bytes + 3) / 4 * sizeof(Origin), is_restoring);
+    copy_table(backup->changed || is_restoring ? buffer->definedness.changed : NULL, backup->changed, start, bytes,
+               is_restoring);
+    copy_table(backup->origins || is_restoring ? buffer->definedness.origins : NULL, backup->origins, start,
+               (bytes + 3) / 4 * sizeof(Origin), is_restoring);
 }
 
 static void save(Buffer *buffer, u64 page) {
@@ -81,7 +85,9 @@ void back_up(const Access *access) {
         save(buffer, access->start / PAGE_BYTES), save(buffer, (access->start + access->span - 1) / PAGE_BYTES);
         return;
     }
-    EACH_LANE(l, access->lanes) save(buffer, offset_of(access, l) / PAGE_BYTES), save(buffer, (offset_of(access, l) + access->size - 1) / PAGE_BYTES);
+    EACH_LANE(l, access->lanes)
+        save(buffer, offset_of(access, l) / PAGE_BYTES),
+            save(buffer, (offset_of(access, l) + access->size - 1) / PAGE_BYTES);
 }
 
 void restore(Buffer *buffer) {

@@ -30,8 +30,9 @@ static u32 block_in(const SimLaunch *request, u64 cluster, u32 rank) {
     return index;
 }
 
-#define EACH_BLOCK(block, cluster, launch) \
-    for (Block *const *at_ = (cluster)->blocks, *block; at_ < (cluster)->blocks + (launch)->cluster_blocks && (block = *at_); at_++)
+#define EACH_BLOCK(block, cluster, launch)              \
+    for (Block *const *at_ = (cluster)->blocks, *block; \
+         at_ < (cluster)->blocks + (launch)->cluster_blocks && (block = *at_); at_++)
 
 static Block *new_block(Worker *worker, Cluster *cluster, u32 rank) {
     Launch *launch = worker->launch;
@@ -39,14 +40,17 @@ static Block *new_block(Worker *worker, Cluster *cluster, u32 rank) {
     Block *block = take(worker, sizeof(Block) + launch->warps * sizeof(Warp));
     block->cluster = cluster, block->rank = rank;
     /* The spare bytes let a short gather read whole vectors. */
-    block->shared = (Memory){SHARED, take(worker, launch->shared_bytes + 2 * ROW_BYTES), launch->shared_bytes, .block = block, .may_change = true};
+    block->shared = (Memory){SHARED, take(worker, launch->shared_bytes + 2 * ROW_BYTES), launch->shared_bytes,
+                             .block = block, .may_change = true};
     for (u32 i = 0; i < launch->warps; i++) {
         Warp *w = &block->warps[i];
         u8 *file = take(worker, MAX(image->preset_bytes + image->register_bytes, 1024));
-        w->registers = file + image->preset_bytes, w->block = block, w->worker = worker, w->launch = launch, w->index = i;
+        w->registers = file + image->preset_bytes, w->block = block, w->worker = worker, w->launch = launch,
+        w->index = i;
         fill_presets(w, false);
         if (!launch->stack_depth) continue;
-        w->local = (Memory){LOCAL, take(worker, (u64)LANES * launch->stack_bytes), (u64)LANES * launch->stack_bytes, .may_change = true};
+        w->local = (Memory){LOCAL, take(worker, (u64)LANES * launch->stack_bytes), (u64)LANES * launch->stack_bytes,
+                            .may_change = true};
         w->frames = take(worker, LANES * launch->stack_depth * sizeof(Frame));
     }
     return block;
@@ -70,7 +74,8 @@ static Cluster *start_cluster(Worker *worker, u64 sequence) {
         worker->spare = cluster->next;
     } else {
         cluster = take(worker, sizeof(Cluster) + launch->cluster_blocks * sizeof(Block *));
-        for (u32 rank = 0; rank < launch->cluster_blocks; rank++) cluster->blocks[rank] = new_block(worker, cluster, rank);
+        for (u32 rank = 0; rank < launch->cluster_blocks; rank++)
+            cluster->blocks[rank] = new_block(worker, cluster, rank);
     }
     cluster->next = NULL, cluster->started = worker->instructions, cluster->polls_outside = false;
     if (cluster->clock > INT32_MAX) cluster->clock = 0;
@@ -138,14 +143,16 @@ static bool run_cluster(Worker *worker, Cluster *cluster) {
     }
 }
 
-#define EACH_RESIDENT_WARP(w, worker)                                              \
+#define EACH_RESIDENT_WARP(w, worker)                                             \
     for (Cluster *cluster = (worker)->resident; cluster; cluster = cluster->next) \
-        EACH_BLOCK(block, cluster, (worker)->launch) EACH_WARP(w, block)
+        EACH_BLOCK(block, cluster, (worker)->launch)                              \
+            EACH_WARP(w, block)
 
 static u64 state_of_threads(const Worker *worker) {
     u64 hash = 0;
     EACH_RESIDENT_WARP(w, worker) {
-        for (u32 i = 0; i < w->launch->image->register_bytes / sizeof(u64); i++) hash = mixed(hash, ((u64 *)w->registers)[i]);
+        for (u32 i = 0; i < w->launch->image->register_bytes / sizeof(u64); i++)
+            hash = mixed(hash, ((u64 *)w->registers)[i]);
         EACH_LANE(l, w->live) hash = mixed(hash, w->lane_pc[l]);
     }
     return hash;
@@ -183,7 +190,8 @@ static bool has_room(const Worker *worker) {
 void run_clusters(Worker *worker) {
     for (Cluster **current = &worker->resident;;) {
         u64 sequence;
-        if (!*current && has_room(worker) && next_cluster(worker, &sequence)) *current = start_cluster(worker, sequence);
+        if (!*current && has_room(worker) && next_cluster(worker, &sequence))
+            *current = start_cluster(worker, sequence);
         if (!*current) { /* every resident cluster has had its turn */
             if (!worker->resident) return;
             if (waits_for_nothing(worker)) {

@@ -62,7 +62,8 @@ static void release(Buffer *buffer) {
 
 void remove_buffer(SimMachine *machine, Buffer *buffer) {
     u32 position = buffer_position(machine, buffer->given.address);
-    memmove(machine->buffers + position, machine->buffers + position + 1, (--machine->buffer_count - position) * sizeof(Buffer *));
+    memmove(machine->buffers + position, machine->buffers + position + 1,
+            (--machine->buffer_count - position) * sizeof(Buffer *));
     release(buffer);
     free(buffer);
 }
@@ -81,8 +82,10 @@ bool sim_add_buffer(SimMachine *machine, const SimBuffer *given) {
     Buffer *buffer = calloc(1, sizeof *buffer);
     if (!buffer) return false;
     buffer->given = *given;
-    buffer->definedness = (Definedness){given->size, given->is_initialised ? 0 : 0xff, .unwritten = !given->is_initialised};
-    memmove(machine->buffers + position + 1, machine->buffers + position, (machine->buffer_count++ - position) * sizeof buffer);
+    buffer->definedness =
+        (Definedness){given->size, given->is_initialised ? 0 : 0xff, .unwritten = !given->is_initialised};
+    memmove(machine->buffers + position + 1, machine->buffers + position,
+            (machine->buffer_count++ - position) * sizeof buffer);
     machine->buffers[position] = buffer;
     return true;
 }

@@ -1,4 +1,5 @@
-/* A kernel as Python hands it to the machine. Tables, texts and the pointers of an instruction are offsets in the image.
+/* A kernel as Python hands it to the machine. Tables, texts and the pointers of an instruction are offsets in the
+ * image.
  *
  * Generates: abi.py
  */
@@ -72,9 +73,9 @@ struct Instruction {
     uint32_t detail;  /* a branch's target, or which variant this is */
     uint32_t opcode;  /* a text */
     uint16_t flags, operands;
-    uint16_t cost;               /* against the budget, roughly in proportion to its time */
+    uint16_t cost; /* against the budget, roughly in proportion to its time */
     uint8_t space, scope;
-    uint8_t width, count;        /* of a memory access: `count` elements of `width` bytes */
+    uint8_t width, count; /* of a memory access: `count` elements of `width` bytes */
     uint8_t flow, choice;
     uint8_t home; /* counts from 1 in the image's `homes`; origins.py says why */
 };
@@ -165,11 +166,11 @@ typedef struct {
 /* What a kernel may do. */
 typedef enum {
     TRAIT_NONE = 0,
-    TRAIT_RELEASES = 1 << 0,       /* to other blocks or its own, by a fence or an atomic */
+    TRAIT_RELEASES = 1 << 0, /* to other blocks or its own, by a fence or an atomic */
     TRAIT_FENCES_DEVICE = 1 << 1,
-    TRAIT_HAS_GATES = 1 << 2,      /* barriers other than that of a whole block */
+    TRAIT_HAS_GATES = 1 << 2, /* barriers other than that of a whole block */
     TRAIT_POLLS = 1 << 3,
-    TRAIT_HOISTS_LOADS = 1 << 4,   /* it reads a `__device__` variable at a fixed address */
+    TRAIT_HOISTS_LOADS = 1 << 4, /* it reads a `__device__` variable at a fixed address */
     TRAIT_RECURSES = 1 << 5,
 } Trait;
 
@@ -180,6 +181,6 @@ typedef struct {
     uint32_t stack_bytes, stack_depth; /* of the longest chain of calls that does not recurse */
     uint32_t registers, max_threads, required_block[3], required_cluster[3], target_sm;
     Table code, routines, places, functions, presets, variables, shared, parameters, parameter_names;
-    Table homes; /* each a table of offsets in the arguments */
+    Table homes;         /* each a table of offsets in the arguments */
     Table written_homes; /* the `home` of each instruction that may write global memory */
 } Image;

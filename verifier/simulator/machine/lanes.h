@@ -63,6 +63,12 @@ INLINE void write_mask(u32 *to, u32 mask, u32 lanes) { *to = (mask & lanes) | (*
 
 INLINE void write_predicate(u32 *to, const u32 *values, u32 lanes) {
     u32 mask = 0;
+#if defined(__AVX512F__) && !defined(__clang__)
+    typedef int Half __attribute__((vector_size(ROW_BYTES / 2), aligned(1)));
+    for (int i = 0; i < 2; i++)
+        mask |= (u32)__builtin_ia32_ptestmd512(((Half *)values)[i], ((Half *)values)[i], -1) << 16 * i;
+#else
     EVERY_LANE(l) mask |= -values[l] & LANE_BIT[l];
+#endif
     write_mask(to, mask, lanes);
 }

@@ -70,8 +70,8 @@ typedef struct {
     u32 by;       /* if not 0, the one lane that makes all the pieces, as in a bulk copy */
     bool is_late; /* it goes on until it has landed */
     bool is_written;
-    u64 start;    /* the offset of its lowest byte */
-    u32 span;     /* from there to the end of its highest */
+    u64 start;         /* the offset of its lowest byte */
+    u32 span;          /* from there to the end of its highest */
     u32 offset[LANES]; /* from `start`. An idle lane has that of a busy one */
 } Access;
 
@@ -190,7 +190,7 @@ struct Warp {
     u32 gathering; /* wait for other lanes at a collective */
     u32 barred;    /* wait for other warps at `barrier` */
     u32 pc, join, barrier;
-    bool has_turn;       /* the active lanes were deferred, and need not be again */
+    bool has_turn;          /* the active lanes were deferred, and need not be again */
     u32 at_cluster_barrier; /* lanes that have arrived there in its present phase */
     WarpChecks checks;
 
@@ -239,8 +239,8 @@ struct Block {
 struct Cluster {
     Cluster *next;
     Gate gate;
-    u32 clock;    /* the checks' own, which ticks at each synchronisation */
-    u64 started;  /* the worker's `instructions` at the time */
+    u32 clock;          /* the checks' own, which ticks at each synchronisation */
+    u64 started;        /* the worker's `instructions` at the time */
     bool polls_outside; /* it has waited on global memory */
     Signals signals;
     Block *blocks[];
@@ -272,13 +272,13 @@ struct Launch {
     SimKernel *kernel;
     const Image *image;
     const Instruction *code;
-    SimLaunch request; /* with its cluster filled in */
+    SimLaunch request;                  /* with its cluster filled in */
     u32 threads, warps, cluster_blocks; /* of one block, and of one cluster */
     u64 blocks, clusters, most_resident;
     u32 shared_bytes, stack_bytes, stack_depth;
     bool has_reserved_shared; /* the kernel uses what the system keeps below SHARED_START, and clears */
     Buffer *parameters, *workspace;
-    Buffer **homes;      /* for each `Instruction.home`, or NULL for any */
+    Buffer **homes;       /* for each `Instruction.home`, or NULL for any */
     bool writes_anywhere; /* otherwise only the buffers whose `written_in` is this launch */
 
     /* Workers share these. */
@@ -306,11 +306,12 @@ INLINE u64 mixed(u64 hash, u64 value) { return ((hash << 23 | hash >> 41) ^ valu
 
 /* buffers.c */
 enum { MAPPED_FROM = 256 << 10 }; /* `calloc` may clear a large block that it reuses, touching every page */
-void *blank_pages(u64 bytes); /* zeros that cost nothing until they are touched, or NULL */
+void *blank_pages(u64 bytes);     /* zeros that cost nothing until they are touched, or NULL */
 void free_pages(void *pages, u64 bytes);
 u32 buffer_position(const SimMachine *, u64 address); /* of the first buffer that ends after it */
 Buffer *buffer_at(const SimMachine *, u64 address);   /* live or freed */
-Buffer *add_own_buffer(SimMachine *, SimBuffer, u32 alignment); /* with zeros for `data`, and at its own address if that is 0 */
+Buffer *add_own_buffer(SimMachine *, SimBuffer,
+                       u32 alignment); /* with zeros for `data`, and at its own address if that is 0 */
 void remove_buffer(SimMachine *, Buffer *);
 
 /* launch.c */
@@ -323,8 +324,9 @@ void *take(Worker *, u64 bytes);
 void *take_unzeroed(Worker *, u64 bytes);
 void *retake(Worker *, void *memory, u64 bytes); /* keeps what it held */
 void give_back(void *memory);
-#define APPENDED(worker, items, count, capacity) \
-    ((count) == (capacity) ? (items) = retake(worker, items, ((capacity) = 2 * (capacity) + 4) * sizeof *(items)) : 0, &(items)[(count)++])
+#define APPENDED(worker, items, count, capacity)                                                                       \
+    ((count) == (capacity) ? (items) = retake(worker, items, ((capacity) = 2 * (capacity) + 4) * sizeof *(items)) : 0, \
+     &(items)[(count)++])
 SimStatus run_workers(Launch *);
 void free_workers(Launch *);
 _Noreturn void stop_launch(Worker *, SimStatus);
@@ -365,15 +367,19 @@ _Noreturn void fault(Warp *, const Instruction *, u32 lane, SimStatus, const cha
 void find_addresses(Warp *, Space, Operand base, s64 offset, u32 lanes, Parcel *);
 void load(Warp *, const Instruction *, u32 lanes, Parcel *);
 void store(Warp *, const Instruction *, u32 lanes, const Parcel *);
+/* The same, at the instruction's own address. They are quicker, and may leave the parcel's addresses unset. */
+void load_at(Warp *, const Instruction *, Operand base, u32 lanes, Parcel *);
+void store_at(Warp *, const Instruction *, Operand base, u32 lanes, Parcel *);
 /* Each lane in turn replaces its piece of memory by what `change` makes of it and of its piece of `operands`, and finds
  * the former one in `old`. An exchange does not depend on that. */
 typedef void Change(Warp *, const Instruction *, u32 lane, const Memory *, u8 *piece, const u8 *operand);
 void update(Warp *, const Instruction *, u32 lanes, const Parcel *operands, Parcel *old, Change *, bool is_exchange);
-bool find_bounds(Warp *, u32 lane, u64 address, Bounds *); /* of the array that it is in, or nearest to if shared or local */
+bool find_bounds(Warp *, u32 lane, u64 address,
+                 Bounds *); /* of the array that it is in, or nearest to if shared or local */
 /* The generic address of a byte of the block's shared memory, such as a matrix descriptor gives. */
 u64 shared_address(const Launch *, u32 offset);
-/* These lanes' part of a flight is over, as of now. An agent is a number that stands for the hardware which did the work;
- * threads then know of it only through a gate. */
+/* These lanes' part of a flight is over, as of now. An agent is a number that stands for the hardware which did the
+ * work; threads then know of it only through a gate. */
 void land(Flight *, Warp *, u32 lanes);
 void land_by_agent(Flight *, Block *, u32 agent, Gate *);
 void free_flight(Flight *);

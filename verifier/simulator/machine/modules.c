@@ -17,7 +17,9 @@ SimModule *sim_create_module(SimMachine *machine) {
     return module;
 }
 
-static void free_kernel(SimKernel *kernel) { free((void *)kernel->image), free(kernel->variable_addresses), free(kernel); }
+static void free_kernel(SimKernel *kernel) {
+    free((void *)kernel->image), free(kernel->variable_addresses), free(kernel);
+}
 
 void sim_destroy_module(SimModule *module) {
     for (Variable *variable; (variable = module->variables); free(variable)) {
@@ -36,7 +38,8 @@ void sim_destroy_module(SimModule *module) {
 
 SimBuffer *sim_variable(SimModule *module, const char *name) {
     for (Variable *variable = module->variables; variable; variable = variable->next)
-        if (!strcmp(text_at(variable->declared_in->image, variable->declared->symbol), name)) return &variable->buffer->given;
+        if (!strcmp(text_at(variable->declared_in->image, variable->declared->symbol), name))
+            return &variable->buffer->given;
     return NULL;
 }
 
@@ -64,12 +67,16 @@ void sim_reset_module(SimModule *module) {
 
 static SimBuffer *add_variable(SimKernel *kernel, const ImageVariable *declared) {
     SimModule *module = kernel->module;
-    SimBuffer given = {.size = MAX(declared->size, 1), .element_size = declared->element_size, .is_writable = !declared->is_constant, .is_initialised = true};
+    SimBuffer given = {.size = MAX(declared->size, 1),
+                       .element_size = declared->element_size,
+                       .is_writable = !declared->is_constant,
+                       .is_initialised = true};
     snprintf(given.name, sizeof given.name, "%s", text_at(kernel->image, declared->name));
     Variable *variable = malloc(sizeof *variable);
     Buffer *buffer = variable ? add_own_buffer(module->machine, given, MAX(declared->alignment, 256)) : NULL;
     if (!buffer) {
-        write_message(module->machine, "The simulator has no memory for the %llu bytes of `%s`.", (unsigned long long)given.size, given.name);
+        write_message(module->machine, "The simulator has no memory for the %llu bytes of `%s`.",
+                      (unsigned long long)given.size, given.name);
         return free(variable), NULL;
     }
     *variable = (Variable){module->variables, kernel, declared, buffer};
@@ -82,11 +89,13 @@ static bool add_variables(SimKernel *kernel) {
     const Variable *older = kernel->module->variables;
     for (u32 i = 0; i < image->variables.count; i++) {
         const ImageVariable *declared = &ITEMS(ImageVariable, image, image->variables)[i];
-        const SimBuffer *buffer = sim_variable(kernel->module, text_at(image, declared->symbol)) ?: add_variable(kernel, declared);
+        const SimBuffer *buffer =
+            sim_variable(kernel->module, text_at(image, declared->symbol)) ?: add_variable(kernel, declared);
         if (!buffer) return false;
         kernel->variable_addresses[i] = buffer->address;
     }
-    for (const Variable *variable = kernel->module->variables; variable != older; variable = variable->next) initialise(variable);
+    for (const Variable *variable = kernel->module->variables; variable != older; variable = variable->next)
+        initialise(variable);
     return true;
 }
 
@@ -95,7 +104,9 @@ static void *routine_address(SimMachine *machine, const Image *image, const Rout
     const char *library = text_at(image, routine->library), *name = text_at(image, routine->name);
     void *handle = library[0] ? dlopen(library, RTLD_NOW | RTLD_LOCAL) : NULL;
     void *address = !library[0] ? (void *)native_named(name) : handle ? dlsym(handle, name) : NULL;
-    if (!address) write_message(machine, "The simulator cannot load its code for `%s`: %s.", name, library[0] ? dlerror() : "it was not built");
+    if (!address)
+        write_message(machine, "The simulator cannot load its code for `%s`: %s.", name,
+                      library[0] ? dlerror() : "it was not built");
     return address;
 }
 
@@ -104,7 +115,8 @@ static bool link_code(SimKernel *kernel) {
     void **addresses = calloc(image->routines.count + 1, sizeof *addresses);
     bool is_linked = addresses;
     for (u32 i = 0; is_linked && i < image->routines.count; i++)
-        is_linked = (addresses[i + 1] = routine_address(kernel->module->machine, image, &ITEMS(Routine, image, image->routines)[i]));
+        is_linked = (addresses[i + 1] =
+                         routine_address(kernel->module->machine, image, &ITEMS(Routine, image, image->routines)[i]));
     Instruction *code = (Instruction *)(kernel->code = ITEMS(Instruction, image, image->code));
     const u8 *base = (const u8 *)image;
     for (Instruction *in = code; is_linked && in < code + image->code.count; in++) {
@@ -117,15 +129,16 @@ static bool link_code(SimKernel *kernel) {
 }
 
 static SimKernelInfo info_of(const Image *image) {
-    SimKernelInfo info = {.name = text_at(image, image->name),
-                          .parameters = ITEMS(SimParameter, image, image->parameters),
-                          .parameter_count = image->parameters.count,
-                          .parameter_bytes = image->parameter_bytes,
-                          .static_shared = image->static_shared,
-                          .local_bytes = image->functions.count ? ITEMS(ImageFunction, image, image->functions)->local_bytes : 0,
-                          .registers = image->registers,
-                          .max_threads = MIN(image->max_threads ?: 1024, most_warps_by_registers(image->registers) * LANES),
-                          .target_sm = image->target_sm};
+    SimKernelInfo info = {
+        .name = text_at(image, image->name),
+        .parameters = ITEMS(SimParameter, image, image->parameters),
+        .parameter_count = image->parameters.count,
+        .parameter_bytes = image->parameter_bytes,
+        .static_shared = image->static_shared,
+        .local_bytes = image->functions.count ? ITEMS(ImageFunction, image, image->functions)->local_bytes : 0,
+        .registers = image->registers,
+        .max_threads = MIN(image->max_threads ?: 1024, most_warps_by_registers(image->registers) * LANES),
+        .target_sm = image->target_sm};
     memcpy(info.required_block, image->required_block, sizeof info.required_block);
     memcpy(info.required_cluster, image->required_cluster, sizeof info.required_cluster);
     return info;
@@ -135,7 +148,8 @@ SimKernel *sim_load(SimModule *module, const u8 *bytes, size_t size) {
     write_message(module->machine, "The simulator ran out of memory for a kernel's code.");
     SimKernel *kernel = calloc(1, sizeof *kernel);
     Image *image = malloc(size);
-    u64 *addresses = image ? calloc(((Image *)memcpy(image, bytes, size))->variables.count + 1, sizeof *addresses) : NULL;
+    u64 *addresses =
+        image ? calloc(((Image *)memcpy(image, bytes, size))->variables.count + 1, sizeof *addresses) : NULL;
     if (!kernel || !addresses) return free(kernel), free(image), free(addresses), NULL;
     *kernel = (SimKernel){module, module->kernels, info_of(image), image, .variable_addresses = addresses};
     module->kernels = kernel; /* even if it fails, since its variables may point into it */

@@ -36,9 +36,12 @@ void unpack(const Parcel *parcel, u32 at, u32 width, bool is_signed, Warp *w, Op
         write_narrow(row(w, result), (const u32 *)from, lanes);
     } else if (width <= 4 && !(result & WIDE)) {
         WITH_CONSTANT_SIZE(size, {
-            if (width == 4) EVERY_LANE(l) memcpy(&values[l], from + l * SIZE, 4);
-            if (width == 2) EVERY_LANE(l) values[l] = widened(from + l * SIZE, 2, is_signed);
-            if (width == 1) EVERY_LANE(l) values[l] = widened(from + l * SIZE, 1, is_signed);
+            if (width == 4)
+                EVERY_LANE(l) memcpy(&values[l], from + l * SIZE, 4);
+            if (width == 2)
+                EVERY_LANE(l) values[l] = widened(from + l * SIZE, 2, is_signed);
+            if (width == 1)
+                EVERY_LANE(l) values[l] = widened(from + l * SIZE, 1, is_signed);
         });
         write_narrow(row(w, result), values, lanes);
     } else {
@@ -46,7 +49,8 @@ void unpack(const Parcel *parcel, u32 at, u32 width, bool is_signed, Warp *w, Op
     }
     on_result(w, result, lanes);
     EACH_LANE(l, lanes & parcel->doubt.lanes)
-        mark_uninitialised(w, result, l, widened(parcel->doubt.bits + l * size + at, width, is_signed), parcel->doubt.origin[l]);
+        mark_uninitialised(w, result, l, widened(parcel->doubt.bits + l * size + at, width, is_signed),
+                           parcel->doubt.origin[l]);
 }
 
 /* The bytes must not have been given before. */

@@ -19,7 +19,8 @@ static u64 value_for_all_lanes(const Warp *w, const Preset *preset) {
     case SPECIAL_CLUSTER_SIZE: return request->cluster[axis];
     case SPECIAL_CLUSTER_GRID_SIZE: return request->grid[axis] / request->cluster[axis];
     case SPECIAL_CLUSTER_BLOCKS: return launch->cluster_blocks;
-    case SPECIAL_IS_CLUSTERED: return launch->cluster_blocks > 1 || launch->kernel->info.required_cluster[0] ? ALL_LANES : 0;
+    case SPECIAL_IS_CLUSTERED:
+        return launch->cluster_blocks > 1 || launch->kernel->info.required_cluster[0] ? ALL_LANES : 0;
     case SPECIAL_WARP: return w->index;
     case SPECIAL_WARP_SLOTS: return launch->machine->card.threads_per_multiprocessor / LANES;
     case SPECIAL_MULTIPROCESSORS: return launch->machine->card.multiprocessors;

@@ -1,8 +1,8 @@
 /* Sharing a launch among the host's cores, with the same findings and bits for any number of them.
  *
- * One worker that runs the blocks in order is the definition. More join it on the bet that the blocks have nothing to do
- * with each other and no fault, since the order is then of no account. The bet is lost if a block uses an atomic or a
- * flag in global memory, prints, allocates or gets a finding, or if two workers turn out to have touched one byte and
+ * One worker that runs the blocks in order is the definition. More join it on the bet that the blocks have nothing to
+ * do with each other and no fault, since the order is then of no account. The bet is lost if a block uses an atomic or
+ * a flag in global memory, prints, allocates or gets a finding, or if two workers turn out to have touched one byte and
  * one wrote it. Memory is then put back as it was, and one worker runs the launch again.
  */
 #define _GNU_SOURCE
@@ -42,7 +42,8 @@ static void *taken(Worker *worker, u8 *whole, u64 bytes) {
 void *take(Worker *worker, u64 bytes) { return taken(worker, blank_pages(whole_bytes(bytes)), bytes); }
 
 void *take_unzeroed(Worker *worker, u64 bytes) {
-    return taken(worker, whole_bytes(bytes) < MAPPED_FROM ? malloc(whole_bytes(bytes)) : blank_pages(whole_bytes(bytes)), bytes);
+    return taken(
+        worker, whole_bytes(bytes) < MAPPED_FROM ? malloc(whole_bytes(bytes)) : blank_pages(whole_bytes(bytes)), bytes);
 }
 
 void give_back(void *memory) {
@@ -139,7 +140,9 @@ static void start_more_workers(Launch *launch) {
 }
 
 static bool is_hopeless(const Launch *launch, double used, double allowed, u64 done) {
-    return used > allowed || (done && used > allowed / SAMPLE && used / (done + launch->most_workers * launch->cluster_blocks) * launch->blocks > MARGIN * allowed);
+    return used > allowed ||
+           (done && used > allowed / SAMPLE &&
+            used / (done + launch->most_workers * launch->cluster_blocks) * launch->blocks > MARGIN * allowed);
 }
 
 void refuel(Worker *worker) {
@@ -147,7 +150,8 @@ void refuel(Worker *worker) {
     const SimLaunch *request = &launch->request;
     u64 work = count_work(worker), done = __atomic_load_n(&launch->blocks_done, __ATOMIC_RELAXED);
     if (__atomic_load_n(&launch->is_stopping, __ATOMIC_RELAXED)) stop_launch(worker, SIM_FINISHED);
-    if (request->budget && is_hopeless(launch, work, request->budget, done)) stop_launch(worker, done ? SIM_TOO_LARGE : SIM_NEVER_ENDS);
+    if (request->budget && is_hopeless(launch, work, request->budget, done))
+        stop_launch(worker, done ? SIM_TOO_LARGE : SIM_NEVER_ENDS);
     double now = seconds_now();
     if (request->seconds && is_hopeless(launch, now - launch->started, request->seconds, done)) {
         __atomic_store_n(&launch->is_out_of_time, true, __ATOMIC_RELAXED);
@@ -156,7 +160,8 @@ void refuel(Worker *worker) {
     worker->fuel = worker->fuel_given = fuel_for(launch, FUEL);
     if (worker->index) return;
     int (*should_stop)(void) = launch->machine->listener.should_stop;
-    if (should_stop && now - launch->last_asked > 0.05 && (launch->last_asked = now, should_stop())) stop_launch(worker, SIM_INTERRUPTED);
+    if (should_stop && now - launch->last_asked > 0.05 && (launch->last_asked = now, should_stop()))
+        stop_launch(worker, SIM_INTERRUPTED);
     if (!launch->is_shared && launch->most_workers > 1) start_more_workers(launch);
 }
 
@@ -166,7 +171,8 @@ bool next_cluster(Worker *worker, u64 *sequence) {
     if (worker->next_cluster == worker->last_cluster) {
         u64 count = launch->is_shared ? CLAMP(launch->clusters / (32 * launch->most_workers), 1, 64) : 1;
         u64 first = __atomic_fetch_add(&launch->clusters_dealt, count, __ATOMIC_RELAXED);
-        if (first >= launch->clusters) return __atomic_store_n(&launch->clusters_dealt, launch->clusters, __ATOMIC_RELAXED), false;
+        if (first >= launch->clusters)
+            return __atomic_store_n(&launch->clusters_dealt, launch->clusters, __ATOMIC_RELAXED), false;
         worker->next_cluster = first, worker->last_cluster = MIN(first + count, launch->clusters);
     }
     *sequence = worker->next_cluster++;
