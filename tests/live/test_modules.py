@@ -153,7 +153,7 @@ def test_a_layer_is_copied_before_the_next_overwrites_it(here):
 
 def test_a_layer_that_never_ran_is_unchecked(here):
     actual = net(more="layers: '[as]*'")
-    here.expect(f"{X}, actual: {actual}, bounds: {{}}", "passed", "unchecked", "`spare` never ran")
+    here.expect(f"{X}, actual: {actual}, bounds: {{}}", "failed", "unchecked", "`spare` never ran")
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,18 @@
 import contextlib
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verifier.arrays import convert, globs, tensors
 from verifier.live.arguments import upcast_dtype
-from verifier.live.gradients import Perturb
 from verifier.model.errors import VerifierError
 from verifier.model.wording import listing
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,6 @@ class Conversion:
     upcast: str | None = None
     device: str = "cpu"  # on the host, a module stays where its factory put it
     weights: Mapping[str, Any] | None = None  # another module's, by name
-    perturb: Perturb | None = None
     is_lent: bool = False  # by the caller of `verifier.check`, whose reference may read the same parameters
 
     def of(self, tensor: Any, replacement: Any | None) -> Any:
@@ -34,33 +35,62 @@ class Conversion:
         device = tensor.device if self.device == "cpu" else self.device
         if replacement is not None:
             tensor = torch.empty_like(tensor, dtype=dtype, device=device).copy_(replacement)
-        tensor = tensor.to(device, dtype)
-        if is_floating and self.perturb:
-            return torch.as_tensor(self.perturb(tensors.to_numpy(tensor).copy()), dtype=dtype, device=device)
-        return tensor
+        return tensor.to(device, dtype)
+
+
+def fields_of(item: Any) -> Any:
+    is_record = is_dataclass(item) and not isinstance(item, Mapping | type)
+    return {part.name: getattr(item, part.name) for part in fields(item)} if is_record else item
+
+
+def tensors_in(output: Any) -> dict[str, "Tensor"]:
+    """A layer's tensors, by their positions or keys in what it gave. A lone tensor's key is empty."""
+    return {key: leaf for key, leaf in convert.leaves(fields_of(output)) if convert.is_tensor(leaf)}
 
 
 @dataclass
 class Layers:
     """What the submodules that `layers` names gave, in the order that they ran."""
 
-    outputs: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, "Tensor"] = field(default_factory=dict)
     runs: Counter[str] = field(default_factory=Counter)
     silent: dict[str, str] = field(default_factory=dict)  # those that were named and gave nothing, each with a sentence
 
-    def record(self, name: str, module: Any, arguments: Any, output: Any) -> None:
-        """Copies, since a later layer may work in place. Attention's `(tensor, None)` goes by the layer's name."""
-        found = {key: leaf for key, leaf in convert.leaves(output) if convert.is_tensor(leaf)}
-        if not found:
-            return
-        self.runs[name] += 1
-        run = name if self.runs[name] == 1 else f"{name}#{self.runs[name]}"
-        for key, leaf in found.items():
-            self.outputs[run if len(found) == 1 else f"{run}.{key}"] = leaf.detach().clone()
+    @contextlib.contextmanager
+    def watching(self, submodules: Mapping[str, Any]) -> Iterator[None]:
+        """Around one call of the model."""
+        self._watched = submodules
+        with contextlib.ExitStack() as hooks:
+            for name, module in submodules.items():
+                hooks.enter_context(module.register_forward_hook(partial(self.record, name)))
+            yield
 
-    def finished(self, entries: dict[str, Any]) -> dict[str, Any]:
+    def entry_names(self, name: str, keys: Collection[str]) -> dict[str, str]:
+        """For the tensors of a layer's next run. Attention's `(tensor, None)` goes by the layer's name."""
+        self.runs[name] += bool(keys)
+        run = name if self.runs[name] == 1 else f"{name}#{self.runs[name]}"
+        if len(keys) == 1:
+            return dict.fromkeys(keys, run)
+        # The first tensor that `blocks` gives is not the layer `blocks.0`.
+        joint = ":" if any(f"{run}.{key}" in self._watched for key in keys) else "."
+        return {key: f"{run}{joint}{key}" for key in keys}
+
+    def record(self, name: str, module: Any, arguments: Any, output: Any) -> Any:
+        """A forward hook. It copies, since a later layer may work in place."""
+        found = tensors_in(output)
+        for key, entry in self.entry_names(name, found).items():
+            self.outputs[entry] = found[key].detach().clone()
+
+    def finished(self, entries: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
         """Sees the layers and the call's own result, by name, and gives what is to stand for them."""
         return entries
+
+
+def _computes_nothing(module: Any) -> bool:
+    """A list only holds others, and a model may loop over a Sequential too. Attention keeps a Dropout for its rate."""
+    nn, forward = tensors.import_torch().nn, type(module).forward
+    is_holder = forward in (nn.Module.forward, nn.Sequential.forward, nn.Identity.forward)
+    return is_holder or (forward is nn.Dropout.forward and not module.training)
 
 
 def _restore(parameter: Any, data: Any, values: Any) -> None:
@@ -73,6 +103,7 @@ class Model:
     def __init__(self, module: Any) -> None:
         self.module = getattr(module, "_orig_mod", module)  # torch.compile's wrapper would prefix every name
         self.resting: list[tuple[Any, str, Any, Any]] = []  # each buffer's owner, name, working copy and values
+        self._new_layers: Callable[[], Layers] = Layers
 
     @classmethod
     def behind(cls, target: Any) -> "Model | None":
@@ -80,10 +111,10 @@ class Model:
         module, torch = getattr(target, "__self__", target), sys.modules.get("torch")
         return cls(module) if torch and isinstance(module, torch.nn.Module) else None
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, "Tensor"]:
         return {name: parameter for name, parameter in self.module.named_parameters() if parameter.requires_grad}
 
-    def weights(self) -> dict[str, Any]:
+    def weights(self) -> dict[str, "Tensor"]:
         """As a checkpoint has them, so without the buffers that the code computes for itself."""
         return {name: item for name, item in self.module.state_dict(keep_vars=True).items() if convert.is_tensor(item)}
 
@@ -107,7 +138,8 @@ class Model:
         replacements = {} if conversion.weights is None else self._replacements(conversion.weights)
         is_lazy = tensors.import_torch().nn.parameter.is_lazy
         with contextlib.ExitStack() as undo:
-            undo.callback(self.resting.clear)
+            undo.callback(setattr, self, "resting", self.resting)  # those of a conversion around this one
+            self.resting = []
             for parameter in self.module.parameters():
                 if is_lazy(parameter):
                     continue
@@ -131,24 +163,30 @@ class Model:
             setattr(owner, name, working.copy_(values) if working.shape == values.shape else values.clone())
 
     @contextlib.contextmanager
+    def recorded_by(self, layers: Layers) -> Iterator[None]:
+        """For one call, whose layers go to this record."""
+        self._new_layers = lambda: layers
+        try:
+            yield
+        finally:
+            self._new_layers = Layers
+
+    @contextlib.contextmanager
     def capturing(self, patterns: Sequence[str]) -> Iterator[Layers]:
-        layers, submodules = Layers(), {name: item for name, item in self.module.named_modules() if name}
+        layers, submodules = self._new_layers(), {name: item for name, item in self.module.named_modules() if name}
         matches = {glob: [name for name in submodules if globs.matches(name, glob)] for glob in patterns}
         for glob, names in matches.items():
             if not names:
                 raise VerifierError(
                     f"the `layers` glob `{glob}` matches no submodule. There are: {listing(submodules, 30) or 'none'}."
                 )
-        wanted = dict.fromkeys(name for names in matches.values() for name in names)
-        with contextlib.ExitStack() as hooks:
-            for name in wanted:
-                hooks.enter_context(submodules[name].register_forward_hook(partial(layers.record, name)))
+        wanted = {name: submodules[name] for names in matches.values() for name in names}
+        with layers.watching(wanted):
             yield layers
         for glob, names in matches.items():
             if not any(layers.runs[name] for name in names):
                 raise VerifierError(f"the `layers` glob `{glob}` matches {listing(names, 5)}, and none gave a tensor.")
-        no_forward = tensors.import_torch().nn.Module.forward  # as a ModuleList has, which only holds others
-        for name in wanted:
-            if not layers.runs[name] and type(submodules[name]).forward is not no_forward:
+        for name, module in wanted.items():
+            if not layers.runs[name] and not _computes_nothing(module):
                 advice = f"Narrow `layers`, or put `!{name}` in `keys`."
                 layers.silent[name] = f"the layer `{name}` never ran, or gave no tensor. {advice}"

@@ -21,7 +21,7 @@ ERRORS_ONLY = 3  # ONNX Runtime's log level
 NUMPY_NAMES = {"float": "float32", "double": "float64"}  # its other types are spelled as NumPy's
 
 
-class Loaded(NamedTuple):
+class Session(NamedTuple):
     session: Any
     values: dict[str, str]  # for each entry of the result, the session's output that holds it
 
@@ -45,7 +45,7 @@ def _with_layers(path: Path, patterns: Sequence[str], prefers_modules: bool) -> 
 
 
 @lru_cache(maxsize=2)  # both sides', from case to case
-def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version: tuple[int, int]) -> Loaded:
+def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version: tuple[int, int]) -> Session:
     runtime = import_extra("onnxruntime", PURPOSE)
     runtime.disable_telemetry_events()
     settings = runtime.SessionOptions()
@@ -57,7 +57,7 @@ def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version:
         session = runtime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no other base
         raise VerifierError(f"{shown(path)} cannot be loaded as an ONNX model: {str(error).strip()}") from None
-    return Loaded(session, values or {output.name: output.name for output in session.get_outputs()})
+    return Session(session, values or {output.name: output.name for output in session.get_outputs()})
 
 
 def _feed(declared: Any, value: Any) -> Any:
@@ -91,7 +91,9 @@ def prepare(call: Call[OnnxSource]) -> Launcher:
     path, kwargs = call.file(call.source.target), call.source.kwargs
     status = path.stat()
     layers = tuple(call.source.layers)
-    session, values = _loaded(path, layers, False, (status.st_mtime_ns, status.st_size))
+    # Node outputs would never match expected's layers, unless they are renamed.
+    prefers_modules = call.isolates and not call.source.rename
+    session, values = _loaded(path, layers, prefers_modules, (status.st_mtime_ns, status.st_size))
     declared = {item.name: item for item in (*session.get_inputs(), *session.get_overridable_initializers())}
     for name in kwargs:
         if name not in declared:
@@ -101,7 +103,7 @@ def prepare(call: Call[OnnxSource]) -> Launcher:
         raise VerifierError(f"the model's inputs need values in `kwargs`, and these have none: {listing(missing)}.")
     outputs = list(dict.fromkeys(values.values()))
 
-    def run(feeds: dict[str, Any]) -> dict[str, Any]:
+    def run(feeds: dict[str, object]) -> dict[str, object]:
         computed = dict(zip(outputs, session.run(outputs, feeds), strict=True))
         return {name: computed[value] for name, value in values.items()}
 

@@ -16,7 +16,7 @@ def _widened(item: Any, upcast: str) -> Any:
     return item
 
 
-def _writes_an_argument(function: Any, kwargs: dict[str, Any]) -> bool:
+def _writes_an_argument(function: Any, kwargs: dict[str, object]) -> bool:
     """A widened copy would take the write in the original's place."""
     name = getattr(function, "__name__", "").partition(".")[0]
     if name.startswith("__"):

@@ -52,9 +52,11 @@ def _launcher_for(call: Call[LiveSource], request: Request) -> Launcher:
     return launcher
 
 
-def _launcher_of_reference(source: LiveSource, request: Request) -> Launcher:
+def prepared_reference(source: LiveSource, request: Request) -> Prepared:
+    """The one that the case keeps, or else one that is made of the present inputs."""
     try:
-        return _launcher_for(_call_for(request.computed(source), request), request)
+        call = _call_for(request.computed(source), request)
+        return Prepared(_launcher_for(call, request), call)
     except VerifierError as error:
         error.within(f"{request.role} ({source.where})")
         raise
@@ -65,12 +67,13 @@ def _prepare_references(request: Request) -> None:
     for role in REFERENCES:
         if isinstance(source := request.case.sides.get(role), LiveSource) and source.is_reusable:
             with contextlib.suppress(VerifierError, Unavailable):  # it is raised again when its turn comes
-                _launcher_of_reference(source, request.for_role(role))
+                prepared_reference(source, request.for_role(role))
 
 
 def _expected_weights(request: Request) -> dict[str, object]:
     source = request.case.sides["expected"]
-    if isinstance(source, LiveSource) and (model := _launcher_of_reference(source, request.for_role("expected")).model):
+    expected = request.for_role("expected")
+    if isinstance(source, LiveSource) and (model := prepared_reference(source, expected).launcher.model):
         return {name: tensor.detach() for name, tensor in model.weights().items()}
     raise VerifierError("`weights: expected` needs a torch module as `expected`, and its `init` made something else.")
 
@@ -97,7 +100,7 @@ class GuardedSide:
             return contextlib.nullcontext()
         device = self.guard.call.device.torch_device
         is_lent = self.request.is_actual and callable(self.source.target)
-        return model.converted(Conversion(self.source.upcast, device, self.weights, self.request.perturb, is_lent))
+        return model.converted(Conversion(self.source.upcast, device, self.weights, is_lent))
 
     @contextlib.contextmanager
     def doing(self, verb: str) -> Iterator[None]:
@@ -149,10 +152,13 @@ def load(source: LiveSource, request: Request) -> Loaded:
     with _patched(source, request):
         side = GuardedSide(Guard(call, _launcher_for(call, request)), request, weights)
         with side.doing("calling"):
-            values = side.guard.run(repeat, in_group)
             if request.is_actual:
+                calls = side.guard.run_configurations(repeat, in_group)
+                values, configurations = [value for value, _ in calls], [name for _, name in calls]
                 side.guard.check_streams(in_group)
-    loaded = side.loaded(values)
+            else:
+                values, configurations = side.guard.run(repeat, in_group), []
+    loaded = replace(side.loaded(values), configurations=configurations)
     if request.is_actual and case.benchmark:
         if call.device.is_timed:
             return replace(loaded, timeable=side)

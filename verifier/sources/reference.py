@@ -1,6 +1,8 @@
-"""`expected` once more, in float64 and on other inputs. `rounding` learns from it how sensitive each element is."""
+"""`expected` in float64, as often as `rounding` and `isolate` need it, and on other inputs too."""
 
-from dataclasses import replace
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,10 +11,11 @@ from verifier.arrays.rounding import widen
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
 from verifier.live.arguments import is_number, names_in
 from verifier.live.gradients import Perturb
+from verifier.live.modules import Conversion, Model
 from verifier.model.errors import VerifierError
 from verifier.model.sources import ComputedSource, LiveSource
-from verifier.sources import loading
-from verifier.sources.request import Journal, Request
+from verifier.sources import call, loading
+from verifier.sources.request import Journal, Loaded, Request
 
 
 def _is_floating(entry: Entry) -> bool:
@@ -32,7 +35,7 @@ def _changed_entry(entry: Entry, change: Perturb) -> Entry:
     return values if isinstance(entry, Dense) else replace(entry, values=values)
 
 
-def widened(request: Request) -> ComputedSource:
+def _widened(request: Request) -> ComputedSource:
     """`expected`, with `upcast: float64`."""
     source = request.case.sides.get("expected")
     if not isinstance(source, ComputedSource):
@@ -58,29 +61,56 @@ def widened(request: Request) -> ComputedSource:
     return replace(source, dtype=None, upcast="float64")
 
 
-def in_float64(request: Request, change: Perturb | None = None) -> Value:
-    """`expected` with its gradients, shaped as usual. Call it after the sides have been loaded.
+@dataclass(frozen=True)
+class Reference:
+    source: ComputedSource  # with `upcast: float64`
+    request: Request
+    model: Model | None  # where every evaluation calls this one module
 
-    `change` is given each floating input, parameter and upstream gradient in float64 or complex128, always in the
-    same order, and returns what to use in its place.
-    """
-    source, inputs = widened(request), dict(request.inputs.values)
-    if change:
-        used = names_in(source.expressions)
-        inputs |= {name: _changed(value, change) for name, value in inputs.items() if name in used}
-    # What this evaluation finds and notes, the first one has said already.
-    aside = replace(
-        request,
-        assignment=replace(request.assignment, journal=Journal()),
-        inputs=replace(request.inputs, values=inputs),
-        role="expected",
-        perturb=change,
-    )
-    try:
-        value = loading.load(source, aside).value
-    except VerifierError as error:
-        error.within("evaluating in float64 for `rounding`")
-        raise
-    if value is None:
-        raise VerifierError("`expected` gave None when it was evaluated in float64 for `rounding`.")
-    return value
+    def load(self) -> Loaded:
+        """As any other reference is loaded, with what it finds and notes."""
+        return loading.load(self.source, self.request)
+
+    def evaluate(self, change: Perturb | None = None) -> Value:
+        """Once more, with its gradients and shaped as usual.
+
+        `change` is given each floating input and upstream gradient in float64 or complex128, always in the same
+        order, and returns what to use in its place.
+        """
+        request, inputs = self.request, dict(self.request.inputs.values)
+        if change:
+            used = names_in(self.source.expressions)
+            inputs |= {name: _changed(value, change) for name, value in inputs.items() if name in used}
+        aside = replace(
+            request,
+            assignment=replace(request.assignment, journal=Journal()),
+            inputs=replace(request.inputs, values=inputs),
+            perturb=change,
+        )
+        try:
+            value = loading.load(self.source, aside).value
+        except VerifierError as error:
+            error.within(f"evaluating in float64 for `{'isolate' if request.case.isolate else 'rounding'}`")
+            raise
+        if value is None:
+            raise VerifierError("`expected` gave None when it was evaluated in float64.")
+        return value
+
+
+@contextlib.contextmanager
+def in_float64(request: Request) -> Iterator[Reference]:
+    """A module's weights are widened once, for all the evaluations. Call it after actual has run."""
+    source, request = _widened(request), request.for_role("expected")
+    prepared = request.between_sides.references.get("expected")
+    if isinstance(source, LiveSource) and source.init is not None and not prepared:
+        # `rounding` changes the inputs, and so must make anew a module that is made of them.
+        is_fixed = request.case.isolate or names_in(source.init).isdisjoint(request.inputs.values)
+        prepared = call.prepared_reference(source, request) if is_fixed else None
+    if prepared:
+        kept = request.between_sides.references | {"expected": prepared}
+        request = replace(request, between_sides=replace(request.between_sides, references=kept))
+    if not prepared or not (model := prepared.launcher.model):
+        yield Reference(source, request, None)
+        return
+    with model.converted(Conversion("float64", prepared.call.device.torch_device)):
+        yield Reference(source, request, model)

@@ -7,8 +7,11 @@ argmax, falls in one step and makes that slope enormous, so the smaller slope is
 Terms that cancel whatever the inputs are have no slope: the gradient of attention's key bias is always zero. So some
 draws end with a step of a few roundoffs of float64. What that changes is the reference's own rounding, which is as
 large as those terms.
+
+A torch reference is also evaluated with each of its intermediate values off by a little: see `intermediates.py`.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -16,9 +19,11 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Value, entries_of, stored_values
+from verifier.arrays.values import Bundle, Dense, Entry, Value, entries_of, stored_values
+from verifier.live.modules import Model
 from verifier.model.errors import VerifierError
 from verifier.model.wording import listing
+from verifier.numerics.rules.rounding import CallSensitivity
 from verifier.system.machine import ensure_fits
 
 Change = Callable[[np.ndarray], np.ndarray]
@@ -39,7 +44,12 @@ NUDGED_DRAWS = 3  # their median ignores a jump that one nudge happens to cross
 # Terms count in full only where they are all there is, HIDDEN times what slope and value show, since a careless
 # reference must not excuse much. The least share still allows a float32 kernel 8 roundoffs of them.
 HIDDEN, LEAST_SHARE = 2.0**20, 1 / 32
-ARRAYS_HELD = 10  # of float64, for each entry
+# Intermediates count by how far they outweigh the inputs. Where it is little, the rule's factors cover them. Where they
+# are all that matters, as in a deep model, eight draws of a noise whose root mean square is 0.58 need a margin.
+LEAST_WEIGHT, MOST_WEIGHT, LAST_ROUNDINGS = 1.0, 2.5, 0.4
+JUMP = 1e4  # a draw whose square is this many times all the others' together has crossed a jump
+SAMPLED, COMMON = 4096, 1 / 16  # an input is filled with one value if this share of a sample is nearly equal
+ARRAYS_HELD = 12  # of float64, for each entry
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,8 @@ class _Slopes:
         self.unit = float(np.abs(self.centre).max(initial=0, where=np.isfinite(self.centre))) or 1.0
         self.squares, self.draws = np.zeros(self.centre.shape), np.zeros(self.centre.shape, np.uint8)
         self.terms: list[np.ndarray] = []  # each nudge's change in roundoffs, in the same units
+        # Of the draws with noise in intermediate values: the largest square, and the sum of the others.
+        self.largest, self.inner, self.inner_draws = np.zeros(self.centre.shape), np.zeros(self.centre.shape), 0
 
     def add(self, near: np.ndarray | None, far: np.ndarray | None) -> None:
         if near is None or far is None or not near.shape == far.shape == self.centre.shape:
@@ -71,6 +83,25 @@ class _Slopes:
         if before is not None and after is not None and before.shape == after.shape == self.centre.shape:
             self.terms.append(_finite(np.abs(after - before) / self.unit / ROUNDOFF).astype(np.float32))
 
+    def add_inner(self, moved: np.ndarray | None, step: float) -> bool:
+        """Whether anything moved."""
+        if moved is None or moved.shape != self.centre.shape:
+            return False
+        square = _finite((np.abs(moved - self.centre) / (step * self.unit)) ** 2)
+        self.inner += np.minimum(square, self.largest)
+        self.largest = np.maximum(square, self.largest)
+        self.inner_draws += 1
+        return bool(square.any())
+
+    def _of_intermediates(self, typical: np.ndarray) -> np.ndarray:
+        """`typical` is what the inputs show, for each vector."""
+        squares = self.inner + np.where(self.largest > JUMP * self.inner, 0, self.largest)
+        # The rule allows for the last two roundings already, by the value.
+        last = LAST_ROUNDINGS * _finite(np.abs(self.centre)) / self.unit
+        found = np.maximum(np.sqrt(squares / max(self.inner_draws, 1)) - last, 0)
+        weight = np.fmin(np.nan_to_num(_typical(found) / typical), MOST_WEIGHT)
+        return np.where(weight > LEAST_WEIGHT, found * weight, 0)
+
     def _cancelled(self, own: np.ndarray) -> np.ndarray | float:
         """For each vector, the size of terms that neither its slopes nor its values show."""
         if len(self.terms) < NUDGED_DRAWS:
@@ -81,31 +112,75 @@ class _Slopes:
         # A vector with one rounding in it, such as that of 1 - sum(p), often shows none by chance.
         return _raised_where_terms_cancel(terms * share, is_gradient=False)
 
-    def sensitivity(self, is_gradient: bool) -> Entry:
+    def sensitivity(self, is_gradient: bool, equal_terms: int) -> Entry:
         own = np.sqrt(self.squares / np.maximum(self.draws, 1))
-        least = np.maximum(_raised_where_terms_cancel(_typical(own), is_gradient), self._cancelled(own))
-        values = InMemory(np.asarray(np.maximum(own, least) * self.unit))
+        typical = _typical(own)
+        inner = self._of_intermediates(typical)
+        least = np.maximum(_raised_where_terms_cancel(typical, is_gradient), self._cancelled(own))
+        least = np.maximum(least, np.maximum(inner, _raised_where_terms_cancel(_typical(inner), is_gradient)))
+        values = CallSensitivity(np.asarray(np.maximum(own, least) * self.unit), equal_terms)
         return values if isinstance(self.entry, Dense) else replace(self.entry, values=values)
 
 
-def measure(evaluate: Evaluate) -> Measured:
-    expected = evaluate(None)
+def measure(evaluate: Evaluate, model: Model | None = None) -> Measured:
+    """`model` is the module that `evaluate` calls, if there is one."""
+    repeats: list[int] = []  # for each floating input
+
+    def look_at(array: np.ndarray) -> np.ndarray:
+        repeats.append(_equal_terms(array))
+        return array
+
+    expected = evaluate(look_at)
     slopes = {name: _Slopes(entry) for name, entry in entries_of(expected)}
+    # Indices and counts are compared exactly. They can only jump.
+    moving = {name: found for name, found in slopes.items() if not dtypes.is_whole(stored_values(found.entry).dtype)}
     with np.errstate(all="ignore"):
         _refuse_if_random(slopes, _by_name(evaluate(None)))
-        for draw in range(DRAWS):
-            try:
-                near, far = (_by_name(evaluate(_jiggle(draw, step))) for step in (SHORT_STEP, LONG_STEP))
-                nudged = _by_name(evaluate(_nudge(draw))) if draw < NUDGED_DRAWS else {}
-            except VerifierError as error:
-                raise error.within("with its inputs changed by about 0.01%, as `rounding` needs") from None
-            for name, found in slopes.items():
-                # Indices and counts are compared exactly. They can only jump.
-                if not dtypes.is_whole(stored_values(found.entry).dtype):
-                    found.add(near.get(name), far.get(name))
-                    found.add_nudge(far.get(name), nudged.get(name))
-        entries = {name: found.sensitivity(is_gradient=name.endswith(".grad")) for name, found in slopes.items()}
-    return Measured(Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], _notes(slopes))
+        if repeats:
+            _change_inputs(evaluate, moving)
+        notes = _change_intermediates(evaluate, moving, model) if "torch" in sys.modules else []
+        most = max(repeats, default=0)
+        entries = {name: found.sensitivity(name.endswith(".grad"), most) for name, found in slopes.items()}
+    return Measured(Bundle.of(entries) if isinstance(expected, Bundle) else entries[""], notes + _notes(slopes))
+
+
+def _change_inputs(evaluate: Evaluate, slopes: dict[str, _Slopes]) -> None:
+    for draw in range(DRAWS):
+        try:
+            near, far = (_by_name(evaluate(_jiggle(draw, step))) for step in (SHORT_STEP, LONG_STEP))
+            nudged = _by_name(evaluate(_nudge(draw))) if draw < NUDGED_DRAWS else {}
+        except VerifierError as error:
+            raise error.within("with its inputs changed by about 0.01%, as `rounding` needs") from None
+        for name, found in slopes.items():
+            found.add(near.get(name), far.get(name))
+            found.add_nudge(far.get(name), nudged.get(name))
+
+
+def _change_intermediates(evaluate: Evaluate, slopes: dict[str, _Slopes], model: Model | None) -> list[str]:
+    from verifier.worker import intermediates
+
+    for draw in range(DRAWS):
+        try:
+            with intermediates.moved(model.module.buffers() if model else (), draw):
+                moved = _by_name(evaluate(None))
+        except VerifierError as error:  # without these draws the rule is only stricter
+            return [f"`rounding` allows nothing for expected's intermediate values, which it cannot follow: {error}"]
+        has_moved = [found.add_inner(moved.get(name), intermediates.STEP) for name, found in slopes.items()]
+        if not any(has_moved):  # it does not compute with torch
+            break
+    return []
+
+
+def _equal_terms(array: np.ndarray) -> int:
+    """How many of an input's values equal its commonest one to three digits, if that fills much of it.
+
+    Zeros and infinities add nothing to a sum's error, and the ones of a mask are not its terms.
+    """
+    sample = np.abs(array.reshape(-1)[:: max(array.size // SAMPLED, 1)])
+    is_mask = (sample == 0).any() and (sample[sample != 0] == 1).all()
+    fractions, exponents = np.frexp(sample[np.isfinite(sample) & (sample != 0)])
+    count = np.unique(np.ldexp(fractions.round(3), exponents), return_counts=True)[1].max(initial=0)
+    return 0 if is_mask or count <= COMMON * sample.size else int(array.size * count / sample.size)
 
 
 def _numbers(entry: Entry) -> np.ndarray:

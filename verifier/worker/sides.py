@@ -1,10 +1,10 @@
 """Obtaining a case's values: the inputs, then actual, then what it is compared with."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 from verifier import expr
+from verifier.arrays.values import Value
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, with_accepted
 from verifier.numerics import keys
@@ -41,6 +41,14 @@ class Sides:
     references: dict[str, Loaded]  # by role
     comparison: Comparison | None  # None where this rank has nothing to compare
 
+    def comparison_of(self, actual: Value) -> Comparison:
+        """For the value of another call. With `isolate`, expected depends on it."""
+        assert self.comparison
+        if actual is self.attempt.actual.value:
+            return self.comparison
+        request = self.attempt.request
+        return _isolated(actual, request) if request.case.isolate else replace(self.comparison, actual=actual)
+
     def findings(self) -> list[Finding]:
         others = [finding for loaded in self.references.values() for finding in loaded.findings]
         return self.attempt.findings(self.comparison, others)
@@ -51,34 +59,62 @@ def run_actual(assignment: Assignment) -> Attempt:
     return Attempt(request, loading.load(assignment.case.sides["actual"], request))
 
 
-def with_references(attempt: Attempt) -> Sides:
-    request, actual, references = attempt.request, attempt.actual.value, {}
+def _comparison(actual: Value, request: Request) -> Comparison:
+    """With no reference yet."""
     case, scope = request.case, request.number_scope
     tolerance, bounds = keys.resolved(case.tolerance, scope), expr.resolve(case.bounds, scope)
-    by_rounding = bounds is None and tolerance.uses_preset("rounding")
-    # `rounding` never needs expected in the inputs' own dtype, for which it may have no kernel.
-    if source := reference.widened(request) if by_rounding else case.sides.get("expected"):
-        references["expected"] = loading.load(source, request.for_role("expected"))
-    expected = references["expected"].value if references else None
-    if actual is None and expected is not None and case.ranks:
+    return Comparison(actual, None, tolerance, None, bounds, scope, case.axes, inputs=request.inputs.values)
+
+
+def _isolated(actual: Value, request: Request) -> Comparison:
+    from verifier import isolation
+
+    with reference.in_float64(request) as expected:
+        if not expected.model:
+            raise VerifierError("`isolate` needs a torch module as `expected`, and its `init` made something else.")
+        return isolation.compare(_comparison(actual, request), expected.model, expected.evaluate)
+
+
+def _compared_with(attempt: Attempt, expected: Loaded | None) -> Sides:
+    request, actual, case = attempt.request, attempt.actual.value, attempt.request.case
+    references, value = ({"expected": expected}, expected.value) if expected else ({}, None)
+    if actual is None and value is not None and case.ranks:
         advice = "Where a rank has nothing to compare, make `expected` None too."
         raise VerifierError("actual is None, and expected has values.", hint=advice)
-    if actual is None or (expected is None and bounds is None):
+    if actual is None or (value is None and case.bounds is None):
         return Sides(attempt, references, None)
-    baseline = None
+    comparison = replace(_comparison(actual, request), expected=value)
     if "baseline" in case.sides:
         references["baseline"] = loading.load(case.sides["baseline"], request.for_role("baseline"))
         if (baseline := references["baseline"].value) is None:
             raise VerifierError("the baseline gave None.")
-    comparison = Comparison(
-        actual, expected, tolerance, baseline, bounds, scope, case.axes, inputs=request.inputs.values
-    )
-    if by_rounding:
-        from verifier.worker import sensitivity
-
-        measured = sensitivity.measure(partial(reference.in_float64, request))
-        comparison.sensitivity = measured.sensitivity
-        request.notes.extend(measured.notes)
-    for role, loaded in references.items():
-        review.refuse_unwritten(loaded, request.for_role(role), comparison)
+        comparison.baseline = baseline
     return Sides(attempt, references, comparison)
+
+
+def _by_rounding(attempt: Attempt) -> Sides:
+    """It never needs expected in the inputs' own dtype, for which there may be no kernel."""
+    from verifier.worker import sensitivity
+
+    with reference.in_float64(attempt.request) as expected:
+        sides = _compared_with(attempt, expected.load())
+        if sides.comparison:
+            measured = sensitivity.measure(expected.evaluate, expected.model)
+            sides.comparison.sensitivity = measured.sensitivity
+            attempt.request.notes.extend(measured.notes)
+    return sides
+
+
+def with_references(attempt: Attempt) -> Sides:
+    request, actual, case = attempt.request, attempt.actual.value, attempt.request.case
+    if case.isolate and actual is not None:
+        return Sides(attempt, {}, _isolated(actual, request))
+    if case.bounds is None and keys.resolved(case.tolerance, request.number_scope).uses_preset("rounding"):
+        sides = _by_rounding(attempt)
+    else:
+        source = case.sides.get("expected")
+        sides = _compared_with(attempt, loading.load(source, request.for_role("expected")) if source else None)
+    if sides.comparison:
+        for role, loaded in sides.references.items():
+            review.refuse_unwritten(loaded, request.for_role(role), sides.comparison)
+    return sides

@@ -1,15 +1,16 @@
 """From a case's sides to its judgement."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from verifier.arrays.values import Value
 from verifier.judging.judge import judge
 from verifier.judging.judgement import Judgement
+from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.settings import Settings
-from verifier.model.sources import FileSource
+from verifier.model.sources import FileSource, LiveSource
+from verifier.numerics.comparison import Comparison
 from verifier.worker.sides import Sides
 
 
@@ -23,6 +24,28 @@ def verify(sides: Sides, settings: Settings) -> Judgement:
     return with_findings(judgement, sides.findings())
 
 
+def _judged(comparison: Comparison, case: Case, settings: Settings) -> Judgement:
+    if case.isolate:
+        from verifier import isolation
+
+        assert isinstance(comparison, isolation.Isolated)
+        return isolation.judge(comparison, case.axes, settings.show_all_errors)
+    judgement = judge(comparison, case.axes, settings.show_all_errors)
+    if judgement.objection and _could_isolate(case):
+        judgement.notes.append(
+            "an error spreads, so the first layer to fail is seldom the faulty one. `isolate: true` judges each layer "
+            "by the error that it makes itself"
+        )
+    return judgement
+
+
+def _could_isolate(case: Case) -> bool:
+    actual, expected = case.sides["actual"], case.sides.get("expected")
+    if not isinstance(actual, LiveSource) or not isinstance(expected, LiveSource):
+        return False
+    return bool(actual.layers and expected.layers and expected.init is not None)
+
+
 def judge_values(sides: Sides, actuals: Sequence[Value | None], settings: Settings) -> Judgement:
     """Every call's value must meet the tolerance."""
     assignment = sides.attempt.request.assignment
@@ -33,9 +56,13 @@ def judge_values(sides: Sides, actuals: Sequence[Value | None], settings: Settin
     earlier: list[Judgement] = []
     for actual in actuals:
         assert actual is not None
-        judgement = judge(replace(sides.comparison, actual=actual), assignment.case.axes, settings.show_all_errors)
+        judgement = _judged(sides.comparison_of(actual), assignment.case, settings)
         if not judgement.holds:
-            if earlier:
+            # An autotuned kernel's configuration says more than the number of the call.
+            named = sides.attempt.actual.configurations[len(earlier) :]
+            if named and named[0]:
+                judgement.notes.append(named[0])
+            elif earlier:
                 judgement.notes.append("the first call passed; this is a later one")
             return judgement
         earlier.append(judgement)

@@ -5,7 +5,7 @@ A check that judges vectors keeps its rules and gets new limits for them. Any ot
 
 import glob
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def measure_calls(sides: Sides) -> Judgement:
     try:
         for actual in sides.attempt.actual.values:
             if actual is not None:
-                judgement.calibration += _measure(replace(sides.comparison, actual=actual))
+                judgement.calibration += _measure(sides.comparison_of(actual))
     except Unaligned as problem:
         raise VerifierError(f"{problem}, and no tolerance covers that.") from None
     return judgement

@@ -1,0 +1,160 @@
+"""Expected's passes in float64: one that is left alone, and one whose layers are replaced by actual's."""
+
+import contextlib
+import copy
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import torch
+
+from verifier.arrays import convert
+from verifier.isolation.layer import Layer
+from verifier.live.modules import Layers, Model, fields_of, tensors_in
+from verifier.live.noise import Noise, unobserved
+
+
+class Pass(Layers):
+    """It keeps the tensors itself. The source gives their numbers, which show what `rename` and `keys` made of them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: list[str] = []  # the layers as they finished, and then the call's own results
+
+    def _keep(self, name: str, tensor: Any) -> None:
+        raise NotImplementedError
+
+    def finished(self, entries: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        self.names = list(self.outputs)
+        for name, item in entries.items():
+            if name not in self.outputs and (convert.is_tensor(item) or isinstance(item, Number | np.ndarray | list)):
+                self._keep(name, item.detach() if convert.is_tensor(item) else torch.as_tensor(np.asarray(item)))
+                self.names.append(name)
+        return entries | {name: np.array(number) for number, name in enumerate(self.names)}
+
+
+class Untouched(Pass):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tensors: dict[str, torch.Tensor] = {}
+        self.idle: set[str] = set()  # layers that hand their argument on, as dropout does outside training
+
+    @contextlib.contextmanager
+    def watching(self, submodules: Mapping[str, Any]) -> Iterator[None]:
+        with torch.no_grad(), _writes_noticed(submodules) as self._writes, super().watching(submodules):
+            yield
+
+    def record(self, name: str, module: Any, arguments: Any, output: Any) -> None:
+        found, written = tensors_in(output), self._writes.pop()
+        for key, entry in self.entry_names(name, found).items():
+            self.outputs[entry] = True
+            self.tensors[entry] = found[key].detach().clone()
+            if any(found[key] is argument for argument in arguments) and not written(found[key]):
+                self.idle.add(entry)
+
+    def _keep(self, name: str, tensor: Any) -> None:
+        self.tensors[name] = tensor
+
+
+class Substituted(Pass):
+    """Each layer that has a partner is measured against it, and the model goes on with the partner's values."""
+
+    def __init__(self, partners: Mapping[str, Layer], model: Model, seed: int) -> None:
+        super().__init__()
+        self.partners, self.model, self.seed = partners, model, seed
+        self.waiting = dict(partners)  # in the order that they are due
+
+    def _expect_next(self) -> None:
+        """Code between two layers counts towards the later one, so it rounds as that one does."""
+        if layer := next((layer for layer in self.waiting.values() if layer.rule), None):
+            self.noise.roundoff = layer.roundoff
+
+    @contextlib.contextmanager
+    def watching(self, submodules: Mapping[str, Any]) -> Iterator[None]:
+        self.noise = Noise(self.model.module.buffers(), self.seed)
+        self._expect_next()
+        with (
+            torch.no_grad(),
+            _writes_noticed(submodules) as self._writes,
+            super().watching(submodules),
+            self.noise.following(),
+        ):
+            yield
+
+    def record(self, name: str, module: Any, arguments: Any, output: Any) -> Any:
+        found, written, swaps = tensors_in(output), self._writes.pop(), {}
+        with unobserved():
+            entries = self.entry_names(name, found)
+            for key, entry in entries.items():
+                self.outputs[entry] = True
+                if (layer := self.waiting.pop(entry, None)) and layer.measure_own(found[key], self.noise):
+                    swaps[key] = layer.stand_in(found[key])
+            for key, values in swaps.items():
+                if written(found[key]):  # the caller may go on with the argument, and ignore what is returned
+                    swaps[key] = found[key].copy_(values)
+                    self.noise.forget(found[key])
+            self._expect_next()
+            changed = _with_swaps(output, swaps)
+            now = tensors_in(changed)
+        for key in swaps:
+            if now.get(key) is not swaps[key]:
+                self.partners[entries[key]].problem = f"is inside a {type(output).__name__}, which cannot be changed"
+        return changed
+
+    def _keep(self, name: str, tensor: Any) -> None:
+        if layer := self.waiting.pop(name, None):
+            with unobserved():
+                layer.measure_own(tensor, self.noise)
+
+
+class _Arguments:
+    """Tells whether a layer has written to one of its arguments since it began."""
+
+    def __init__(self, module: Any, arguments: Any) -> None:
+        self.says_so = bool(getattr(module, "inplace", False))
+        self.versions = [(item, self._version(item)) for item in arguments if convert.is_tensor(item)]
+
+    @staticmethod
+    def _version(tensor: Any) -> int | None:
+        return None if tensor.is_inference() else tensor._version
+
+    def __call__(self, tensor: Any) -> bool:
+        before = [version for item, version in self.versions if item is tensor]
+        return bool(before) and (self.says_so if before[0] is None else before[0] != self._version(tensor))
+
+
+@contextlib.contextmanager
+def _writes_noticed(submodules: Mapping[str, Any]) -> Iterator[list[_Arguments]]:
+    """A stack, with an item for each layer that is under way."""
+    under_way: list[_Arguments] = []
+    with contextlib.ExitStack() as hooks:
+        for module in submodules.values():
+            hooks.enter_context(module.register_forward_pre_hook(lambda *call: under_way.append(_Arguments(*call))))
+        yield under_way
+
+
+def _with_swaps(item: Any, swaps: Mapping[str, Any], path: str = "") -> Any:
+    """A layer's output with other tensors in it, as far as its containers can be made anew."""
+    if convert.is_tensor(item):
+        return swaps.get(path, item)
+    prefix = f"{path}." if path else ""
+    if not any(key.startswith(prefix) for key in swaps):
+        return item
+
+    def swapped(key: Any, child: Any) -> Any:
+        return _with_swaps(child, swaps, f"{prefix}{key}")
+
+    with contextlib.suppress(TypeError):
+        if isinstance(item, list | tuple):
+            return getattr(item, "_make", type(item))([swapped(*pair) for pair in enumerate(item)])
+        other = copy.copy(item)
+        is_record = is_dataclass(item) and not isinstance(item, Mapping)
+        put = partial(object.__setattr__, other) if is_record else partial(operator.setitem, other)
+        for key, child in fields_of(item).items():
+            put(key, swapped(key, child))
+        return other
+    return item
