@@ -91,7 +91,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 def add_simulation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--gpu", type=_choice_of("gpu"), metavar="CARD", help="the card to simulate: t4, a100, l4 or h100"
+        "--gpu", type=_choice_of("gpu"), metavar="CARD", help="the card to simulate, such as t4 or h100"
     )
     parser.add_argument(
         "--autotune",
