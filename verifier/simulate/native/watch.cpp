@@ -140,7 +140,9 @@ static bool explain_fault(uint64_t address, const ucontext_t &context) {
 static void on_fault(int number, siginfo_t *fault, void *context) {
     if (fault->si_code == SEGV_ACCERR && explain_fault((uint64_t)fault->si_addr, *(ucontext_t *)context)) return;
     if (earlier_handler.sa_flags & SA_SIGINFO) return earlier_handler.sa_sigaction(number, fault, context);
-    sigaction(number, &earlier_handler, nullptr);
+    // Only once, since that handler may itself have followed ours, and hand the signal back.
+    struct sigaction next = std::exchange(earlier_handler, {});
+    sigaction(number, &next, nullptr);
     raise(number);
 }
 

@@ -1,22 +1,35 @@
-// Host functions on 128 floats.
+// Host functions on 128 floats, for test_launchers.py. Those that are right give 2 * x.
 #include <assert.h>
+#include <cublas_v2.h>
 #include <stdlib.h>
+#include <string.h>
 
-#define LAUNCHER(name) extern "C" void name(float *y, float *x)
+// One function serves them all, so that the file is built once.
+struct Launcher {
+    static Launcher *last;
+    Launcher(const char *name, void (*call)(float *, float *)) : name(name), call(call), next(last) { last = this; }
+    const char *name;
+    void (*call)(float *, float *);
+    Launcher *next;
+} *Launcher::last;
+
+void launch(const char *name, float *y, float *x, cudaStream_t) {
+    for (Launcher *launcher = Launcher::last; launcher; launcher = launcher->next)
+        if (!strcmp(launcher->name, name)) launcher->call(y, x);
+}
+
+#define LAUNCHER(name) void name(float *, float *); Launcher named_##name(#name, name); void name(float *y, float *x)
 #define CHECK(call) if ((call) != cudaSuccess) abort()
 
 __constant__ float factor = 2;
-__device__ int launches;
-__managed__ int managed = 5;
 
 template <class T> __global__ void scale(T *y, const T *x, int n) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) y[i] = factor * x[i];
-    if (blockIdx.x + threadIdx.x == 0) launches++, managed++;
 }
 
-__global__ void staged(float *y) {
+__global__ void staged(float *y, const float *x) {
     extern __shared__ float far[];
-    far[20000 + threadIdx.x] = threadIdx.x;
+    far[20000 + threadIdx.x] = 2 * x[127 - threadIdx.x];
     __syncthreads();
     y[threadIdx.x] = far[20127 - threadIdx.x];
 }
@@ -33,18 +46,7 @@ LAUNCHER(through_a_workspace) {
     CHECK(cudaEventSynchronize(done));
     CHECK(cudaMemcpy(on_host, workspace, sizeof on_host, cudaMemcpyDeviceToHost));
     CHECK(cudaMemcpy(y, on_host, sizeof on_host, cudaMemcpyHostToDevice));
-    CHECK(cudaMemset(y, 0, sizeof(float)));
     CHECK(cudaFreeAsync(workspace, stream));
-}
-
-LAUNCHER(with_symbols) {
-    float three = 3;
-    int count;
-    CHECK(cudaMemcpyToSymbol(factor, &three, sizeof three));
-    scale<<<1, 128>>>(y, x, 128);
-    CHECK(cudaMemcpyFromSymbol(&count, launches, sizeof count));
-    float counts[] = {(float)count, (float)managed};
-    CHECK(cudaMemcpy(y, counts, sizeof counts, cudaMemcpyDefault));
 }
 
 LAUNCHER(sized_for_the_device) {
@@ -57,20 +59,19 @@ LAUNCHER(sized_for_the_device) {
     CHECK(cudaOccupancyMaxPotentialBlockSize(&grid, &block, scale<float>));
     cudaLaunchConfig_t config = {dim3(grid), dim3(block)};
     CHECK(cudaLaunchKernelEx(&config, scale<float>, y, x, 128));
-    float facts[] = {(float)properties.major, (float)warp, (float)attributes.ptxVersion, (float)grid, (float)block};
-    CHECK(cudaMemcpy(y, facts, sizeof facts, cudaMemcpyHostToDevice));
+    assert(properties.major == 8 && warp == 32 && attributes.ptxVersion == 80 && grid == 216 && block == 1024);
 }
 
 LAUNCHER(with_a_lasting_workspace) {
     static float *workspace;
     if (!workspace) CHECK(cudaMalloc(&workspace, 512));
-    scale<<<1, 128>>>(workspace, x, 128);
+    CHECK(cudaMemcpy(workspace, x, 512, cudaMemcpyDefault));
     scale<<<1, 128>>>(y, workspace, 128);
 }
 
 LAUNCHER(opts_in) {
     CHECK(cudaFuncSetAttribute(staged, cudaFuncAttributeMaxDynamicSharedMemorySize, 90000));
-    staged<<<1, 128, 90000>>>(y);
+    staged<<<1, 128, 90000>>>(y, x);
 }
 
 LAUNCHER(does_not_opt_in) { scale<<<1, 128, 90000>>>(y, x, 128); }
@@ -108,13 +109,10 @@ LAUNCHER(loops_until_a_result) {
     }
 }
 
-extern "C" int cublasSscal_v2(void *, int, const float *, float *, int);
-LAUNCHER(calls_cublas) { cublasSscal_v2(nullptr, 128, x, y, 1); }
-
-extern "C" int cublasLtFind(int *count);
+extern "C" int cudnnFind(int *count);
 static int algorithms() {
     int count = 0;
-    cublasLtFind(&count);
+    cudnnFind(&count);
     return count;
 }
 LAUNCHER(exits_without_an_algorithm) { if (!algorithms()) exit(1); }
@@ -129,7 +127,29 @@ LAUNCHER(catches_its_exception) {
     }
 }
 
-LAUNCHER(makes_a_graph) {
-    cudaGraph_t graph;
-    cudaGraphCreate(&graph, 0);
+LAUNCHER(leaks) {
+    float *kept;
+    CHECK(cudaMalloc(&kept, 512));
+    scale<<<1, 128>>>(y, x, 128);
 }
+
+LAUNCHER(reads_its_argument) { scale<<<1, 128>>>(y, x, 128 + (x[3] > 100)); }
+
+LAUNCHER(passes_on_what_nothing_wrote) {
+    float *fresh;
+    CHECK(cudaMalloc(&fresh, 512));
+    CHECK(cudaMemcpy(y, fresh, 512, cudaMemcpyDeviceToDevice));
+    CHECK(cudaFree(fresh));
+}
+
+LAUNCHER(launches_nothing) {}
+
+LAUNCHER(multiplies_with_cublas) {
+    cublasHandle_t blas;
+    float two = 2;
+    cublasCreate(&blas);
+    cublasScopy(blas, 128, x, 1, y, 1);
+    cublasSscal(blas, 128, &two, y, 1);
+}
+
+LAUNCHER(ignores_its_stream) { scale<<<1, 128>>>(y, x, 128); }

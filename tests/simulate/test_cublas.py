@@ -1,0 +1,31 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def products(build):
+    return build("products.cu", "-lcublas", "-lcublasLt")
+
+
+def test_results_equal_plain_loops(simulate, products):
+    ran = simulate(products)
+    assert (ran.code, ran.output, ran.findings, ran.problems) == (0, "", [], [])
+    assert (ran.activity.launches, ran.activity.library_calls) == (0, 24)
+
+
+@pytest.mark.parametrize(
+    "fault, kind, words",
+    [
+        ("overrun", "out_of_bounds", "`cublasSgemm`, for A,"),
+        ("host_matrix", "out_of_bounds", "for C, which is not device memory"),
+        ("fresh", "uninitialised", "`beta` of 0"),
+        ("device_scalar", "host_access", "pointer mode"),
+    ],
+)
+def test_operands_are_checked(simulate, products, fault, kind, words):
+    (finding,) = simulate(products, fault).findings
+    assert finding.kind == kind and words in finding.text and "products.cu:" in finding.text
+
+
+def test_a_leading_dimension_that_is_too_small_gets_cublas_own_status(simulate, products):
+    ran = simulate(products, "narrow")
+    assert ran.output == "7" and "must be at least 19" in ran.problems[0].text
