@@ -265,3 +265,16 @@ def test_a_list_that_ends_early_is_a_run_that_died(project):
 def test_confidence_applies_to_bounds(project, confidence, status):
     write_runs(project, "new", BASE)
     project.expect(f"actual: {side('new')}, bounds: {{max: 3.2793}}, tolerance: {{confidence: {confidence}}}", status)
+
+
+@pytest.mark.parametrize("first, status", [("converged", "passed"), ("diverged", "failed")])
+def test_the_text_of_every_run_counts(project, first, status):
+    for name, state in (("runs/1", first), ("runs/2", "converged"), ("golden", "converged")):
+        project.write(f"{name}.csv", f"state,loss\n{state},0.5\n")
+    project.expect("actual: {file: 'runs/*.csv', runs: 2}, expected: golden.csv", status)
+
+
+def test_runs_that_all_crashed_at_one_step(project):
+    for seed in (1, 2):
+        project.write(f"runs/{seed}.log", f"step 1 loss 2.{seed}\nSegmentation fault\n")
+    project.expect("actual: {log: 'runs/*.log', metric: loss, runs: 2}, bounds: {max: 9}", "failed", "ends in a crash")

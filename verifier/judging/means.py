@@ -1,9 +1,8 @@
 """The mean of several runs, element by element. The runs must be alike in everything but their values."""
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import Bundle, Dense, Entry, Mapped, Series, Sparse, Value, stored_values
+from verifier.judging import remainders
 from verifier.model.errors import VerifierError
 from verifier.model.wording import counted, listing, number
 from verifier.numerics import align_rows
@@ -82,7 +82,7 @@ def _mean_entry(names: list[str], entries: list[Entry]) -> Entry:
     # It is held in float64, and keeps the precision of the values that it came from.
     dtype = "float64" if dtypes.is_whole(arrays[0].dtype) else arrays[0].dtype
     mean: Dense = Mapped(dtype, mean_of, *arrays).described_as(arrays[0])
-    remainder = reduce(operator.or_, (values.traits.remainder for values in arrays))
+    remainder = remainders.of_runs([values.traits.remainder for values in arrays])
     mean = mean.with_traits(rows=arrays[0].traits.rows, labels=arrays[0].traits.labels, remainder=remainder)
     if len(masks := [values.traits.missing for values in arrays if values.traits.missing]) == len(arrays):
         mean = mean.with_traits(missing=Mapped("bool", lambda *each: np.logical_and.reduce(each), *masks))
@@ -101,5 +101,5 @@ def mean(runs: list[Run]) -> Value:
 
     if not isinstance(first, Bundle):
         return entry(None)
-    remainder = reduce(operator.or_, (run.value.remainder for run in runs if isinstance(run.value, Bundle)))
+    remainder = remainders.of_runs([run.value.remainder for run in runs if isinstance(run.value, Bundle)])
     return replace(first, loaders={key: partial(entry, key) for key in first.loaders}, remainder=remainder)

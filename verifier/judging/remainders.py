@@ -1,13 +1,15 @@
 """What stood beside the numbers: parts that a reader left out, text, attributes, and signs of missing values."""
 
+import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import zip_longest
 
 import numpy as np
 
 from verifier.arrays import grammar
-from verifier.arrays.traits import NOTHING, TITLE, Remainder
+from verifier.arrays.traits import NOTHING, TITLE, Remainder, not_compared
 from verifier.arrays.values import Bundle, Sparse, Value, stored_values
 from verifier.judging.judgement import Judgement
 from verifier.model.errors import VerifierError
@@ -16,6 +18,7 @@ from verifier.model.wording import clipped, counted, listing
 from verifier.numerics.pair import Pair
 
 MOST_TOLD = 3  # for each side; the others are only named
+MUST_AGREE = ("units", "unit", "calendar")  # among the attributes of text
 Attributes = Mapping[str, np.ndarray | str]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
@@ -101,6 +104,24 @@ def _add(judgement: Judgement, actual: Remainder, expected: Remainder) -> None:
     judgement.findings += map(unchecked, told)
 
 
+def of_runs(runs: Sequence[Remainder]) -> Remainder:
+    """Text and attributes have no mean, so one run's can stand for all only where they are alike."""
+    whole = reduce(operator.or_, runs)
+    texts = [
+        name
+        for name, text in (whole.texts or {}).items()
+        if any(_difference(name, (run.texts or {}).get(name, ()), text, []) for run in runs)
+    ]
+    numbers = [
+        name
+        for name, value in (whole.attributes or {}).items()
+        if (isinstance(value, np.ndarray) or name.rpartition(":")[2].lower() in MUST_AGREE)
+        and not all(np.array_equal((run.attributes or {}).get(name, ""), value) for run in runs)
+    ]
+    varying = {name: not_compared(name, "differs between the runs") for name in texts + numbers}
+    return whole.only(set(whole.names) - varying.keys()) | Remainder(varying)
+
+
 def add_of_bundles(judgement: Judgement, actual: Value, expected: Value | None) -> None:
     """For the two sides as wholes. Their entries are not loaded."""
     _add(judgement, *(side.remainder if isinstance(side, Bundle) else NOTHING for side in (actual, expected)))
@@ -142,7 +163,7 @@ def add_of_attributes(judgement: Judgement, actual: Attributes, expected: Attrib
             side = "actual" if isinstance(ours, np.ndarray) else "expected"
             told.append(f"only in {side} is there a number in the attribute `{name}`. {advice}")
         elif isinstance(ours, str) and isinstance(theirs, str) and ours.split() != theirs.split():
-            if attribute not in ("units", "unit", "calendar"):
+            if attribute not in MUST_AGREE:
                 other_text.append(name)
             elif attribute != "calendar" or len({_SAME_CALENDARS.get(c := t.lower(), c) for t in (ours, theirs)}) > 1:
                 told.append(f"the attribute `{name}` differs: {_sides(ours, theirs)}. {advice}")
