@@ -14,3 +14,6 @@ __global__ void tiled_product(float *c, const float *a, const float *b, int n) {
     }
     c[row * n + column] = sum;
 }
+
+// Each element is read and then written, which is the most that the race check must remember of one thread.
+__global__ void scale_in_place(float *x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }

@@ -56,7 +56,7 @@ def test_a_barrier_across_more_blocks_than_fit_never_opens(simulator):
 
 
 def test_code_for_a_later_card(simulator):
-    with pytest.raises(Rejected, match="built for sm_80, which the t4 cannot run. Choose the a100"):
+    with pytest.raises(Rejected, match=r"built for sm_80, which the t4 cannot run\. Choose the a100"):
         simulator.run(ptx_kernel(""), run=on(simulator, "t4"))
     with pytest.raises(CannotRun, match="built for sm_100"):
         simulator.run(ptx_kernel("").replace("sm_80", "sm_100"))
@@ -100,7 +100,7 @@ def test_what_the_assembler_refuses(with_ptxas):
 
 @needs_nvcc
 def test_an_instruction_that_the_card_lacks(with_ptxas):
-    with pytest.raises(Rejected, match="requires .target sm_80"):
+    with pytest.raises(Rejected, match=r"requires \.target sm_80"):
         with_ptxas.run(ptx_kernel("redux.sync.add.u32 r2, t, -1;").replace("sm_80", "sm_75"))
 
 
