@@ -44,6 +44,11 @@ def centred_in_place(x):
     tl.store(x + i, tl.load(x + i, cache_modifier=".ca") - total / 32)
 
 
+def through_a_branch_in_place(x):
+    i = tl.arange(0, 4)
+    tl.store(x + i, tl.erf(tl.load(x + i)))
+
+
 def reversed_in_place(x):
     tl.store(x + tl.arange(0, 128), tl.load(x + 127 - tl.arange(0, 128)))
 
@@ -112,6 +117,11 @@ def test_nor_do_the_loads_of_a_spare_warp(simulator, order):
     x = normal(64)
     simulator.launch(**prepared(centred_in_place, x=x), grid=2, run=Run(simulator.toolchain, order=order))
     np.testing.assert_allclose(x, normal(64) - normal(64).reshape(2, 32).mean(1).repeat(32), atol=1e-6)
+
+
+def test_nor_does_a_value_that_only_chose_how_to_compute(simulator):
+    simulator.launch(**prepared(through_a_branch_in_place, x=(x := np.full(4, 9, np.float32))))
+    assert list(x) == [1] * 4
 
 
 @pytest.mark.parametrize("order", [0, 1])

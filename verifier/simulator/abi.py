@@ -202,10 +202,11 @@ class Flow(enum.IntEnum):
     EFFECT = 0
     LOAD = 1
     ACROSS = 2
-    BITS = 3
-    CARRIES = 4
-    HALVES = 5
-    WHOLE = 6
+    DETOUR = 3
+    BITS = 4
+    CARRIES = 5
+    HALVES = 6
+    WHOLE = 7
 
 
 class Choice(enum.IntEnum):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from verifier.simulator.abi import Flag, Flow
+from verifier.simulator.abi import Flag, Flow, Space
 from verifier.simulator.instructions.forms import Role
 from verifier.simulator.program import READING, Step
 
@@ -98,9 +98,32 @@ def _mark_flags(function: _Function) -> None:
             step.flow = Flow.EFFECT
 
 
+def _detour_from(steps: list[Step], branch: int) -> list[Step] | None:
+    """The steps up to where a branch's arms rejoin, if those lie in a row and only compute."""
+    end, position = steps[branch].targets[0], branch + 1
+    while position < end:
+        step = steps[position]
+        computes = (
+            not step.function or step.flow is Flow.LOAD or (step.function == "op_store" and step.space is Space.LOCAL)
+        )
+        if not (computes or (step.function == "op_branch" and step.targets[0] > branch)):
+            return None
+        end, position = max((end, *step.targets)), position + 1
+    return steps[branch + 1 : end] if end > branch else None
+
+
+def _mark_detours(steps: list[Step]) -> None:
+    """`erf` branches on its argument. A thread that then drops the result has still made no use of that."""
+    for position, step in enumerate(steps):
+        if step.function == "op_branch" and step.guard >= 0 and (detour := _detour_from(steps, position)) is not None:
+            written = {register for each in detour for register in each.operands_that_are(Role.RESULT)}
+            step.flow, step.table = Flow.DETOUR, (len(written), *sorted(written))
+
+
 def mark(steps: list[Step]) -> None:
     if any(step.flags & (Flag.ATOMIC | Flag.VOLATILE) for step in steps):
         function = _Function(steps)
         _mark_blind_atomics(function)
         _mark_first_guesses(function)
         _mark_flags(function)
+    _mark_detours(steps)

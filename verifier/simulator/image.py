@@ -135,7 +135,7 @@ class _Writer:
             made.run, made.together = self._routine("", "op_gather"), made.run
         detail, table = step.detail, step.table
         if step.targets:
-            detail, table = (len(step.targets), step.targets) if step.operands else (step.targets[0], ())
+            detail, table = (len(step.targets), step.targets) if step.operands else (step.targets[0], table)
         made.detail, made.table, made.offset = detail, self._numbers(table) if table else 0, step.offset
         made.flags, made.space, made.flow, made.width, made.home = (
             step.flags,

@@ -228,6 +228,8 @@ static const char *advice_for(const Launch *launch, const Race *race) {
     if (first->place == second->place && earlier->deed == later->deed) return "Their values differ, so either may win.";
     if (first->place == second->place && race->is_lost_update)
         return "Each reads it and then writes it, so either may win. Use an atomic.";
+    if (strstr(place_name(launch->kernel, second).text, ".py:"))
+        return "No barrier lies between them. Add one, which in Triton is `tl.debug_barrier()`.";
     if (earlier->at.warp == later->at.warp && (first->flags | second->flags) & VOLATILE)
         return "This relies on the warp's lockstep, which GPUs since Volta do not promise. Use `__syncwarp()`.";
     return earlier->at.warp == later->at.warp ? "No barrier lies between them. Add a `__syncwarp()`."

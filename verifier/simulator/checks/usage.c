@@ -32,6 +32,7 @@ void usage_choice(Warp *w, const Instruction *in, u32 lanes, Coverage *coverage)
 u32 lanes_that_used(const u32 *uses, const Instruction *in) {
     if (in->flow == FLOW_EFFECT) return ALL_LANES;
     u32 lanes = 0;
+    for (u32 i = 1; in->flow == FLOW_DETOUR && i <= in->table[0]; i++) lanes |= uses[in->table[i] / ROW_BYTES];
     for (u32 i = 0; i < in->operands; i++)
         if (in->use[i] == USE_RESULT) lanes |= uses[in->operand[i] / ROW_BYTES];
     return in->flow == FLOW_ACROSS && lanes ? ALL_LANES : lanes;

@@ -37,6 +37,7 @@ typedef enum {
     FLOW_EFFECT,  /* it does more than give results */
     FLOW_LOAD,    /* it only reads memory */
     FLOW_ACROSS,  /* it only mixes the inputs of several lanes */
+    FLOW_DETOUR,  /* a branch that only chooses how `table[0]` registers, which follow in `table`, are computed */
     FLOW_BITS,    /* from here on, each lane works alone: bits are moved or combined one by one */
     FLOW_CARRIES, /* a bit affects those above it */
     FLOW_HALVES,  /* a bit affects its half of a pair */
