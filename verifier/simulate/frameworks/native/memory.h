@@ -18,15 +18,13 @@ c10::Storage storage_holding(const void *bytes, size_t size);
 void grow(const c10::Storage &storage, size_t size);
 
 inline bool is_pinned(const void *address) {
-  cudaPointerAttributes attributes;
-  return address && !cudaPointerGetAttributes(&attributes, address) &&
-         attributes.type == cudaMemoryTypeHost;
+    cudaPointerAttributes attributes;
+    return address && !cudaPointerGetAttributes(&attributes, address) && attributes.type == cudaMemoryTypeHost;
 }
 
 inline bool is_captured(cudaStream_t stream) {
-  cudaStreamCaptureStatus status;
-  return !cudaStreamIsCapturing(stream, &status) &&
-         status != cudaStreamCaptureStatusNone;
+    cudaStreamCaptureStatus status;
+    return !cudaStreamIsCapturing(stream, &status) && status != cudaStreamCaptureStatusNone;
 }
 
 void install_allocators();
