@@ -12,7 +12,7 @@ pytest.importorskip("triton")
 
 @pytest.fixture(autouse=True)
 def in_the_simulator():
-    device = open_device("simulator", Allowance(insisted=True))
+    device = open_device("simulated_python", Allowance(insisted=True))
     with device.calling(Visit()):
         yield
     assert (device.ran_on, device.findings) == ("simulator", [])

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -15,10 +16,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import verifier
 from verifier.arrays.tensors import OnDevice
 from verifier.devices import cuda
+from verifier.devices.compilers.host import CodeFile
+from verifier.devices.device import Geometry
 from verifier.live import group, randomness
 from verifier.model.errors import VerifierError
 from verifier.model.settings import Settings
 from verifier.numerics.engines import gpu
+from verifier.simulate import variables
 from verifier.sources.request import Assignment
 from verifier.spec.load import load
 from verifier.system import machine
@@ -81,7 +85,7 @@ def stand_in(monkeypatch):
     )
     monkeypatch.setattr(machine, "gpus", lambda: (machine.Gpu("GPU-0", "H100", 90),))
     monkeypatch.setattr(cuda, "usable_torch", lambda: proxy)
-    monkeypatch.setattr(cuda, "_own_stream", lambda index: stream)
+    monkeypatch.setattr(cuda, "own_stream", lambda index: stream)
     monkeypatch.setattr(cuda.Cuda, "torch_device", "cpu")
     monkeypatch.setitem(sys.modules, "stand_in", SimpleNamespace(stream=stream))
     with stream:
@@ -162,6 +166,32 @@ def test_the_launch_reaches_the_driver_as_it_should(project, stand_in, monkeypat
     assert seen == {"shared": 90000, "launch": [2, 3, 1, 2, 1, 1, 90000, 7]}
 
 
+@pytest.mark.skipif(not machine.nvcc(), reason="needs nvcc")
+def test_the_limit_on_shared_memory_follows_each_launch(stand_in, monkeypatch):
+    driver, limits = pytest.importorskip("cuda.bindings.driver"), []
+    for name in ("cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel"):
+        monkeypatch.setattr(driver, name, lambda *_: (0, 0))
+    monkeypatch.setattr(driver, "cuFuncSetAttribute", lambda function, name, value: (limits.append(value) or 0,))
+    kernel = cuda.Cuda().load_kernel(CodeFile(ROOT / "tests/live/planted/bugs.cu"), "big_shared")
+    for size in (90_000, 90_000, 100, 90_000):
+        kernel.launch(Geometry((1, 1, 1), (1, 1, 1), size), [])
+    assert limits == [90_000, 100, 90_000]
+
+
+def test_blocking_launches_are_turned_off_before_cuda_starts(monkeypatch):
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    cuda.usable_torch()
+    assert "CUDA_LAUNCH_BLOCKING" not in os.environ
+
+
+def test_blocking_launches_that_are_already_on_leave_streams_unchecked(project, stand_in, monkeypatch):
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    project.write("ops.py", STREAMS)
+    judgement = examined(project, "python: 'ops.py:right', args: [x]")
+    assert not judgement.holds and kinds(judgement) == {"unchecked"}
+
+
 def test_cudas_generator_is_seeded_before_cuda_starts(monkeypatch):
     seeds = []
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
@@ -218,5 +248,5 @@ def test_a_wrapper_on_host_memory_runs_beside_a_gpu(project):
     check = f"inputs: {{x: {{random: normal, shape: 60}}}}, actual: {{{call}}}, expected: {{torch: 2 * x}}"
     assert [case.device for case in project.run(check, f"{check}, device: auto") if case.passed] == [
         "simulator",
-        "cuda",
+        "simulator" if variables.is_simulated() else "cuda",
     ]

@@ -6,7 +6,7 @@ import pytest
 from project import kinds
 
 import verifier
-from verifier.devices import simulator
+from verifier.devices import simulation
 from verifier.model.errors import Unavailable
 from verifier.model.settings import Settings
 from verifier.sources.request import Assignment
@@ -49,6 +49,7 @@ def in_this_process(project, check):
         pytest.param(python("with_assorted"), id="tuples and scalars"),
         pytest.param(python("with_addresses"), id="pointers made from integers"),
         pytest.param(python("with_descriptors"), id="tensor descriptors"),
+        pytest.param(python("with_descriptors", "gpu: h100"), id="tensor maps"),
         pytest.param(python("precompiled"), id="a kernel that was warmed up"),
     ],
 )
@@ -86,8 +87,9 @@ def test_a_read_just_past_the_upstream_gradient_is_caught(project):
     assert "out_of_bounds" in kinds(project.expect(python("ReadsPastItsUpstream.apply", "gradients: [x]"), "failed"))
 
 
-def test_an_autotuner_takes_the_first_configuration_that_compiles(project):
-    project.expect(in_place("tuned", "cdiv(60, meta.BLOCK)"), "passed", "was not tuned", "BLOCK=16")
+def test_a_kernel_that_works_in_place_is_tuned_apart_and_may_refuse_a_configuration(project):
+    project.expect(in_place("tuned", "cdiv(60, meta.BLOCK)"), "passed")
+    project.expect(in_place("tuned", "cdiv(60, meta.BLOCK)", "autotune: first"), "passed", "only the first", "BLOCK=16")
 
 
 def test_a_device_assert_is_an_error(project):
@@ -110,7 +112,7 @@ def test_triton_is_left_as_it_was(project):
 @pytest.fixture
 def small_budget(monkeypatch):
     """Enough for some blocks of `nested`, which are then done again."""
-    monkeypatch.setattr(simulator, "BUDGET", 20_000)
+    monkeypatch.setattr(simulation, "BUDGET", 20_000)
 
 
 def test_over_its_budget_it_falls_back_on_the_interpreter(project, small_budget):
@@ -135,7 +137,7 @@ def test_it_is_skipped_where_the_interpreter_would_be_wrong(project, small_budge
 
 
 def test_code_that_swallows_the_refusal_does_not_pass(project, monkeypatch):
-    monkeypatch.setattr(simulator, "BUDGET", 1)
+    monkeypatch.setattr(simulation, "BUDGET", 1)
     with pytest.raises(Unavailable):
         in_this_process(project, python("forgiving", dtype="bfloat16"))
 

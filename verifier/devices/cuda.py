@@ -2,27 +2,40 @@
 
 import contextlib
 import ctypes
+import os
 import time
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from verifier.arrays import tensors
 from verifier.devices.compilers import cuda
-from verifier.devices.compilers.host import Source
+from verifier.devices.compilers.host import CodeFile
 from verifier.devices.cpu import function_in
 from verifier.devices.device import Allowance, Device, Function, Geometry, Kernel, Visit
+from verifier.devices.simulation import NAME as SIMULATOR
+from verifier.devices.simulation import Simulation
 from verifier.model.errors import VerifierError, import_extra
+from verifier.model.findings import Finding, Kind, Level
+from verifier.simulate import variables
 
 CYCLES_A_SECOND = 2.5e9  # about the fastest clock, so that a delay is never much shorter than was asked
 STREAM_DELAY = (0.02, 1.0)  # seconds, the least and the most
 TIMING_DELAY = (0.0002, 0.01)
+BLOCKING = "CUDA_LAUNCH_BLOCKING"  # with it no launch returns until it is done, so no stream can be held back
+UNCHECKED_STREAMS = Finding(
+    Kind.UNCHECKED,
+    f"the call's use of streams was not checked, since CUDA was started with {BLOCKING} set. Unset it.",
+    Level.FAILURE,
+)
 
 
 def usable_torch() -> Any:
     torch = tensors.import_torch()
+    if not torch.cuda.is_initialized():
+        os.environ.pop(BLOCKING, None)
     if not torch.cuda.is_available():
         raise VerifierError(
             f"this machine has a GPU, but torch {torch.__version__} cannot use it.",
@@ -32,7 +45,7 @@ def usable_torch() -> Any:
 
 
 @cache
-def _own_stream(index: int) -> Any:
+def own_stream(index: int) -> Any:
     """One for the process, since torch keeps freed memory apart for each stream. It does not block the default one."""
     return tensors.import_torch().cuda.Stream(index)
 
@@ -51,10 +64,18 @@ class Cuda(Device):
         super().__init__(allowance)
         self.torch = usable_torch()
         self.index = self.torch.cuda.current_device()
-        self.stream = _own_stream(self.index)
+        self.stream = own_stream(self.index)
         self.stream_handle = self.stream.cuda_stream
         self._delayed = False
         self._host_seconds = 0.0  # how long the host took to queue the last call
+        self._simulation = None
+        if variables.is_simulated():  # the GPU that it sees is not one
+            self._simulation, self.ran_on = Simulation(self), SIMULATOR
+            self._simulation.card = None
+
+    def _watched(self, number: int = 0) -> contextlib.AbstractContextManager[None]:
+        """Under `verifier simulate`, what the simulator finds belongs to the case."""
+        return self._simulation.call(number) if self._simulation else contextlib.nullcontext()
 
     @property
     def _sm(self) -> int:
@@ -77,19 +98,21 @@ class Cuda(Device):
     def tensor(self, memory: Any) -> Any:
         return memory
 
-    def default(self) -> contextlib.AbstractContextManager[Any]:
-        return self.torch.device(self.torch_device)
+    @contextlib.contextmanager
+    def default(self) -> Iterator[None]:
+        with self._watched(), self.torch.device(self.torch_device):
+            yield
 
-    def load_kernel(self, source: Source, name: str) -> Kernel:
+    def load_kernel(self, source: CodeFile, name: str) -> Kernel:
         driver = import_extra("cuda.bindings.driver", "A `cuda` source")
         signature, image = cuda.kernel_image(source, name, self._sm)
         self.allocate(1)  # makes torch's context current on this thread
         module = _checked(driver.cuModuleLoadData(image), "loading the compiled kernel")
         function = _checked(driver.cuModuleGetFunction(module, signature.symbol.encode()), "finding the kernel")
 
-        @cache
+        @lru_cache(maxsize=1)
         def allow_shared(size: int) -> None:
-            """Above 48 KiB, static and dynamic together, a kernel must opt in."""
+            """Above 48 KiB, static and dynamic together, a kernel must opt in. Each call replaces the last limit."""
             limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             _checked(driver.cuFuncSetAttribute(function, limit, size), f"asking for {size:,} bytes of shared memory")
 
@@ -105,7 +128,7 @@ class Cuda(Device):
 
         return Kernel(signature, launch)
 
-    def load_launcher(self, source: Source, name: str, count: int) -> Function:
+    def load_launcher(self, source: CodeFile, name: str, count: int) -> Function:
         built = cuda.library(source, name, count, self._sm)
         library = built.open()
         function, last_error = function_in(library, built), library[cuda.LAST_ERROR]
@@ -137,11 +160,14 @@ class Cuda(Device):
         """
         self._delayed = visit.delayed
         if visit.delayed:
+            if os.environ.get(BLOCKING) == "1" and not self._simulation and UNCHECKED_STREAMS not in self.findings:
+                self.findings.append(UNCHECKED_STREAMS)
             for buffer in visit.buffers:
                 buffer.memory.data.zero_()
         self._wait()
         # Code that is given no stream uses the default one, so that is where it is timed.
-        with self.torch.cuda.stream(self.stream if visit.follows_stream else self.torch.cuda.default_stream()):
+        stream = self.stream if visit.follows_stream else self.torch.cuda.default_stream()
+        with self._watched(visit.number), self.torch.cuda.stream(stream):
             if visit.delayed:
                 self._delay(STREAM_DELAY)
             visit.fill()

@@ -2,64 +2,59 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 from verifier.devices import triton_on_host
+from verifier.devices.configurations import Configurations
 from verifier.devices.cpu import Host
-from verifier.devices.device import Allowance, Visit
-from verifier.devices.triton_on_host import CannotInterpret, TritonLaunch
+from verifier.devices.device import Allowance, Device, Visit
+from verifier.devices.triton_on_host.launches import CannotInterpret, PtxLaunch, TritonLaunch, is_on_the_host
 from verifier.model.errors import Unavailable, VerifierError
+from verifier.simulate.frameworks.hooks.autotuning import Tuning
+from verifier.simulator.cards import DEFAULT_CARD
+
+
+def interpret(launch: TritonLaunch, device: Device, deadline: float | None = None) -> None:
+    from verifier.devices.triton_on_host import interpreting
+
+    if not launch.warmup:
+        device.ran_on = Interpreter.name
+        interpreting.interpret(launch, deadline)
+
+
+def interpret_or_skip(launch: TritonLaunch, device: Device) -> None:
+    try:
+        interpret(launch, device)
+    except CannotInterpret as problem:
+        raise Unavailable("cuda", f"{problem}, so this case needs the simulator or a GPU") from None
 
 
 class Interpreter(Host):
     name = "interpreter"
+    cards = (DEFAULT_CARD,)  # for code that asks
 
     def __init__(self, allowance: Allowance | None = None) -> None:
         super().__init__(allowance)
-        self._stopped: Unavailable | VerifierError | None = None
+        tuning = Tuning(lambda sentence: contextlib.nullcontext(), applies=is_on_the_host)
+        self._configurations = Configurations(tuning, tries_all=False)
 
     @contextlib.contextmanager
     def preparing(self) -> Iterator[None]:
-        with self._taking_triton():
+        with triton_on_host.sending_to(self), self._configurations.applied():
             yield
 
     @contextlib.contextmanager
     def calling(self, visit: Visit) -> Iterator[None]:
         visit.fill()
-        with self._taking_triton():
+        with self.preparing():
             yield
+        if note := self._configurations.note:
+            self.note(note)
 
-    @contextlib.contextmanager
-    def _taking_triton(self) -> Iterator[None]:
-        self._stopped = None
-        try:
-            with triton_on_host.sending_to(self):
-                yield
-        finally:
-            # The user's code may have caught it and gone another way, or autograd may have wrapped it.
-            if self._stopped:
-                raise self._stopped from None
+    def run_triton(self, launch: TritonLaunch) -> None:
+        interpret_or_skip(launch, self)
 
-    def stop(self, reason: Unavailable | VerifierError) -> Exception:
-        """For raising. It ends the call, whoever catches it."""
-        self._stopped = self._stopped or reason
-        return reason
-
-    def run_triton(self, launch: TritonLaunch) -> Any:
-        try:
-            return self.interpret(launch, deadline=None)
-        except CannotInterpret as problem:
-            raise self.stop(Unavailable("cuda", f"{problem}, so this case needs the simulator or a GPU")) from None
-
-    def interpret(self, launch: TritonLaunch, deadline: float | None) -> None:
-        from verifier.devices.triton_on_host.interpreting import interpret
-
-        if not launch.warmup:
-            self.ran_on = Interpreter.name
-            interpret(launch, deadline)
-
-    def run_ptx(self, launch: triton_on_host.PtxLaunch) -> None:
-        raise self.stop(VerifierError("Triton's interpreter cannot launch a kernel that is already compiled."))
+    def run_ptx(self, launch: PtxLaunch) -> None:
+        raise VerifierError("Triton's interpreter cannot launch a kernel that is already compiled.")
 
 
 DEVICE = Interpreter

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from verifier.devices import open_device
+from verifier.devices import cuda_tensors, open_device
 from verifier.devices.device import Allowance, Device
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
-from verifier.model.sources import Source
+from verifier.model.sources import LiveSource, Source
 from verifier.system import machine
 
 GPU = "cuda"
@@ -58,6 +58,10 @@ def device_for(case: Case, source: Source, started: float) -> Device:
         name = "simulator"
     deadline = started + STAND_IN_SHARE * case.timeout
     insisted = placement.insisted and name == placement.device
+    if name == "simulator" and not source.stays_on_host and source.needs_torch and cuda_tensors.needed_by(case):
+        name = "simulated_torch"
+    elif name == "simulator" and isinstance(source, LiveSource) and source.runs_users_python:
+        name = "simulated_python"
     return open_device(name, Allowance(insisted, deadline, case.gpu, case.autotune))
 
 

@@ -12,7 +12,7 @@ from verifier.model.errors import VerifierError, import_extra
 from verifier.model.sources import TritonSource
 
 
-class Meta(dict[str, Any]):
+class Meta(dict[str, object]):
     """`meta['BLOCK']` or `meta.BLOCK`."""
 
     __getattr__ = dict.__getitem__
@@ -50,7 +50,7 @@ def load_kernel(call: Call[TritonSource]) -> Any:
     return kernel
 
 
-def arguments(source: TritonSource, scope: expr.Scope) -> tuple[list[Any], dict[str, Any]]:
+def arguments(source: TritonSource, scope: expr.Scope) -> tuple[list[Any], dict[str, object]]:
     kwargs = {key: evaluated(item, scope) for key, item in source.kwargs.items()}
     return evaluated(list(source.args), scope), kwargs
 
@@ -60,7 +60,7 @@ def prepare(call: Call[TritonSource]) -> Launcher:
     untuned = _tuners(kernel) if call.device.is_gpu else []  # only a GPU times the configurations
 
     def bind(scope: expr.Scope) -> Callable[[], Any]:
-        def grid(meta: dict[str, Any]) -> tuple[int, ...]:
+        def grid(meta: dict[str, object]) -> tuple[int, ...]:
             return dimensions(source.grid, expr.layered({"meta": Meta(meta)}, scope), "grid")
 
         args, kwargs = arguments(source, scope)

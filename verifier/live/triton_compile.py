@@ -7,6 +7,7 @@ import numpy as np
 from verifier import expr
 from verifier.arrays import tensors
 from verifier.devices import open_device
+from verifier.devices.device import Allowance
 from verifier.live import triton
 from verifier.live.arguments import names_in
 from verifier.live.c_declared import declared_arrays
@@ -31,7 +32,7 @@ def compile_kernel(call: Call[TritonSource], case: Case, scope: expr.Scope) -> l
     arrays = dict.fromkeys(case.inputs, Declared(None, None)) | declared_arrays(case, source, scope)
     used = names_in([source.args, source.kwargs])
     unknown = [name for name, array in arrays.items() if name in used and None in (array.dtype, array.shape)]
-    with open_device("simulator").preparing():
+    with open_device("simulated_python", Allowance(gpu=case.gpu, autotune=case.autotune)).preparing():
         kernel = triton.load_kernel(call)
         hollow = {name: _hollow(array) for name, array in arrays.items()}
         library = {"np": np, "torch": tensors.import_torch(), "stream": 0}

@@ -5,19 +5,22 @@ import os
 from verifier.arrays import dtypes
 from verifier.devices.placement import place
 from verifier.model.case import Case
+from verifier.model.sources import LiveSource
 
 
 def modules_for(cases: list[Case]) -> list[str]:
     sources = [source for case in cases for source in case.sources()]
     devices = {place(case).device for case in cases}
     has_triton = any(source.uses_triton for source in sources)
+    live = [source for source in sources if isinstance(source, LiveSource)]
     wanted = {
         "torch": any(source.needs_torch for source in sources)
         or any(case.ranks for case in cases)
         or "cuda" in devices,
         "ml_dtypes": any(source.dtype in dtypes.NOT_IN_NUMPY for source in sources),
         "verifier.devices.triton_on_host.hooks": has_triton and "cuda" not in devices,
-        "verifier.devices.simulator": any(case.is_live for case in cases),
+        "verifier.devices.simulator": any(not source.runs_users_python for source in live),
+        "verifier.devices.simulated_python": any(source.runs_users_python for source in live),
         "verifier.sources.call": any(case.is_live for case in cases),
         "verifier.diagnose.explain": any(case.is_live or case.ranks for case in cases),
     }

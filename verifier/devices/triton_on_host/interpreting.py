@@ -12,7 +12,7 @@ import triton
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
-from verifier.devices.triton_on_host import CannotInterpret, TritonLaunch
+from verifier.devices.triton_on_host.launches import CannotInterpret, TritonLaunch
 
 NARROW = {"bf16": "bfloat16", "fp8": "float8"}
 SAMPLE_SECONDS = 2  # after which the time for a whole grid is estimated

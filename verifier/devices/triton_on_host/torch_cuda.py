@@ -8,28 +8,28 @@ from typing import Any
 from unittest.mock import patch
 
 from verifier.arrays import tensors
-from verifier.devices.triton_on_host.driver import PROPERTIES, WARP
-from verifier.system import machine
+from verifier.devices.triton_on_host.driver import REGISTER_FILE, WARP
+from verifier.simulator.cards import Card
 
 NO_DEVICE = -1  # for which `with torch.cuda.device(...)` does nothing
 
 
-def _properties() -> SimpleNamespace:
+def _properties(card: Card) -> SimpleNamespace:
     return SimpleNamespace(
         name="simulator",
-        major=8,
-        minor=0,
-        multi_processor_count=PROPERTIES["multiprocessor_count"],
-        max_threads_per_multi_processor=2048,
-        regs_per_multiprocessor=PROPERTIES["max_num_regs"],
-        shared_memory_per_block_optin=PROPERTIES["max_shared_mem"],
+        major=card.sm // 10,
+        minor=card.sm % 10,
+        multi_processor_count=card.multiprocessors,
+        max_threads_per_multi_processor=card.threads_per_multiprocessor,
+        regs_per_multiprocessor=REGISTER_FILE,
+        shared_memory_per_block_optin=card.shared_per_block,
         warp_size=WARP,
-        total_memory=machine.total_memory(),
+        total_memory=card.memory,
     )
 
 
 @contextlib.contextmanager
-def describing_the_simulator() -> Iterator[None]:
+def describing(card: Card) -> Iterator[None]:
     """`get_device_capability` and `get_device_name` go through `get_device_properties`."""
     if not find_spec("torch"):
         yield
@@ -41,7 +41,7 @@ def describing_the_simulator() -> Iterator[None]:
         return str(device) == "cpu" or not cuda.is_available()
 
     def properties(device: Any = None) -> Any:
-        return _properties() if means_the_host(device) else real_properties(device)
+        return _properties(card) if means_the_host(device) else real_properties(device)
 
     def index(device: Any, *args: Any, **kwargs: Any) -> int:
         return NO_DEVICE if means_the_host(device) else real_index(device, *args, **kwargs)
