@@ -218,3 +218,9 @@ def test_record_writes_nothing_from_an_input_that_was_changed(project):
     project.write("in.csv", "1\n")
     code, text = project.cli("record", project.spec(makes("echo 2 > in.csv", "inputs: {x: in.csv}, expected: g.json")))
     assert code == 1 and "in.csv was changed" in text and not os.path.exists("g.json")
+
+
+def test_record_writes_nothing_from_a_folder_with_old_files(project):
+    project.write("out/old.csv", "1\n")
+    code, text = project.cli("record", project.spec("actual: {run: echo 1 > out/new.csv, file: out}, expected: ref"))
+    assert code == 1 and "out/old.csv" in text and not os.path.exists("ref")

@@ -1,8 +1,14 @@
 """A `run` command, as it is started."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 SCRATCH = "/<scratch folder>"  # `${{ tmp }}` while planning. It looks absolute
+
+
+class OnSimulator(NamedTuple):
+    gpu: str | None
+    autotune: str
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,7 @@ class Command:
     folder: str
     run: int = 0  # with `runs`, the same text really runs again
     repetition: int = 0  # and so it does with `repeat` and `deterministic`
+    simulated: OnSimulator | None = None  # so one text runs once for each card
     written: str = field(default="", compare=False)  # as in the spec, with no `${{ }}` filled in: one may be a secret
 
     def __str__(self) -> str:

@@ -6,13 +6,13 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from verifier.model.case import Case
-from verifier.model.command import SCRATCH, Command
+from verifier.model.command import SCRATCH, Command, OnSimulator
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, unchecked
 from verifier.model.sources import Source
@@ -54,6 +54,8 @@ class Job:
     lock: threading.Lock = field(default_factory=threading.Lock)
     seconds: float | None = None  # None until it has run
     failure: str | None = None
+    findings: list[Finding] = field(default_factory=list)  # the simulator's
+    has_launched: bool = False  # a kernel, in the simulator
 
     def placed(self, text: str) -> str:
         return text.replace(SCRATCH, str(self.home / "tmp"))
@@ -81,6 +83,18 @@ class ReadyCase(NamedTuple):
     case: Case  # with the paths at which its commands' outputs are read
     as_written: Case  # with the paths that the commands were given
     seconds: float
+
+
+def on_its_device(case: Case) -> Case:
+    """With `device: simulator`, a case's commands run as under `verifier simulate`."""
+
+    def simulated(source: Source) -> Source:
+        if source.command is None:
+            return source
+        return replace(source, command=replace(source.command, simulated=OnSimulator(case.gpu, case.autotune)))
+
+    is_concerned = case.device == "simulator" and any(source.command for source in case.sources())
+    return case.with_sources(simulated) if is_concerned else case
 
 
 def _danger(job: Job, path: Path, reader: Reader) -> str:
@@ -165,13 +179,25 @@ class Commands:
 
     def _execute(self, job: Job) -> str | None:
         """What went wrong, if anything."""
+        argv = [job.placed(word) for word in job.command.argv]
+        if not job.command.simulated:
+            return self._start_and_wait(job, argv)
+        from verifier.simulate import spec_command
+
+        report = job.home / "simulated.json"
+        ending = self._start_and_wait(job, spec_command.wrapped(argv, *job.command.simulated, report))
+        run = spec_command.read(report)
+        job.findings, job.has_launched = run.reported.findings, run.activity.has_launched
+        return spec_command.failure_of(run, ending)
+
+    def _start_and_wait(self, job: Job, argv: list[str]) -> str | None:
         env = dict(os.environ) | {name: job.placed(value) for name, value in job.command.env}
         folders = [folder for folder in dict.fromkeys(_code_folders(job.command, env)) if folder not in self._swept]
         bytecode.drop_outdated_below(folders)
         self._swept.update(folders)
         worker = self.server.fork(output=job.home / "output")
         start = time.monotonic()
-        worker.send("command", [job.placed(word) for word in job.command.argv], job.command.folder, env)
+        worker.send("command", argv, job.command.folder, env)
         try:
             _, status = next_reply([worker], start + job.timeout)
         except Lost as lost:
@@ -295,7 +321,7 @@ class Commands:
             self._refuse_others_outputs(case)
 
     def findings_for(self, case: Case) -> list[Finding]:
-        """Once it is prepared: the files in its folders and globs that were not read."""
+        """Once it is prepared: what the simulator found, and the files in its folders and globs that were not read."""
         texts = []
         for source in case.sources():
             job = self.jobs.get(source.command) if source.command else None
@@ -304,7 +330,13 @@ class Commands:
                     f"{job.name} did not write {listing(map(job.shown, old), 5)}, so only the rest was read. "
                     "Remove old files first, name only those that it writes in `file`, or add `accept: [unchecked]`."
                 )
-        return list(map(unchecked, dict.fromkeys(texts)))
+        found = {(one.kind, one.text): replace(one) for job in self._jobs_of(case) for one in job.findings}
+        return [*found.values(), *map(unchecked, dict.fromkeys(texts))]
+
+    def have_launched(self, sources: Iterable[Source]) -> bool:
+        """Whether a command of theirs launched a kernel in the simulator."""
+        readings = (reading for source in sources for reading in source.every_reading())
+        return any(self.jobs[reading.command].has_launched for reading in readings if reading.command)
 
     def in_users_terms(self, case: Case, text: str) -> str:
         """Replace scratch paths, which are gone by the time that a message is read."""

@@ -13,10 +13,11 @@ from verifier.judging.judgement import Judgement, Obstacle
 from verifier.judging.status import Demands, conclude
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError, describe_bug
+from verifier.model.findings import Level, with_accepted
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.runner import leases, preload
-from verifier.runner.commands import Commands
+from verifier.runner.commands import Commands, on_its_device
 from verifier.runner.processes import GRACE_SECONDS, Forkserver
 from verifier.runner.references import Protected, ReferenceWatch, refuse_linked_sides
 from verifier.runner.slot import Slot
@@ -66,9 +67,10 @@ class Session:
         if jobs == "auto":
             jobs = leases.automatic_jobs(any(map(requirements.gpus_needed, cases)) and bool(machine.gpus()))
         self.jobs = max(1, min(int(jobs), len(cases)))
-        self.commands, self.leases = Commands(cases, server, protected or Protected(cases)), leases.Leases()
+        placed = list(map(on_its_device, cases))
+        self.commands, self.leases = Commands(placed, server, protected or Protected(cases)), leases.Leases()
         self.references, self.secrets = ReferenceWatch(cases, server.scratch), secrets or secrets_of(cases)
-        self.settings = replace(settings, log_queries=log_queries(cases, self.commands.location))
+        self.settings = replace(settings, log_queries=log_queries(placed, self.commands.location))
         self.mode = modes.of(self.settings)
         self.slots = [Slot(number, server, self.settings) for number in range(self.jobs)]
         self.stopped_sweeps: dict[tuple[str, str], str] = {}
@@ -92,15 +94,33 @@ class Session:
                 raise VerifierError(f"timed out: its command took {spent:.3g} s, and `timeout` is {case.timeout:g}.")
             if ready is not case:
                 self._refuse_changed_references(planned)
+                self._refuse_what_commands_showed(case)
             judgement = slot.run(ready, gpus if self.jobs > 1 else (), case.timeout - spent)
             refuse_linked_sides(as_written)  # only now: a case that was sent ahead has a reply to be taken
         judgement.seconds += spent
         if ready is not case:
             judgement.findings += self.commands.findings_for(case)
+            if self.commands.have_launched(case.sources()):
+                judgement.device = "simulator"
+            elif case.device == "simulator":
+                judgement.device = judgement.device or "cpu"
             judgement.reword(partial(self.commands.in_users_terms, case))
         if self.settings.mode == "record" and judgement.remark:
             self.references.release(case)
         return judgement
+
+    def _refuse_what_commands_showed(self, case: Case) -> None:
+        actual = case.sides["actual"]
+        launches_later = actual.is_live or (actual.is_computed and actual.takes_simulator)
+        if case.must_launch and not launches_later and not self.commands.have_launched([actual, *case.inputs.values()]):
+            raise VerifierError(
+                "`device: simulator` is set, and actual launched no kernel.",
+                hint="A fallback to the CPU must not pass for the kernel. If none is meant to run, remove `device`.",
+            )
+        if self.settings.mode == "record":
+            for finding in with_accepted(self.commands.findings_for(case), case.accept):
+                if finding.level is Level.FAILURE:
+                    raise VerifierError(f"nothing was recorded: {finding.kind}: {finding.text}")
 
     def _refuse_changed_references(self, planned: Case) -> None:
         # `record` changes goldens itself, and says which only when it has. So those are left to the run's end.
@@ -112,7 +132,7 @@ class Session:
         try:
             if case is not planned:
                 self.references.add(case, planned)
-            judgement = self._obtain(self.mode.adapt(case), planned, slot)
+            judgement = self._obtain(on_its_device(self.mode.adapt(case)), planned, slot)
             if self.references.runs_code and not judgement.obstacle:
                 self._refuse_changed_references(planned)
             return judgement
