@@ -11,6 +11,7 @@ struct Finding {
     const void *subject;
     u32 lines[2];
     u64 threads;
+    u32 gravity;
     SimPlace places[MAX_PLACES];
     u32 place_count, context_count;
     char memory[SIM_NAME_BYTES], text[SIM_MESSAGE_BYTES], advice[SIM_MESSAGE_BYTES / 4];
@@ -147,29 +148,38 @@ static void count_lanes(Warp *w, u32 lanes, u32 index) {
     w->checks.has_counted = true;
 }
 
-Finding *new_finding(Warp *w, u32 lanes, const char *kind, const Instruction *in, const Instruction *other,
-                     const void *subject) {
+static u32 position_of(const Findings *findings, const char *kind, const u32 lines[2], const void *subject) {
+    u32 i = 0;
+    while (i < findings->count && (memcmp(findings->items[i]->lines, lines, 2 * sizeof *lines) ||
+                                   findings->items[i]->subject != subject || strcmp(findings->items[i]->kind, kind)))
+        i++;
+    return i;
+}
+
+Finding *graver_finding(Warp *w, u32 lanes, const char *kind, const Instruction *in, const Instruction *other,
+                        const void *subject, u32 gravity) {
     go_alone(w->worker);
     Findings *findings = &w->launch->findings;
-    u32 first = MIN(in->place, (other ?: in)->place), last = MAX(in->place, (other ?: in)->place);
-    for (u32 i = 0; i < findings->count; i++) {
-        const Finding *known = findings->items[i];
-        if (known->lines[0] == first && known->lines[1] == last && known->subject == subject &&
-            !strcmp(known->kind, kind)) {
-            count_lanes(w, lanes, i);
-            return NULL;
-        }
-    }
+    u32 lines[2] = {MIN(in->place, (other ?: in)->place), MAX(in->place, (other ?: in)->place)};
+    u32 position = position_of(findings, kind, lines, subject);
     /* Past this many, the launch has failed in so many ways that more would not be read. */
-    if (findings->count == MAX_FINDINGS) return NULL;
-    Finding *finding = new_host_finding(kind, w->launch->kernel->info.name);
-    if (!finding) stop_launch(w->worker, SIM_OUT_OF_MEMORY);
-    finding->subject = subject, finding->lines[0] = first, finding->lines[1] = last;
+    if (position == MAX_FINDINGS) return NULL;
+    bool is_new = position == findings->count;
+    if (is_new && !(findings->items[position] = new_host_finding(kind, NULL)))
+        stop_launch(w->worker, SIM_OUT_OF_MEMORY);
+    findings->count += is_new;
+    count_lanes(w, lanes, position);
+    Finding *finding = findings->items[position];
+    if (!is_new && gravity <= finding->gravity) return NULL;
+    *finding = (Finding){kind, w->launch->kernel->info.name, subject, {lines[0], lines[1]}, finding->threads, gravity};
     add_place(finding, w->launch->kernel, in);
     if (other) add_place(finding, w->launch->kernel, other);
-    findings->items[findings->count++] = finding;
-    count_lanes(w, lanes, findings->count - 1);
     return finding;
+}
+
+Finding *new_finding(Warp *w, u32 lanes, const char *kind, const Instruction *in, const Instruction *other,
+                     const void *subject) {
+    return graver_finding(w, lanes, kind, in, other, subject, 0);
 }
 
 void say(Finding *finding, const char *format, ...) { FORMAT_INTO(finding->text, format); }

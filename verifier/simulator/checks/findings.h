@@ -36,6 +36,9 @@ Words element_name(const Array *, s64 offset, u32 width);
  * gives a finding to word only the first time. `other` and `subject` may be NULL. */
 Finding *new_finding(Warp *, u32 lanes, const char *kind, const Instruction *, const Instruction *other,
                      const void *subject);
+/* The same, but a graver example replaces the words of a milder one, since its fix is the one that mends them all. */
+Finding *graver_finding(Warp *, u32 lanes, const char *kind, const Instruction *, const Instruction *other,
+                        const void *subject, u32 gravity);
 void say(Finding *, const char *format, ...);
 void advise(Finding *, const char *format, ...); /* the usual fix, which comes last */
 void add_place(Finding *, const SimKernel *, const Instruction *);

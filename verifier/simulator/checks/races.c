@@ -225,7 +225,8 @@ static const char *advice_for(const Launch *launch, const Race *race) {
                    "and a block's own fence is not enough.";
         return "Nothing orders two blocks. Use an atomic, or give each its own address.";
     }
-    if (first->place == second->place && earlier->deed == later->deed) return "Their values differ, so either may win.";
+    if (first->place == second->place && earlier->deed == later->deed)
+        return "Their values differ, so either may win. Use an atomic, or let one thread write.";
     if (first->place == second->place && race->is_lost_update)
         return "Each reads it and then writes it, so either may win. Use an atomic.";
     if (strstr(place_name(launch->kernel, second).text, ".py:"))
@@ -236,13 +237,19 @@ static const char *advice_for(const Launch *launch, const Race *race) {
                                               : "No barrier lies between them. Add a `__syncthreads()`.";
 }
 
+/* 0 within a warp, 1 within a block, and 2 between blocks. */
+static u32 reach_of(const Race *race) {
+    return (race->earlier.at.warp != race->later.at.warp) + !in_one_block(race->earlier.at.warp, race->later.at.warp);
+}
+
 /* `lanes` are those of `w` that are counted. */
 static void report(Warp *w, u32 lanes, const Race *race) {
     const Launch *launch = w->launch;
     const Record *earlier = &race->earlier, *later = &race->later;
     const Instruction *first = &launch->code[earlier->pc], *second = &launch->code[later->pc];
     bool is_early = earlier->at.time == IN_FLIGHT && later->deed == READS;
-    Finding *finding = new_finding(w, lanes, is_early ? "uninitialised" : "race", first, second, NULL);
+    Finding *finding =
+        graver_finding(w, lanes, is_early ? "uninitialised" : "race", first, second, NULL, reach_of(race));
     if (!finding) return;
     Words what = what_is_at(finding, launch, race->memory, race->offset, second->width ?: first->width);
     Words first_line = place_name(launch->kernel, first), second_line = place_name(launch->kernel, second);
@@ -269,8 +276,9 @@ static void hold(Warp *reader, u32 lanes, const Race *race, bool is_earlier) {
         *place = take_unzeroed(reader->worker, sizeof **place);
         (*place)->next = NULL, (*place)->load = load, (*place)->other = other, (*place)->lanes = 0;
     }
-    EACH_LANE(l, lanes & ~(*place)->lanes) {
+    EACH_LANE(l, lanes) {
         Race *kept = &(*place)->race[l];
+        if ((*place)->lanes >> l & 1 && reach_of(kept) >= reach_of(race)) continue;
         *kept = *race;
         (is_earlier ? &kept->earlier : &kept->later)->at.lanes = 1u << l;
     }
@@ -283,7 +291,7 @@ void races_block_end(Block *block) {
         for (HeldRace *held; (held = w->checks.held); give_back(held)) {
             w->checks.held = held->next;
             u32 lanes = held->lanes & lanes_that_used(uses, &w->launch->code[held->load]);
-            if (lanes) report(w, lanes, &held->race[first_lane(lanes)]);
+            EACH_LANE(l, lanes) report(w, 1u << l, &held->race[l]);
         }
         give_back(uses);
     }
