@@ -592,7 +592,7 @@ void races_read(const Access *access, Parcel *parcel) {
     access->w->checks.has_accessed = true;
     bool is_logged = is_private(access) && !(access->in->flags & (ATOMIC | READS_FLAG | ASYNC_PROXY)) && !access->by &&
                      !access->is_late && access->span <= UINT16_MAX;
-    if (RARELY(!is_logged || !is_quiet(access))) check_reads(access, parcel, is_logged);
+    if (RARELY(!is_logged || !is_quiet(access))) check_reads(access, parcel, is_logged || access->is_echo);
     if (is_logged) log_read(access);
     if (RARELY(access->is_late)) access->memory->history.flying += __builtin_popcount(access->lanes);
 }

@@ -69,6 +69,7 @@ typedef struct {
     u32 lanes, size;
     u32 by;       /* if not 0, the one lane that makes all the pieces, as in a bulk copy */
     bool is_late; /* it goes on until it has landed */
+    bool is_echo; /* as in a Parcel */
     bool is_written;
     u64 start;         /* the offset of its lowest byte */
     u32 span;          /* from there to the end of its highest */
@@ -89,6 +90,7 @@ typedef struct {
     u32 size;           /* of each lane's piece: a power of two */
     u32 by;             /* as in an Access */
     Flight *flight;     /* if not NULL, the accesses to shared memory join this */
+    bool is_echo;       /* another warp's flight stands for these reads, so they are checked and not remembered */
     Doubt doubt;
 } Parcel;
 
@@ -96,7 +98,7 @@ typedef struct {
 
 INLINE void open_parcel(Parcel *parcel, u32 size) {
     parcel->size = size;
-    parcel->by = parcel->doubt.lanes = 0;
+    parcel->by = parcel->doubt.lanes = parcel->is_echo = 0;
     parcel->flight = NULL;
 }
 

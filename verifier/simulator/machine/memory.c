@@ -110,7 +110,7 @@ INLINE void stand_in_for_idle_lanes(u32 *restrict offset, u32 lanes) {
 INLINE void open_access(Access *access, Warp *w, const Instruction *in, Memory *memory, u32 lanes, const Parcel *parcel,
                         Deed deed) {
     access->w = w, access->in = in, access->memory = memory, access->lanes = lanes, access->size = parcel->size,
-    access->by = parcel->by;
+    access->by = parcel->by, access->is_echo = parcel->is_echo;
     access->is_late = parcel->flight && memory->space == SHARED, access->is_written = deed != READS;
 }
 
