@@ -55,6 +55,7 @@ class SimulatedTorch(Host):
         if os.environ.get(variables.GPU) != card.name:
             os.environ.update(environment.for_building(self._runtime.libraries, card, os.environ))
             os.environ.update(frameworks.build_variables(os.environ))
+        self._torch.cuda.init()
         self._stream = own_stream(0)
         self.stream_handle = self._stream.cuda_stream
         self._loans: dict[int, Any] = {}  # a storage for each of the guard's arrays, by its address on the host

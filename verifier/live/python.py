@@ -16,7 +16,7 @@ from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.sources import PythonSource
 
 
-def _note_namespaces(call: Call, *known: dict[str, Any]) -> None:
+def _note_namespaces(call: Call, *known: dict[str, object]) -> None:
     """Where the user's code may have imported `empty` by name."""
     call.namespaces[:] = {id(space): space for space in (*known, *imports.users_namespaces())}.values()
 

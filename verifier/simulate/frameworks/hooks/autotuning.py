@@ -72,7 +72,7 @@ class Tuning:
                 return result
         raise ValueError(f"pruning left {tuner.base_fn.__name__} with no configuration")
 
-    def methods(self) -> dict[str, Any]:
+    def methods(self) -> dict[str, Callable[..., object]]:
         """What replaces those of Triton's `Autotuner`."""
         from triton.runtime.autotuner import Autotuner
 
