@@ -19,7 +19,7 @@ AUDITS = {
     "allow excuses one element": (f"{SAME}, tolerance: {{atol: 0, allow: 1}}", ["one_element"]),
     "faults are planted inside where": (f"{SAME}, tolerance: {{atol: 0, where: x > 1}}", []),
     "each entry on its own": (
-        f"{X}, actual: {TINY_ENTRY}, expected: {TINY_ENTRY}",
+        f"{X}, actual: {TINY_ENTRY}, expected: {TINY_ENTRY}, tolerance: {{atol: 1e-5}}",
         ["zeros", "doubled", "negated", "shifted", "last_row", "one_element"],
     ),
     "unsigned integers": ("actual: {numpy: 'np.uint8([200, 3, 255])'}, expected: [200, 3, 255]", []),
@@ -76,7 +76,7 @@ def test_calibrate_suggests_nothing_for_wrong_results(project, actual, words):
 def test_goldens_come_back_exactly(project):
     goldens = {
         "a.npy": "{random: normal, shape: [3, 4], dtype: bfloat16}",
-        "b.npz": "{numpy: {z: 'np.arange(3)', a: 'np.float16([inf])'}}",
+        "b.npz": "{numpy: {z: 'np.arange(3)', a: 'np.float16([inf, 1])'}}",
         "c.safetensors": "{numpy: {w: 'np.eye(2) / 3', on: 'np.ones(2) > 0'}}",
         "d.json": "{values: {5: 0.1234567890123456789, 10: 1e-300}}",
         "e.json": "{random: normal, shape: [2, 2]}",

@@ -17,7 +17,7 @@ Leaf = Callable[[str, Any], Any]  # from a dotted name and the thing there, to w
 OBJECT_LEVELS = 2  # a cache and its layers. Deeper, a logger or a fixture would lead to the whole process
 
 
-def _attributes(item: Any) -> dict[str, Any]:
+def _attributes(item: Any) -> dict[str, object]:
     if callable(item) or isinstance(item, ModuleType | enum.Enum) or convert.is_array(item):
         return {}
     if dataclasses.is_dataclass(item) and not hasattr(item, "__dict__"):
