@@ -1,6 +1,6 @@
 """`isolate` on distilgpt2 and ResNet-50: which planted faults it names, and what it costs.
 
-Usage: layers.py [faults] [smallest] [onnx] [cost]    (all four by default)
+Usage: layers.py [faults] [smallest] [onnx] [cost] [rounding]    (all by default)
 It needs transformers and onnxscript, and downloads both models. Exits 1 if a correct port fails, a healthy layer is
 blamed, a fault that is not called subtle is missed, or a case costs more than its limits.
 """
@@ -119,6 +119,25 @@ def smallest():
     return True
 
 
+def rounding():
+    """The whole model under the preset, without `layers`."""
+    holds = True
+    for name in models.FAULTS:
+        for dtype in DTYPES:
+            for planted in ([], [{"text": "transposed"}]):
+                sides = [side("port", name, dtype, planted), side("original", name)]
+                actual, expected = ({key: item for key, item in one.items() if key != "layers"} for one in sides)
+                start = time.process_time()
+                result = run(name, dtype, actual, expected=expected, isolate=False, tolerance="rounding")
+                print(
+                    f"{name}, {dtype}, {'a transposed weight' if planted else 'correct'}: {result.status} under "
+                    f"`rounding`, at {result.tolerance_used:.0%}, in {time.process_time() - start:.1f} s of CPU time",
+                    flush=True,
+                )
+                holds &= result.passed != bool(planted)
+    return holds
+
+
 def cpu_seconds(work):
     def once():
         start = time.process_time()
@@ -167,5 +186,5 @@ def cost():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = {part.__name__: part for part in (faults, smallest, onnx, cost)}
+    parts = {part.__name__: part for part in (faults, smallest, onnx, cost, rounding)}
     sys.exit(int(not all([parts[name]() for name in sys.argv[1:] or parts])))  # noqa: C419

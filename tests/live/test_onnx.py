@@ -66,3 +66,66 @@ def test_a_feed_that_the_model_cannot_take_is_refused(project, element, feed, wo
     graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "same", *ends)
     onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), "same.onnx")
     project.expect(f"actual: {source(kwargs=f'x: {feed}', file='same.onnx')}, expected: 2", "error", words)
+
+
+NET = """
+    from torch import nn
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.act, self.ln_1 = nn.Tanh(), nn.Softmax(-1)
+        def forward(self, x): return self.act(x + self.ln_1(self.act(x)))
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.h = nn.Sequential(Block())
+        def forward(self, x): return self.h(x)
+"""
+
+
+def exported(project, exporter, first="Tanh"):
+    """`Net`, with the names that torch's exporters give."""
+    steps = [(first, ["x"], "act"), ("Softmax", ["v0"], "ln_1"), ("Add", ["x", "v1"], ""), ("Tanh", ["v2"], "act")]
+    nodes = []
+    for number, (operator, operands, module) in enumerate(steps):
+        nodes.append(node := onnx.helper.make_node(operator, operands, [f"v{number}"]))
+        if exporter == "dynamo":
+            scopes = ["", "h", "h.0", *([f"h.0.{module}"] if module else []), operator.lower()]
+            node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=str(scopes))
+        elif exporter == "script":
+            node.name = "/".join(filter(None, ["/h/h.0", module + "_1" * (number == 3), operator]))
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [3, 400])] for name in ("x", "v3")]
+    graph = onnx.helper.make_graph(nodes, "net", *ends)
+    onnx.save(onnx.helper.make_model(graph, ir_version=10, opset_imports=[onnx.helper.make_opsetid("", 17)]), "e.onnx")
+    project.write("net.py", NET)
+
+
+def isolated(actual, layers="'*'"):
+    expected = f"{{python: 'net.py:Net', init: [], args: [x], layers: [{layers}]}}"
+    return f"{X}, actual: {source(actual, 'x: x', 'e.onnx')}, expected: {expected}, isolate: true"
+
+
+@pytest.mark.parametrize("exporter", ["dynamo", "script"])
+def test_an_exported_graphs_layers_go_by_their_modules_names(here, exporter):
+    exported(here, exporter)
+    case = here.expect(isolated("layers: '*'"), "passed")
+    assert [entry.key for entry in case.entries] == ["h.0.act", "h.0.ln_1", "h.0.act#2", "h.0", "h", "output"]
+
+
+def test_a_graphs_faulty_layer_is_named_alone(here):
+    exported(here, "dynamo", first="Erf")
+    case = here.expect(isolated("layers: '*'"), "failed", "own_error")
+    assert [entry.key for entry in case.entries if entry.status.is_bad] == ["h.0.act"]
+
+
+def test_node_outputs_are_renamed_to_layers(here):
+    exported(here, None)
+    here.expect(isolated("layers: v1, rename: {v1: h.0.ln_1}", "'*.ln_1'"), "passed")
+
+
+def test_without_isolate_a_glob_takes_node_outputs_first(here):
+    exported(here, "dynamo")
+    case = here.expect(f"{X}, actual: {source('layers: [v*, h.0.ln_1]', 'x: x', 'e.onnx')}, bounds: {{}}", "passed")
+    assert [entry.key for entry in case.entries] == ["v0", "v1", "h.0.ln_1", "v2", "v3"]

@@ -305,3 +305,59 @@ def test_rows_whose_terms_cancel_exactly_by_chance_pass_too():
         return x.softmax(-1).sum(-1)
 
     assert passes(total, total, T, gradients=[0])
+
+
+def one_by_one(x):
+    return np.add.accumulate(x, -1)[..., -1]
+
+
+@pytest.mark.parametrize("value", [0.1, 0.3, 1.1, 1 / 3])
+def test_equal_terms_may_be_added_one_by_one_and_none_may_be_dropped(value):
+    x = np.full((4, 3000), value, np.float32)
+    assert passes(one_by_one, lambda x: x.sum(-1), x)
+    assert passes(lambda x: one_by_one(x * x), lambda x: (x * x).sum(-1), x)
+    assert not passes(lambda x: x[:, 1:].sum(-1), lambda x: x.sum(-1), x)
+
+
+def test_equal_inputs_excuse_nothing_where_none_are_added():
+    assert not passes(lambda x: 1.0001 * x * x, lambda x: x * x, np.full((4, 3000), 0.1, np.float32))
+
+
+def norm(x):
+    return torch.nn.functional.layer_norm(x, x.shape[-1:])
+
+
+@pytest.mark.filterwarnings("ignore:weak")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_a_norm_over_one_or_two_values_passes(dtype):
+    assert passes(norm, norm, T[:, :1].to(dtype))
+    assert passes(norm, norm, T[:, :2].to(dtype), gradients=[0])
+    assert not passes(lambda x: norm(x) + 0.01, norm, T[:, :1].to(dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_backward_pass_may_start_from_a_rounded_result(dtype):
+    def total(x):
+        return x.logsumexp(-1)
+
+    assert passes(total, total, T.to(dtype), gradients=[0])
+    assert not passes(lambda x: total(1.25 * x - 0.25 * x.detach()), total, T.to(dtype), gradients=[0])
+
+
+def test_a_deep_copy_in_bfloat16_passes_and_one_that_skips_a_block_fails():
+    class Residual(torch.nn.Sequential):
+        def forward(self, ids):
+            x = self[0](ids)
+            for block in list(self)[1:]:
+                x = x + 0.2 * block(x).tanh()
+            return x
+
+    torch.manual_seed(0)
+    model = Residual(torch.nn.Embedding(50, 64), *(torch.nn.Linear(64, 64) for _ in range(48))).bfloat16()
+    assert passes(model, model, torch.arange(50))
+    assert not passes(Residual(*list(model)[:-1]), model, torch.arange(50))
+
+
+def test_ties_at_a_step_inside_a_torch_reference_are_no_sensitivity():
+    x = (T.round() + 0.5).bfloat16()
+    assert not passes(lambda x: 1.1 * x.round(), lambda x: x.round(), x)

@@ -32,7 +32,7 @@ class _Intermediates(Noise):
 
     def _on_twins(self, name: str, operation: Any, twins: Any, args: Any, result: Any) -> Any:
         if name in JUMPS or twins[1].get("rounding_mode"):
-            return result
+            return result.clone()
         values = operation(*twins[0], **twins[1])
         if name in DIFFERENCES and is_inexact(args[0]):
             cancelled = (args[0].abs().mean() / result.abs().mean()).item()
