@@ -24,7 +24,7 @@ from verifier.spec.load import load
 from verifier.worker.case import run_case
 
 DTYPES = ("float32", "float16", "bfloat16")
-TOKENS, COSTED_TOKENS, PIXELS = 24, 128, 96
+TOKENS, COSTED_TOKENS, PIXELS = 16, 128, 64
 TWO_AT_ONCE = ("epsilon", "transposed")
 GAINS = [digit * 10.0**exponent for exponent in range(-7, 0) for digit in (1, 2, 5)]
 MOST_PASSES = 3

@@ -10,7 +10,7 @@ from torch import nn
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
-FIRST_NORM, NORM, MLP = "transformer.h.0.ln_1", "transformer.h.2.ln_2", "transformer.h.3.mlp"
+FIRST_NORM, MLP = "transformer.h.0.ln_1", "transformer.h.3.mlp"
 STAGE = "resnet.encoder.stages.{}.layers.1.layer.{}"
 
 
@@ -52,21 +52,23 @@ def pads_with_its_edge(convolution):
 # Attention's scores lie between two layers, so they count towards the later one.
 FAULTS = {
     "distilgpt2": {
-        "epsilon": (FIRST_NORM, epsilon(1e-3)),
+        "epsilon": (FIRST_NORM, epsilon(1e-2)),
         "activation": (f"{MLP}.act", computes(nn.functional.silu)),
         "scale": ("transformer.h.4.attn", lambda a: setattr(a, "scaling", 0.1), "transformer.h.4.attn.c_proj"),
         "mask": ("transformer.h.1.attn", sees_one_ahead, "transformer.h.1.attn.c_proj"),
         "transposed": ("transformer.h.5.attn.c_proj", transposed),
-        "subtle epsilon": (FIRST_NORM, epsilon(1e-6)),
+        "subtle epsilon": (FIRST_NORM, epsilon(1e-3)),
+        "subtler epsilon": (FIRST_NORM, epsilon(1e-6)),
         "subtle activation": (f"{MLP}.act", computes(nn.functional.gelu)),
     },
     "resnet-50": {
         "epsilon": (STAGE.format(0, "0.normalization"), epsilon(1e-1)),
-        "activation": (STAGE.format(2, "1.activation"), computes(nn.functional.leaky_relu)),
+        "activation": (STAGE.format(2, "1.activation"), computes(nn.functional.silu)),
         "scale": (STAGE.format(3, "0.normalization"), scaled(1.1)),
         "mask": (STAGE.format(1, "1.convolution"), pads_with_its_edge),
         "transposed": (STAGE.format(2, "1.convolution"), transposed),
         "subtle epsilon": (STAGE.format(0, "0.normalization"), epsilon(1e-3)),
+        "subtle activation": (STAGE.format(2, "1.activation"), computes(nn.functional.leaky_relu)),
     },
 }
 SCALED = {"distilgpt2": f"{MLP}.c_fc", "resnet-50": STAGE.format(3, "0.normalization")}

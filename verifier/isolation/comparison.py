@@ -8,16 +8,15 @@ from verifier.arrays.values import Bundle, Dense, Entry, Value, constant
 from verifier.isolation.layer import Layer
 from verifier.isolation.matching import Matching, Original, match, with_result_named
 from verifier.isolation.passes import Substituted, Untouched
-from verifier.isolation.vectors import SHORTEST_VECTOR
 from verifier.live.modules import Model
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
 from verifier.numerics.comparison import Comparison
 from verifier.numerics.rules.rounding import LayerSensitivity
 
-# One draw of noise can be small by chance. So a layer that fails by less than this, or that has too few elements to
-# even chance out, gets more draws, and the largest counts.
-NEAR_MISS, MOST_DRAWS = 2.0, 4
+# One draw of noise can be small by chance. So a layer that fails by less than a near miss gets more draws, and the
+# largest counts. With few vectors to even chance out, a miss is near from further away.
+NEAR_MISS, FEW_VECTORS, NEAR_MISS_OF_FEW, MOST_DRAWS = 2, 8, 50, 6
 
 
 @dataclass
@@ -60,7 +59,7 @@ def _untouched(model: Model, evaluate: Callable[[], Value]) -> tuple[dict[str, O
 
 
 def _may_be_chance(layer: Layer) -> bool:
-    return layer.used > 1 and (layer.used < NEAR_MISS or layer.actual.numel() < SHORTEST_VECTOR)
+    return 1 < layer.used < (NEAR_MISS_OF_FEW if len(layer.sensitivity) < FEW_VECTORS else NEAR_MISS)
 
 
 def _substitute(partners: dict[str, Layer], model: Model, evaluate: Callable[[], Value]) -> None:

@@ -18,6 +18,16 @@ MASKED_BELOW = -1e38
 PLAINLY_RIGHT = 0.6
 
 
+def _pooled(moves: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """One vector's noise can be small by chance: it may all lie in one outsized channel, or behind a ReLU.
+
+    So each gets at least what most of the others show for their size.
+    """
+    scales = sizes + np.median(sizes)
+    relative = np.divide(moves, scales, out=np.zeros_like(moves), where=scales > 0)
+    return np.maximum(np.maximum(moves, np.median(moves)), scales * np.quantile(relative, 0.9))
+
+
 @dataclass
 class Layer:
     """The call's own results are measured as layers are."""
@@ -97,7 +107,7 @@ class Layer:
         if is_first:
             share, floor = (rule.per_value, rule.floor) if rule else (1, 1)
             weight = max(noise.summing_in(given) / self.roundoff, 1) if rule else 1
-            error, self._sizes, used = vectors.survey(self.actual, expected, weight, share, floor)
+            error, self._sizes, used = vectors.first_look(self.actual, expected, weight, share, floor)
             self.own_error, self.makes_non_finite = (
                 self._in_epsilons(error, expected),
                 self._is_non_finite_alone(expected),
@@ -109,8 +119,7 @@ class Layer:
 
     def _allow_for(self, twin: torch.Tensor, expected: torch.Tensor, rule: Rounding) -> None:
         moves = vectors.largest_moves(twin, expected, self.roundoff)
-        # A ReLU may hide all of one vector's noise by chance.
-        self.sensitivity = np.maximum(self.sensitivity, self._sizes + np.maximum(moves, np.median(moves)))
+        self.sensitivity = np.maximum(self.sensitivity, self._sizes + _pooled(moves, self._sizes))
         self.used = vectors.largest_share(self.actual, expected, self.sensitivity, rule.per_value, rule.floor)
         allowed = rule.per_sensitivity * self.sensitivity
         if (allowed > self._sizes).any():

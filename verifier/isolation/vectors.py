@@ -66,13 +66,13 @@ def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
     return _ratio(list(distances), list(norms))
 
 
-class Survey(NamedTuple):
+class FirstLook(NamedTuple):
     relative_error: float
     sizes: np.ndarray  # each vector's mean magnitude, times `weight`
     used: float  # the largest share of `share * (|expected| + size) + floor` that an error takes
 
 
-def survey(actual: torch.Tensor, expected: torch.Tensor, weight: float, share: float, floor: float) -> Survey:
+def first_look(actual: torch.Tensor, expected: torch.Tensor, weight: float, share: float, floor: float) -> FirstLook:
     distances, norms, sizes, used = [], [], [], 0.0
     for block in _blocks(actual, expected):
         magnitudes = block.expected.abs()
@@ -81,7 +81,7 @@ def survey(actual: torch.Tensor, expected: torch.Tensor, weight: float, share: f
         sizes.append(magnitudes.mean(1) * weight)
         if block.distance:
             used = max(used, _largest_share(block, magnitudes, sizes[-1], share, floor))
-    return Survey(_ratio(distances, norms), _joined(sizes), used)
+    return FirstLook(_ratio(distances, norms), _joined(sizes), used)
 
 
 def _largest_share(block: _Block, magnitudes: torch.Tensor, added: torch.Tensor, share: float, floor: float) -> float:

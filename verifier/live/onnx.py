@@ -21,7 +21,7 @@ ERRORS_ONLY = 3  # ONNX Runtime's log level
 NUMPY_NAMES = {"float": "float32", "double": "float64"}  # its other types are spelled as NumPy's
 
 
-class Session(NamedTuple):
+class OpenedGraph(NamedTuple):
     session: Any
     values: dict[str, str]  # for each entry of the result, the session's output that holds it
 
@@ -45,7 +45,7 @@ def _with_layers(path: Path, patterns: Sequence[str], prefers_modules: bool) -> 
 
 
 @lru_cache(maxsize=2)  # both sides', from case to case
-def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version: tuple[int, int]) -> Session:
+def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version: tuple[int, int]) -> OpenedGraph:
     runtime = import_extra("onnxruntime", PURPOSE)
     runtime.disable_telemetry_events()
     settings = runtime.SessionOptions()
@@ -57,7 +57,7 @@ def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version:
         session = runtime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no other base
         raise VerifierError(f"{shown(path)} cannot be loaded as an ONNX model: {str(error).strip()}") from None
-    return Session(session, values or {output.name: output.name for output in session.get_outputs()})
+    return OpenedGraph(session, values or {output.name: output.name for output in session.get_outputs()})
 
 
 def _feed(declared: Any, value: Any) -> Any:

@@ -62,7 +62,7 @@ def _widened(request: Request) -> ComputedSource:
 
 
 @dataclass(frozen=True)
-class Reference:
+class Float64Reference:
     source: ComputedSource  # with `upcast: float64`
     request: Request
     model: Model | None  # where every evaluation calls this one module
@@ -98,7 +98,7 @@ class Reference:
 
 
 @contextlib.contextmanager
-def in_float64(request: Request) -> Iterator[Reference]:
+def in_float64(request: Request) -> Iterator[Float64Reference]:
     """A module's weights are widened once, for all the evaluations. Call it after actual has run."""
     source, request = _widened(request), request.for_role("expected")
     prepared = request.between_sides.references.get("expected")
@@ -110,7 +110,7 @@ def in_float64(request: Request) -> Iterator[Reference]:
         kept = request.between_sides.references | {"expected": prepared}
         request = replace(request, between_sides=replace(request.between_sides, references=kept))
     if not prepared or not (model := prepared.launcher.model):
-        yield Reference(source, request, None)
+        yield Float64Reference(source, request, None)
         return
     with model.converted(Conversion("float64", prepared.call.device.torch_device)):
-        yield Reference(source, request, model)
+        yield Float64Reference(source, request, model)
