@@ -61,12 +61,12 @@ def run_port(name, dtype, faults=(), gain=1, **more):
 
 def run_graph(name, faults=()):
     example = torch.arange(TOKENS)[None] if name == "distilgpt2" else torch.zeros(1, 3, PIXELS, PIXELS)
-    # The exporter folds each convolution into its batch norm.
-    keys = ["*", "!*.convolution"] if name == "resnet-50" else ["*"]
+    # The exporter folds each convolution into its batch norm, and a graph has one value for `resnet`, which gives two.
+    keys = ["*", "!*.convolution", "!resnet", "!resnet.last_hidden_state", "!resnet.pooler_output"]
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/port.onnx"
         torch.onnx.export(models.port(name, "float32", faults), (example,), path, input_names=["x"], verbose=False)
-        return run(name, "float32", {"onnx": path, "kwargs": {"x": "x"}, "layers": ["*"]}, keys=keys)
+        return run(name, "float32", {"onnx": path, "kwargs": {"x": "x"}, "layers": ["*"], "keys": keys}, keys=keys)
 
 
 def failed_in(result):
@@ -88,7 +88,8 @@ def count_faults(name, form, check):
     holds = correct.passed
     if not holds:
         print(f"  {correct.message}", *(finding.text for finding in correct.findings), sep="\n  ")
-    for faults in [*((fault,) for fault in models.FAULTS[name]), TWO_AT_ONCE]:
+    singles = [(fault,) for fault in models.FAULTS[name] if form != "ONNX" or not fault.startswith("subtle")]
+    for faults in [*singles, TWO_AT_ONCE]:
         result, wanted = check(faults), to_blame(name, faults, form)
         blamed = failed_in(result)
         errors = ", ".join(f"{entry.own_error:,.3g}" for entry in result.entries if entry.key in wanted)

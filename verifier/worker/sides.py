@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from verifier import expr
-from verifier.arrays.values import Value
+from verifier.arrays.values import Dense, Value
+from verifier.devices import placement
 from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, with_accepted
 from verifier.numerics import keys
@@ -56,7 +57,12 @@ class Sides:
 
 def run_actual(assignment: Assignment) -> Attempt:
     request = load_inputs(assignment)
-    return Attempt(request, loading.load(assignment.case.sides["actual"], request))
+    source = assignment.case.sides["actual"]
+    actual = loading.load(source, request)
+    is_empty = isinstance(actual.value, Dense) and 0 in actual.value.shape  # for which nothing need be launched
+    if not (source.every_reading()[0].command or is_empty):  # the parent checks a command's launches
+        placement.refuse_fallback(assignment.case, assignment.journal.devices)
+    return Attempt(request, actual)
 
 
 def _comparison(actual: Value, request: Request) -> Comparison:
