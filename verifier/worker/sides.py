@@ -60,7 +60,8 @@ def run_actual(assignment: Assignment) -> Attempt:
     source = assignment.case.sides["actual"]
     actual = loading.load(source, request)
     is_empty = isinstance(actual.value, Dense) and 0 in actual.value.shape  # for which nothing need be launched
-    if not (source.every_reading()[0].command or is_empty):  # the parent checks a command's launches
+    # The parent checks a command's launches.
+    if not (any(reading.command for reading in source.every_reading()) or is_empty):
         placement.refuse_fallback(assignment.case, assignment.journal.devices)
     return Attempt(request, actual)
 
