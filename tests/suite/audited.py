@@ -76,6 +76,9 @@ def test_on_purpose():
     result = np.sqrt(v, out=out)
     assert_allclose(result, out)  # passed
     assert_allclose(np.sqrt(out, out=out), out)  # failed: same memory
+    flat = np.ravel(v)
+    assert np.shares_memory(flat, v)
+    assert_allclose(flat, v)  # passed
     symmetric = np.outer(v, v)
     assert_allclose(symmetric, symmetric.T)  # passed
     assert not torch.allclose(x, x + 1)  # passed: did not hold

@@ -18,7 +18,8 @@ from verifier.report import handover, reading, text
 from verifier.spec.schema import schema_text
 from verifier.suite import calls
 from verifier.suite.cases import tighter
-from verifier.suite.measuring import readings_of
+from verifier.suite.measuring import _read, readings_of
+from verifier.suite.operands import Operands
 from verifier.suite.tally import LineTally, Usage
 from verifier.suite.watching import watching
 
@@ -175,3 +176,14 @@ def test_the_share_is_exact_and_a_tighter_tolerance_passes(expected, shares, sca
         assert np.allclose(actual, expected, *(limit * one.used * 1.001 for limit in limits))
         if tight := tighter(Usage(one.limits, one.used, one.largest)):
             assert np.allclose(actual, expected, tight.rtol / 3.9, tight.atol / 3.9)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32", "complex64"])
+def test_tensors_that_stay_on_their_device_read_as_arrays_do(dtype):
+    torch = pytest.importorskip("torch")
+    expected = torch.arange(24).reshape(4, 6).to(getattr(torch, dtype)).T
+    actual = expected + 1
+    if expected.is_floating_point():
+        actual[0, 0] = expected[0, 0] = torch.inf
+    (on_the_host,) = readings_of(calls.torch_allclose(actual, expected, 0.125, 2.0))
+    assert _read(Operands(actual, expected, on_the_host.limits)) == on_the_host and on_the_host.error == 1

@@ -71,7 +71,7 @@ def _unmeant(tally: LineTally, source: SuiteSource) -> dict[Blindness, Blind]:
         Blindness.ZEROS: source.written_out(tally.line, through_names=False)[0],
         Blindness.ONLY_NAN: "nan" in written.lower(),
         Blindness.NOTHING: _EMPTY.search(written),
-        Blindness.SAME_MEMORY: source.checks_an_out_argument(tally.line),
+        Blindness.SAME_MEMORY: source.checks_an_out_argument(tally.line) or source.asserts_sharing(tally.line),
     }
     found = {kind: tally.blind[kind] for kind in Blindness if kind in tally.blind}
     return {kind: blind for kind, blind in found.items() if not (blind.may_be_meant and meant.get(kind))}

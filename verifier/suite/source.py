@@ -12,6 +12,7 @@ _ACCEPTED = re.compile(r"#\s*verifier:\s*accept\b[\s,:-]*(.*)")
 # Functions whose values are those written in their arguments, and functions that take only a shape.
 _LITERAL = frozenset({"array", "asarray", "tensor", "as_tensor", "float", "complex", "float32", "float64"})
 _FILLING = re.compile(r"(new_)?(zeros|ones|empty|full)(_like)?")
+_SHARING = re.compile(r"shares?_memory|data_ptr| is ")
 _COPYING = frozenset({"copy", "clone"})
 _NAMED_NUMBERS = frozenset({"nan", "NaN", "NAN", "inf"})
 
@@ -141,6 +142,16 @@ class SuiteSource:
                 if uses and uses == [keyword.value for keyword in call.keywords if keyword.arg == "out"]:
                     return True
         return False
+
+    def asserts_sharing(self, line: int) -> bool:
+        """Whether the statement before asserts that both sides share their memory, so that the author knows."""
+        sides = {ast.unparse(side) for side in self._sides(line, {})}
+        earlier = [node for node in ast.walk(self.tree) if isinstance(node, ast.stmt) and node.lineno < line]
+        last = max(earlier, key=lambda node: (node.lineno, node.col_offset), default=None)
+        if len(sides) != 2 or not isinstance(last, ast.Assert):
+            return False
+        named = {ast.unparse(node) for node in ast.walk(last.test) if isinstance(node, ast.expr)}
+        return sides <= named and bool(_SHARING.search(ast.unparse(last.test)))
 
 
 def _is_number(node: ast.expr) -> bool:
