@@ -68,7 +68,7 @@ def _small_curve(series: CaseHistory, x: Scale) -> SmallCurve:
     line = " ".join(f"{at} {y.down(level):.0f}" for at, level in levels if level == level)
     turns = np.flatnonzero(np.diff(series.rows["is_bad"], prepend=False, append=False)).reshape(-1, 2)
     spans = dict.fromkeys(
-        tuple(round(x.across(at + 1)) for at in ends) for ends in series.runs[turns - [0, 1]].tolist()
+        tuple(round(x.across(at + 1)) for at in ends) for ends in series.runs[turns - np.arange(2)].tolist()
     )
     return SmallCurve(
         line and f"M{line}h0", "".join(f"M{left - 0.5} 0H{right + 0.5}V100H{left - 0.5}z" for left, right in spans)
