@@ -120,7 +120,7 @@ def _ptx(case, row):
     return "{ " + "\n".join(lines) + " }\n"
 
 
-def run_all(device, cases):
+def run_all(device, cases, target=None):
     """Each case's result, as bytes."""
     rows = dict(zip(cases, itertools.accumulate((1 + len(case.types) for case in cases), initial=0), strict=False))
     table = np.zeros((sum(1 + len(case.types) for case in cases), COUNT, 8), np.uint8)
@@ -129,5 +129,5 @@ def run_all(device, cases):
             each = values.view(np.uint8).reshape(COUNT, -1)
             table[index, :, : each.shape[1]] = each
     body = "mad.wide.u32 table, t, 8, table;\n" + "".join(_ptx(case, row) for case, row in rows.items())
-    device.launch(ptx_kernel(body, "table"), grid=COUNT // 128, block=128, table=table)
+    device.launch(ptx_kernel(body, "table", target=target), grid=COUNT // 128, block=128, table=table)
     return {case: table[row] for case, row in rows.items()}

@@ -225,6 +225,39 @@ CASES = [
 ]
 
 
+def with_xor_of_signs(a, b):
+    return np.copysign(np.maximum(abs(a), abs(b)), np.copysign(1, a) * np.copysign(1, b))
+
+
+def float8_pair(dtype, largest):
+    return lambda a, b: np.clip(halves(a, b, np.float32), -largest, largest).astype(dtype).view(np.uint16)
+
+
+def are_numbers(a, b):
+    return ~np.isnan(a) & ~np.isnan(b)
+
+
+HOPPERS_CASES = [
+    Case("add.s16x2", "s16x2 " * 3, lambda a, b: a + b),
+    Case("min.u16x2", "u16x2 " * 3, np.minimum),
+    Case("max.s16x2", "s16x2 " * 3, np.maximum),
+    Case("min.s16x2.relu", "s16x2 " * 3, lambda a, b: np.maximum(np.minimum(a, b), 0)),
+    Case("max.relu.s32", "s32 " * 3, lambda a, b: np.maximum(np.maximum(a, b), 0)),
+    Case("lop3.or.b32 _|d, a, b, b, 0xc0, c", "pred b32 b32 pred", lambda a, b, c: (a & b != 0) | c),
+    Case("add.bf16x2", "bf16x2 " * 3, np.add),
+    Case("fma.rn.oob.f16", "f16 " * 4, correctly(fused, "f16")),
+    Case("max.NaN.xorsign.abs.f32", F32_TWO, with_xor_of_signs),
+    Case("cvt.rna.satfinite.tf32.f32", F32, lambda a: tf32(np.clip(a, -3.4011e38, 3.4011e38)), lambda a: a == a),
+    Case("cvt.rn.satfinite.e4m3x2.f32", "b16 f32 f32", float8_pair(ml_dtypes.float8_e4m3fn, 448), are_numbers),
+    Case("cvt.rn.satfinite.e5m2x2.f32", "b16 f32 f32", float8_pair(ml_dtypes.float8_e5m2, 57344), are_numbers),
+]
+
+
+@pytest.fixture(scope="module")
+def hoppers_results(simulator):
+    return run_all(simulator, HOPPERS_CASES, "sm_90")
+
+
 @pytest.fixture(scope="module")
 def results(device):
     return run_all(device, CASES)
@@ -235,6 +268,11 @@ def test_instruction(results, case):
     case.check(results[case])
 
 
+@pytest.mark.parametrize("case", HOPPERS_CASES, ids=lambda case: case.instruction)
+def test_instruction_of_hopper(hoppers_results, case):
+    case.check(hoppers_results[case])
+
+
 @pytest.mark.parametrize("name, dtype", [("e4m3", ml_dtypes.float8_e4m3fn), ("e5m2", ml_dtypes.float8_e5m2)])
 def test_every_float16_goes_to_float8_and_back(simulator, name, dtype):
     values = np.arange(2**16, dtype=np.uint16).view(np.float16)
@@ -242,7 +280,7 @@ def test_every_float16_goes_to_float8_and_back(simulator, name, dtype):
     with np.errstate(invalid="ignore"):
         expected = np.clip(wide(values), -largest, largest).astype(dtype).astype(np.float16)
     body = f"mad.wide.u32 x, t, 4, x; ld.b32 r2, [x]; cvt.rn.satfinite.{name}x2.f16x2 h0, r2; cvt.rn.f16x2.{name}x2 r2, h0; st.b32 [x], r2;"
-    simulator.launch(ptx_kernel(body, "x"), grid=128, block=256, x=values)
+    simulator.launch(ptx_kernel(body, "x", target="sm_89"), grid=128, block=256, x=values)
     np.testing.assert_array_equal(values, expected)
 
 

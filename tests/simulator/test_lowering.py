@@ -50,6 +50,13 @@ def test_a_register_plus_a_constant(device):
     assert after(device, "ld.b32 r2, [x+4]; st.b32 [x], r2 + 5;") == [7, 2, 3, 4]
 
 
+def test_an_old_vote_is_among_the_active_lanes(simulator):
+    x = np.zeros(1, np.uint32)
+    body = "setp.lt.u32 p0, t, 3; @!p0 bra END; vote.ballot.b32 r2, p0; st.b32 [x], r2; END:"
+    simulator.launch(ptx_kernel(body, "x", target="sm_60"), x=x)
+    assert x[0] == 0b111
+
+
 def test_a_function_takes_and_gives_registers(device):
     function = """.func (.reg .v2 .u32 both, .reg .pred is_small) split(.reg .u32 n) {
         setp.lt.u32 is_small, n, 2; mov.u32 both.x, n; mov.u32 both.y, 50; @is_small ret; mul.lo.u32 both.y, n, 10; }"""

@@ -19,7 +19,8 @@ struct BulkCopies {
 
 static void forget_bulk_copies(Block *block) {
     EACH_WARP(w, block)
-    while (w->bulk_copies && w->bulk_copies->count) free_flight(&w->bulk_copies->items[--w->bulk_copies->count].flight);
+        while (w->bulk_copies && w->bulk_copies->count)
+            free_flight(&w->bulk_copies->items[--w->bulk_copies->count].flight);
 }
 
 static BulkCopies *bulk_copies_of(Warp *w) {

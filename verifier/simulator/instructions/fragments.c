@@ -19,23 +19,25 @@ void doubt_element(Tile *tile, u32 at, Origin origin) {
 INLINE void spread(const u32 *restrict lanes, u32 shift, u32 *restrict to, size_t step) {
     u32 runs[4][8];
     for (int line = 0; line < 8; line++)
-        _Pragma("GCC unroll 4") for (int run = 0; run < 4; run++) runs[run][line] = lanes[4 * line + run] >> shift;
+#pragma GCC unroll 4
+        for (int run = 0; run < 4; run++) runs[run][line] = lanes[4 * line + run] >> shift;
     for (int run = 0; run < 4; run++) memcpy(to + run * step, runs[run], sizeof runs[run]);
 }
 
 INLINE void collect(const u32 *restrict from, size_t step, u32 shift, u32 *restrict lanes) {
     u32 runs[4][8], kept = shift ? ~0u : 0;
     for (int run = 0; run < 4; run++) memcpy(runs[run], from + run * step, sizeof runs[run]);
-    for (int line = 0; line < 8; line++)
-        _Pragma("GCC unroll 4") for (int run = 0; run < 4; run++) lanes[4 * line + run] =
-            (lanes[4 * line + run] & kept) | runs[run][line] << shift;
+    for (int line = 0; line < 8; line++, lanes += 4)
+#pragma GCC unroll 4
+        for (int run = 0; run < 4; run++) lanes[run] = (lanes[run] & kept) | runs[run][line] << shift;
 }
 
 void read_fragment(const Warp *w, const Fragment *given, const Operand *registers, Tile *tile) {
     const Fragment f = *given;
     if (f.lines < ROWS && !f.is_b) memset(tile->words, 0, tile->size * sizeof *tile->words);
     EACH_SPOT(&f, s)
-    spread(row(w, registers[s.index]), s.shift, tile->words + word_at(&f, s.line, s.position), word_at(&f, 0, f.run));
+        spread(row(w, registers[s.index]), s.shift, tile->words + word_at(&f, s.line, s.position),
+               word_at(&f, 0, f.run));
     if (!w->checks.doubted_rows) return;
     EACH_SPOT(&f, s) {
         EACH_LANE(l, uninitialised_lanes(w, registers[s.index]))

@@ -23,7 +23,7 @@ static void read_matrix(const Warp *w, const Registers *given, Matrix matrix, Ti
 
 #define EACH_DOUBLE(f, s, l, across, along) \
     EACH_SPOT(&f, s)                        \
-    for (u32 l = 0, across, along; across = s.line + l / 4, along = s.position + l % 4 * f.run, l < LANES; l++)
+        for (u32 l = 0, across, along; across = s.line + l / 4, along = s.position + l % 4 * f.run, l < LANES; l++)
 
 static void multiply_doubles(const Warp *w, const Registers *given, const Product *product, f64 (*sums)[ROWS]) {
     f64 a[ROWS][ROWS] = {0}, b[ROWS][8];

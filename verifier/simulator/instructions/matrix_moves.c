@@ -50,14 +50,17 @@ INLINE void move_spot(Stored *m, const Spot *s, Parcel *held, u32 bytes, Deed de
     u32 element = m->f.bits, line = 8 * m->line_bytes; /* in bits */
     u32 line_step = m->is_across ? element : line, position_step = m->is_across ? line : element;
     u32 parcel_shift = __builtin_ctz(LANES * m->parcels->size);
+    u32 which[LANES], at[LANES], size = held->size, start = s->shift / 8;
     EVERY_LANE(l) {
-        u32 at = ((s->line + l / 4) * line_step + (s->position + l % 4 * m->f.run) * position_step) / 8;
-        u32 in_held = l * held->size + s->shift / 8, in_parcel = at & low_bits(parcel_shift);
-        if (deed == READS)
-            carry(held, in_held, &m->parcels[at >> parcel_shift], in_parcel, bytes);
-        else
-            carry(&m->parcels[at >> parcel_shift], in_parcel, held, in_held, bytes);
+        u32 byte = ((s->line + l / 4) * line_step + (s->position + l % 4 * m->f.run) * position_step) / 8;
+        which[l] = byte >> parcel_shift, at[l] = byte & low_bits(parcel_shift);
     }
+    if (deed == WRITES)
+        EVERY_LANE(l) carry(&m->parcels[which[l]], at[l], held, l * size + start, bytes);
+    else if (m->parcels[0].doubt.lanes | m->parcels[1].doubt.lanes)
+        EVERY_LANE(l) carry(held, l * size + start, &m->parcels[which[l]], at[l], bytes);
+    else
+        EVERY_LANE(l) memcpy(held->data + l * size + start, m->parcels[which[l]].data + at[l], bytes);
 }
 
 /* Operands: the registers, the address and the stride. */
@@ -108,7 +111,8 @@ static void move_matrix(Parcel *to, u32 to_at, const Parcel *from, u32 from_at, 
         u16 *restrict out = (u16 *)(to->data + to_at);
         const u16 *restrict given = (const u16 *)(from->data + from_at);
         for (int i = 0; i < 8; i++)
-            _Pragma("GCC unroll 8") for (int j = 0; j < 8; j++) out[8 * i + j] = given[8 * j + i];
+#pragma GCC unroll 8
+            for (int j = 0; j < 8; j++) out[8 * i + j] = given[8 * j + i];
     } else {
         memcpy(to->data + to_at, from->data + from_at, ROW_BYTES);
     }

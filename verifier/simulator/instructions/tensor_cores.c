@@ -55,7 +55,8 @@ INLINE s32 exponent_of(f32 value, s32 least) {
 static void decode(MatrixElement element, const u32 *restrict bits, u32 count, f32 *restrict values,
                    s32 *restrict exponents) {
 #define DECODE(value, least)                                      \
-    for (size_t i = 0; i < count; i += ROWS) EVERY_ROW(r) {       \
+    for (size_t i = 0; i < count; i += ROWS)                      \
+        EVERY_ROW(r) {                                            \
             u32 word = bits[i + r];                               \
             values[i + r] = value;                                \
             exponents[i + r] = exponent_of(values[i + r], least); \
@@ -160,8 +161,10 @@ INLINE void add_block(const Adder *adder, size_t block, size_t run, bool to_half
     s32 is_any_awkward = 0;
     EVERY_ROW(r) is_any_awkward |= awkward[r];
     for (size_t n = 0; is_any_awkward && n < columns; n++)
-        EVERY_ROW(r) if (is_awkward(tops[n][r])) after[n][r] = add_one(adder, to_half, f, r, n, before[n][r]);
-    for (size_t n = 0; to_half && n < columns; n++) EVERY_ROW(r) after[n][r] = f16_value(f16_bits(after[n][r]));
+        EVERY_ROW(r)
+            if (is_awkward(tops[n][r])) after[n][r] = add_one(adder, to_half, f, r, n, before[n][r]);
+    for (size_t n = 0; to_half && n < columns; n++)
+        EVERY_ROW(r) after[n][r] = f16_value(f16_bits(after[n][r]));
 }
 
 /* ---- Whole products ---- */
@@ -275,7 +278,8 @@ INLINE s32 integer_value(MatrixElement element, u32 bits) {
 
 static void multiply_integers(const Product *p, const Column *a, const u32 *b, Column *sums) {
     s32 left[p->depth][ROWS];
-    for (u32 k = 0; k < p->depth; k++) EVERY_ROW(r) left[k][r] = integer_value(p->a, a[k][r]);
+    for (u32 k = 0; k < p->depth; k++)
+        EVERY_ROW(r) left[k][r] = integer_value(p->a, a[k][r]);
     for (u32 n = 0; n < p->columns; n++) {
         s32 total[ROWS] = {0};
         for (u32 k = 0; k < p->depth; k++) {

@@ -16,6 +16,7 @@ typedef struct {
 } Group;
 
 struct MatrixWork {
+    u32 issued;            /* products */
     u32 committed, waited; /* groups */
     u32 registers;         /* of each thread, once `setmaxnreg` has changed that */
     BusyRegisters busy;
@@ -92,7 +93,8 @@ static void widen(const u8 *restrict bytes, u32 bits, u32 pieces, u32 *restrict 
     }
 }
 
-/* Reads the rows of A, or the columns of B, from `first` on. The tile gets one line after another. */
+/* Reads the rows of A, or the columns of B, from `first` on. The tile gets one line after another. With no
+ * flight, the reads are only checked. */
 static void read_described(Warp *w, const Instruction *in, const Fragment *f, Operand descriptor, bool is_transposed,
                            u32 first, Flight *flight, Tile *tile) {
     const Descriptor d = descriptor_from(get(w, descriptor, 0));
@@ -103,7 +105,7 @@ static void read_described(Warp *w, const Instruction *in, const Fragment *f, Op
     for (u32 done = 0; done < pieces; done += LANES) {
         Parcel parcel;
         open_parcel(&parcel, PIECE_BYTES);
-        parcel.by = 1, parcel.flight = flight;
+        parcel.by = 1, parcel.flight = flight, parcel.is_echo = !flight;
         EVERY_LANE(l) {
             parcel.address[l] = origin + offset_of_piece(&d, is_transposed, line, first_piece + piece);
             if (++piece == in_a_line) piece = 0, line++;
@@ -139,6 +141,13 @@ static void read_described_a(Warp *w, const Instruction *in, const Fragment *f, 
 /* The operands after D, C and A. */
 enum { B_DESCRIPTOR, METADATA, SELECTOR, ACCUMULATES, A_SIGN, B_SIGN, A_TRANSPOSED, B_TRANSPOSED };
 
+/* All four warps read the same B, and the first to do so keeps it in flight for the others. */
+static bool is_first_to_issue(const Warp *w, Warp *leader) {
+    for (Warp *other = leader; other < leader + WARPS; other++)
+        if (work_of(other)->issued > w->matrix_work->issued) return false;
+    return true;
+}
+
 void together_warpgroup_multiply(Warp *w, u32 lanes) {
     on_whole_warp_needed(w, lanes);
     const Instruction *in = w->at[first_lane(lanes)];
@@ -148,7 +157,8 @@ void together_warpgroup_multiply(Warp *w, u32 lanes) {
     const Operand *a_operands = in->operand + 2 * form->registers[MATRIX_D],
                   *rest = a_operands + (form->registers[MATRIX_A] ?: 1);
     MatrixWork *work = work_of(w);
-    Flight *flight = &group_of(leader_of(w, in, first_lane(lanes)), work->committed)->flight;
+    Warp *leader = leader_of(w, in, first_lane(lanes));
+    Flight *flight = &group_of(leader, work->committed)->flight;
     Product product = product_of(w, form);
 
     NEW_TILE(stored, ROWS * of_a.length);
@@ -164,7 +174,9 @@ void together_warpgroup_multiply(Warp *w, u32 lanes) {
 
     NEW_TILE(b, form->depth * form->columns);
     bool is_transposed = get(w, rest[B_TRANSPOSED], 0);
-    read_described(w, in, &of_b, rest[B_DESCRIPTOR], is_transposed, 0, flight, &b);
+    read_described(w, in, &of_b, rest[B_DESCRIPTOR], is_transposed, 0, is_first_to_issue(w, leader) ? flight : NULL,
+                   &b);
+    work->issued++;
     if (!is_transposed) product.b_column_step = form->depth, product.b_depth_step = 1;
 
     NEW_TILE(sums, ROWS * form->columns);

@@ -113,6 +113,19 @@ def _statement(text: str, scope: Scope, place: Place) -> Statement:
     return Statement(opcode, given, Name(parts[2], negated=bool(parts[1])) if parts[2] else None, scope, place)
 
 
+def _with_a_mask(statement: Statement) -> list[Statement]:
+    """For the shuffles and votes of code for cards before Volta, which are among whichever lanes are active."""
+    name, _, modifiers = statement.opcode.partition(".")
+    if name not in ("shfl", "vote") or "sync" in modifiers:
+        return []
+    mask = Name("%active.lanes")
+    like = replace(statement, scope=Scope(statement.scope, {mask.text: "b32"}))
+    return [
+        replace(like, opcode="activemask.b32", operands=(mask,)),
+        replace(like, opcode=f"{name}.sync.{modifiers}", operands=(*statement.operands, mask)),
+    ]
+
+
 def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
     """Every register in the result is a scalar of at most 64 bits, and every call passes `.param` variables."""
     body, lines, statements, declared = function.body or "", Lines(files), list[Statement](), Declarations()
@@ -143,6 +156,7 @@ def parse_body(function: Function, files: dict[int, str]) -> list[Statement]:
                 _declare(text, scope, label, declared)
                 continue
             line, counted = line + body.count("\n", counted, found.start(kind)), found.start(kind)
-            add(passing.lowered(_statement(text, scope, lines.current or Place("PTX", line)), function, declared))
+            statement = _statement(text, scope, lines.current or Place("PTX", line))
+            add(_with_a_mask(statement) or passing.lowered(statement, function, declared))
     add(passing.epilogue(function, Statement("ret", (), None, scope, lines.current or Place("PTX", line))))
     return statements
