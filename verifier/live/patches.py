@@ -35,7 +35,7 @@ def _is_loading(module: object) -> bool:
     return getattr(globals_of(module).get("__spec__"), "_initializing", False)
 
 
-class Libraries:
+class LibraryState:
     """Their modules' globals, their classes and functions, and their public tables."""
 
     def __init__(self) -> None:
@@ -93,7 +93,7 @@ class Patches:
         self.found: list[Patch] = []
         self.kept: list[Patch] = []  # left in place by `keep`
         self.overrides: dict[tuple[str, str], Override] = {}
-        self.libraries, self.own = Libraries(), OwnState()
+        self.libraries, self.own = LibraryState(), OwnState()
         self.switches: list[tuple[Switch, Any]] = []  # with their values
         self.seen: dict[str, object] = {}  # `sys.modules`, as last looked at
         self.shared: set[str] = set()  # the modules that anything but `actual` has imported

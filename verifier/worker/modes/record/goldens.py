@@ -26,7 +26,7 @@ from verifier.model.wording import listing
 from verifier.sources.stored import environment_of, path_of, request_for
 from verifier.system import folder_paths
 from verifier.worker.modes.record.in_place import JsonGolden
-from verifier.worker.modes.record.staging import Stage
+from verifier.worker.modes.record.staging import StagedFiles
 
 HARMLESS_KEYS = {"file", "format", "dtype", "key"}
 CHOOSING_KEYS = {"keys", "step_range"}  # harmless too where only the chosen part of a file is updated
@@ -71,7 +71,7 @@ def held_by(source: FileSource) -> Value | None:
 class Golden:
     """`stage` writes it aside, and returns the path at which it can then be read."""
 
-    def __init__(self, source: FileSource, case: Case, stage: Stage) -> None:
+    def __init__(self, source: FileSource, case: Case, stage: StagedFiles) -> None:
         self.source, self.case, self.aside = source, case, stage
         self.path, self.old = path_of(source), held_by(source)
         self.format = source.format or detect.by_name(self.path)

@@ -24,7 +24,7 @@ from verifier.system import folder_paths
 from verifier.worker import verifying
 from verifier.worker.modes.record import in_place
 from verifier.worker.modes.record.goldens import Golden, held_by
-from verifier.worker.modes.record.staging import Stage, staging
+from verifier.worker.modes.record.staging import StagedFiles, staging
 from verifier.worker.sides import Attempt, with_references
 
 START_AFRESH = "If that is as it should be, remove the golden and record it afresh."
@@ -123,7 +123,7 @@ class GoldenRecorder:
                 return False
         return self.path.exists() or bool(folder_paths.matches(self.path))
 
-    def _stage_file(self, source: FileSource, actual: Value, stage: Stage) -> Source:
+    def _stage_file(self, source: FileSource, actual: Value, stage: StagedFiles) -> Source:
         is_shared = os.path.realpath(self.path) in self.settings.shared_paths and not self._has_own_entry()
         if is_shared or str(self.path) not in paths_of(self.case.sides["expected"], self.case):
             raise VerifierError(
@@ -136,7 +136,7 @@ class GoldenRecorder:
             _refuse_losses(golden.old, new, isinstance(self.case.sides["actual"], LogSource))
         return staged
 
-    def _stage_spec(self, actual: Value, stage: Stage) -> Source:
+    def _stage_spec(self, actual: Value, stage: StagedFiles) -> Source:
         text, values = in_place.updated_spec(self.path.read_bytes(), self.case, actual)
         stage.file(self.path.name, self.path).write_bytes(text)
         assert isinstance(self.expected, ValuesSource)

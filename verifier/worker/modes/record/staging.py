@@ -13,7 +13,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.wording import shown
 
 
-class Stage:
+class StagedFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._moves: dict[Path, Path] = {}  # from each new file to its place
@@ -54,7 +54,7 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staging(golden: Path) -> Iterator[Stage]:
+def staging(golden: Path) -> Iterator[StagedFiles]:
     """Parallel cases take turns, since each may change its own part of one file. Errors are put down to that file."""
     try:
         with contextlib.ExitStack() as stack:
@@ -65,7 +65,7 @@ def staging(golden: Path) -> Iterator[Stage]:
                 stack.callback(os.close, descriptor)
                 with contextlib.suppress(OSError):  # not every file system has locks
                     fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield Stage(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".verifier-", dir=nearest))))
+            yield StagedFiles(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".verifier-", dir=nearest))))
     except OSError as error:
         raise VerifierError(f"{shown(golden)} was not recorded: {error}") from None
     except VerifierError as error:
