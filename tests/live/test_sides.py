@@ -6,6 +6,7 @@ import pytest
 from live.checks import X
 
 import verifier
+from verifier.live.holders import LibraryNames
 
 KERNEL = "import helpers\ndef f(x): return x * helpers.scale\n"
 
@@ -251,3 +252,11 @@ def test_a_patch_that_an_earlier_check_left_is_still_hidden_from_the_reference(m
             verifier.check(patches, reference)
     monkeypatch.undo()
     verifier.check(reference, lambda: 0.3)
+
+
+def test_what_a_library_fills_in_on_first_use_stays():
+    """As torch.cuda does with `default_generators`."""
+    library = {"generators": (), "cache": None}
+    names = LibraryNames(library)
+    library.update(generators=(1,), cache={})
+    assert not list(names.patches())

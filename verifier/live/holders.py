@@ -85,8 +85,8 @@ class LibraryNames(Holder):
 
     @staticmethod
     def _is_patch(name: object, original: Any, replacement: Any) -> bool:
-        """`np.tanh = mine` is. A library's `_ready = True`, or a `cache = None` that it fills in, is not."""
-        if original is replacement or original is None:
+        """`np.tanh = mine` is. A library's `_ready = True`, or a None or () that it fills in, is not."""
+        if original is replacement or original is None or (type(original) is tuple and not original):
             return False
         return callable(original) or hasattr(type(original), "__get__") or not str(name).startswith("_")
 
