@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from verifier.devices.cpu import Host
 from verifier.live.buffer import Buffer
-from verifier.live.layouts import Layout
+from verifier.live.layouts import MemoryLayout
 
 BASE = "base: {random: normal, shape: [2, 3, 4]}"
 
@@ -61,7 +61,7 @@ def test_any_write_to_a_buffer_is_placed(data, shape, writable):
     steps = data.draw(st.lists(st.sampled_from([1, 2, -1]), min_size=len(shape), max_size=len(shape)))
     values = np.ones([2 * n for n in shape], "float32")[tuple(slice(None, None, step) for step in steps)]
     values = values.transpose(data.draw(st.permutations(range(len(shape)))))
-    layout = Layout(values.shape, tuple(stride // 4 for stride in values.strides))
+    layout = MemoryLayout(values.shape, tuple(stride // 4 for stride in values.strides))
     buffer = Buffer("x", layout, "float32", Host(), values, writable)
     buffer.prepare(1)
     buffer.fill()

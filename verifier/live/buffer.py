@@ -10,7 +10,7 @@ from verifier.arrays import convert, dtypes, tensors
 from verifier.arrays.values import Dense, InMemory, Shape, ranges
 from verifier.devices.device import ALIGNMENT, Device, Extent
 from verifier.live import bits, poison
-from verifier.live.layouts import Layout
+from verifier.live.layouts import MemoryLayout
 from verifier.model.errors import VerifierError
 from verifier.system.machine import ensure_fits
 
@@ -60,7 +60,7 @@ class Stretch:
 @dataclass
 class Buffer:
     name: str
-    layout: Layout
+    layout: MemoryLayout
     dtype: str
     device: Device
     initial: np.ndarray | None = None  # all the values or one for all; None is poison
@@ -151,7 +151,7 @@ class Buffer:
         return damage
 
 
-def laid_out(value: Any, layout: Layout, device: Device) -> Any:
+def laid_out(value: Any, layout: MemoryLayout, device: Device) -> Any:
     """An array or tensor again, in another layout."""
     as_torch = convert.is_tensor(value)
     array = tensors.to_numpy(value) if as_torch else value

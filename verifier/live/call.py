@@ -11,7 +11,7 @@ from verifier.devices.cpu import Host
 from verifier.devices.device import Device
 from verifier.live.gradients import Backward
 from verifier.live.imports import Home
-from verifier.live.layouts import Layout
+from verifier.live.layouts import MemoryLayout
 from verifier.live.modules import Model
 from verifier.model.errors import VerifierError
 from verifier.model.sources import LiveSource
@@ -25,7 +25,7 @@ LiveT = TypeVar("LiveT", bound=LiveSource, covariant=True)
 class Call(Generic[LiveT]):
     source: LiveT  # with its keys computed
     inputs: Mapping[str, Value] = field(default_factory=dict)
-    layouts: Mapping[str, Layout] = field(default_factory=dict)  # of the inputs that are not to be contiguous
+    layouts: Mapping[str, MemoryLayout] = field(default_factory=dict)  # of the inputs that are not to be contiguous
     scope: expr.Scope = field(default_factory=dict)
     device: Device = field(default_factory=Host)
     is_reference: bool = False
@@ -35,7 +35,7 @@ class Call(Generic[LiveT]):
     backward: Backward | None = None  # with `gradients`
     notes: list[str] = field(default_factory=list)
     home: Home | None = None  # of the user's Python code, once that is imported
-    namespaces: list[dict[str, Any]] = field(default_factory=list)  # the globals of the user's modules
+    namespaces: list[dict[str, object]] = field(default_factory=list)  # the globals of the user's modules
 
     def file(self, name: str) -> Path:
         path = Path(self.source.folder, name).resolve()

@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.arrays import convert, globs, tensors
 from verifier.devices.device import Device
-from verifier.live.layouts import Layout, StatedLayout, layout_for
+from verifier.live.layouts import MemoryLayout, StatedLayout, layout_for
 from verifier.model.case import Upstream
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.wording import did_you_mean, listing
@@ -48,9 +48,9 @@ def upstream_values(shape: tuple[int, ...], seed: int, position: int, is_complex
 def _like(output: Any, values: np.ndarray, stated: StatedLayout, on_gpu: bool) -> Any:
     """The values as this output's gradient. NaN lies between and behind them, so that ignored strides show."""
     shape, torch = tuple(output.shape), tensors.import_torch()
-    layout = layout_for(stated, Layout(shape, tuple(output.stride())))
+    layout = layout_for(stated, MemoryLayout(shape, tuple(output.stride())))
     if layout.span < layout.size:  # an expanded output, whose elements share memory
-        layout = Layout.contiguous(shape)
+        layout = MemoryLayout.contiguous(shape)
     # The simulator sees a read past the end, unless a spare element makes it a fair one.
     spare = int(layout.unaligned or (on_gpu and output.is_cuda))
     memory = torch.full((layout.span + spare,), torch.nan, dtype=output.dtype, device=output.device)

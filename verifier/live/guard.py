@@ -19,7 +19,7 @@ from verifier.live.buffer import Buffer
 from verifier.live.call import Call, Launcher
 from verifier.live.cuda import streams
 from verifier.live.imports import HOMES
-from verifier.live.layouts import Layout
+from verifier.live.layouts import MemoryLayout
 from verifier.live.modules import Layers
 from verifier.live.promotion import promoting
 from verifier.live.unwritten import Visible
@@ -100,7 +100,7 @@ class Guard:
         for name, output in self.source.outputs.items():
             self._add_output(name, output)
 
-    def _add(self, name: str, layout: Layout, dtype: str, initial: np.ndarray | None, writable: bool) -> None:
+    def _add(self, name: str, layout: MemoryLayout, dtype: str, initial: np.ndarray | None, writable: bool) -> None:
         earlier = self.buffers.get(name)
         if earlier and (earlier.layout, earlier.dtype) == (layout, dtype):
             earlier.initial = initial  # at the same address, which may be what a remembered result is filed under
@@ -115,7 +115,7 @@ class Guard:
         for name, value in call.inputs.items():
             if name in used and isinstance(value, Dense | Series) and not is_number(value):
                 array = array_of(stored_values(value), source.upcast)
-                layout = call.layouts.get(name) or Layout.contiguous(array.shape)
+                layout = call.layouts.get(name) or MemoryLayout.contiguous(array.shape)
                 self._add(name, layout, dtypes.from_numpy(array.dtype), array, name in writable)
         for name in source.inplace:
             if name not in self.buffers:
@@ -125,7 +125,7 @@ class Guard:
         shape, dtype = self._shape_and_dtype_of(output.like) if output.like else ((), "float32")
         shape, dtype = shape if output.shape is None else tuple(output.shape), output.dtype or dtype
         fill = None if output.fill is None else store(np.array(output.fill), dtype)
-        self._add(name, Layout.contiguous(shape), dtype, fill, writable=True)
+        self._add(name, MemoryLayout.contiguous(shape), dtype, fill, writable=True)
 
     def _shape_and_dtype_of(self, name: str) -> tuple[Shape, str]:
         if name not in self.call.inputs:

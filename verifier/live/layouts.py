@@ -15,7 +15,7 @@ StatedLayout = str | Sequence[int]  # a name, or the axes from outermost to inne
 
 
 @dataclass(frozen=True)
-class Layout:
+class MemoryLayout:
     """All in elements. Rows of 3 with `strided` spacing have shape (2, 3), strides (6, 2) and a span of 11."""
 
     shape: Shape
@@ -23,14 +23,14 @@ class Layout:
     unaligned: bool = False
 
     @classmethod
-    def in_order(cls, shape: Shape, axes: Sequence[int], spacing: int = 1, unaligned: bool = False) -> "Layout":
+    def in_order(cls, shape: Shape, axes: Sequence[int], spacing: int = 1, unaligned: bool = False) -> "MemoryLayout":
         strides, step = [0] * len(shape), spacing
         for axis in reversed(axes):
             strides[axis], step = step, step * max(shape[axis], 1)
         return cls(shape, tuple(strides), unaligned)
 
     @classmethod
-    def contiguous(cls, shape: Shape) -> "Layout":
+    def contiguous(cls, shape: Shape) -> "MemoryLayout":
         return cls.in_order(shape, range(len(shape)))
 
     @property
@@ -49,7 +49,7 @@ class Layout:
 
     @property
     def is_row_major(self) -> bool:
-        return self.strides == Layout.contiguous(self.shape).strides
+        return self.strides == MemoryLayout.contiguous(self.shape).strides
 
     def elements_of(self, span: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """A view of the array's own elements, in memory that has one item of `dtype` for each place of the span."""
@@ -60,28 +60,28 @@ class Layout:
         return [(length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True)]
 
 
-def own_layout(values: Dense) -> Layout:
+def own_layout(values: Dense) -> MemoryLayout:
     if isinstance(values, OnDevice):
-        return Layout(values.shape, tuple(values.tensor.stride()))
+        return MemoryLayout(values.shape, tuple(values.tensor.stride()))
     if isinstance(values, InMemory) and not any(stride % values.array.itemsize for stride in values.array.strides):
-        return Layout(values.shape, tuple(stride // values.array.itemsize for stride in values.array.strides))
+        return MemoryLayout(values.shape, tuple(stride // values.array.itemsize for stride in values.array.strides))
     axes = range(len(values.shape))
-    return Layout.in_order(values.shape, axes[::-1] if values.order == "column" else axes)
+    return MemoryLayout.in_order(values.shape, axes[::-1] if values.order == "column" else axes)
 
 
-def layout_for(stated: StatedLayout, own: Layout) -> Layout:
+def layout_for(stated: StatedLayout, own: MemoryLayout) -> MemoryLayout:
     """The layout that a spec asks for, for an array that has `own` now."""
     axes = list(range(len(own.shape)))
     if stated == "keep":
         return own
     if stated == "transposed":
-        return Layout.in_order(own.shape, axes[:-2] + axes[-2:][::-1])
+        return MemoryLayout.in_order(own.shape, axes[:-2] + axes[-2:][::-1])
     if isinstance(stated, str):
-        return Layout.in_order(own.shape, axes, 2 if stated == "strided" else 1, stated == "unaligned")
+        return MemoryLayout.in_order(own.shape, axes, 2 if stated == "strided" else 1, stated == "unaligned")
     order = [axis + len(axes) if axis < 0 else axis for axis in stated]
     if sorted(order) != axes:
         raise VerifierError(
             f"`layout` is {list(stated)}, and the array has shape {list(own.shape)}.",
             hint=f"List each of its axes once, outermost first: {axes} is contiguous.",
         )
-    return Layout.in_order(own.shape, order)
+    return MemoryLayout.in_order(own.shape, order)

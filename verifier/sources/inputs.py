@@ -10,7 +10,7 @@ from verifier.arrays.rounding import store, widen
 from verifier.arrays.values import Dense, InMemory, Series, Value, stored_values
 from verifier.live import bits
 from verifier.live.arguments import is_number, names_in
-from verifier.live.layouts import Layout, layout_for, own_layout
+from verifier.live.layouts import MemoryLayout, layout_for, own_layout
 from verifier.model.case import Case
 from verifier.model.errors import VerifierError
 from verifier.model.sources import LiveSource, Source
@@ -18,7 +18,7 @@ from verifier.sources import loading
 from verifier.sources.request import INPUT_ROLE, Assignment, Inputs, Request
 
 
-def _layouts(name: str, source: Source, value: Value) -> dict[str, Layout]:
+def _layouts(name: str, source: Source, value: Value) -> dict[str, MemoryLayout]:
     if source.layout == "contiguous" or is_number(value):
         return {}
     try:

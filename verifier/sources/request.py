@@ -14,7 +14,7 @@ from verifier.arrays.values import Value
 from verifier.devices import cuda_tensors, placement
 from verifier.devices.device import Device
 from verifier.live.gradients import PARAMETERS, Backward, ChosenOutputs, Perturb
-from verifier.live.layouts import Layout
+from verifier.live.layouts import MemoryLayout
 from verifier.live.patches import Patches
 from verifier.live.unwritten import Visible
 from verifier.model.case import Case
@@ -34,7 +34,7 @@ class Inputs:
     """A case's inputs, as far as they have been loaded."""
 
     values: Mapping[str, Value] = field(default_factory=dict)
-    layouts: Mapping[str, Layout] = field(default_factory=dict)  # of those that are not to be contiguous
+    layouts: Mapping[str, MemoryLayout] = field(default_factory=dict)  # of those that are not to be contiguous
     findings: Sequence[Finding] = ()
 
 
