@@ -108,7 +108,8 @@ class Request:
     @property
     def number_scope(self) -> expr.Scope:
         """For expressions that only read the inputs, such as `x.shape[0]`."""
-        return expr.layered(expr.LazyScope(self.inputs.values, _read_only), self.scope)
+        inputs = self.inputs.values
+        return expr.layered(expr.LazyScope(inputs, _read_only), self.scope) if inputs else self.scope
 
     def computed(self, source: SourceT) -> SourceT:
         scope = self.number_scope
