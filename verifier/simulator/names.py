@@ -53,7 +53,9 @@ def demangled(name: str) -> str:
         return _last_name(mangled)
     full = ctypes.string_at(address).decode(errors="replace")
     ctypes.CDLL(None).free(ctypes.c_void_p(address))
-    return re.findall(r"[\w$]+", name + " " + _without_groups(_without_groups(full, "(", ")"), "<", ">"))[-1]
+    return re.findall(
+        r"[\w$]+", name + " " + _without_groups(_without_groups(_without_groups(full, "[", "]"), "(", ")"), "<", ">")
+    )[-1]
 
 
 def parameter_names(kernel: str, declared: Place | None, count: int) -> list[tuple[str, int]]:
