@@ -33,7 +33,7 @@ def check_console(block, folder):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
         done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True)
-        printed = iter(" ".join(line.split()) for line in done.stdout.splitlines())
+        printed = iter(" ".join(line.split()) for line in (done.stdout + done.stderr).splitlines())
         assert done.returncode in ((0, 1) if shown else (0,)), done.stdout + done.stderr
         for line in filter(lambda line: line.strip(". "), shown.splitlines()):
             assert any(re.fullmatch(as_pattern(line), other) for other in printed), f"{line}\nis not in:\n{done.stdout}"

@@ -3,12 +3,18 @@
 from pathlib import Path
 
 import pytest
-from project import kinds
+from project import Project, kinds
 
 from verifier.system import machine
 
 pytestmark = pytest.mark.skipif(not machine.nvcc(), reason="needs nvcc")
 SOURCE = Path(__file__).with_name("launchers.cu")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """In one folder, so that the file is built once."""
+    return Project(tmp_path_factory.mktemp("launchers"))
 
 
 def check(name, stream="null", more="device: simulator"):

@@ -64,7 +64,7 @@ def test_a_kernel_with_a_struct_and_a_function_in_another_file(project):
     )
     project.write("mine.cu", "__device__ int mine() { return threadIdx.x; }")
     project.expect(check(f"cuda: k.cu, {KERNEL}, sources: [mine.cu]", f"y, {JOB}", "device: simulator"), "passed")
-    project.expect(check(f"cuda: k.cu, {KERNEL}", f"y, {JOB}"), "error", "mine()")
+    project.expect(check(f"cuda: k.cu, {KERNEL}", f"y, {JOB}"), "error", "`mine`", "`sources`")
 
 
 @needs_nvcc

@@ -30,7 +30,7 @@ INTERRUPTED, NOT_RUNNABLE, NOT_FOUND = 130, 126, 127  # as a shell gives them
 
 
 @dataclass
-class Ending:
+class CommandEnding:
     code: int = 0  # for our own exit, where that is not 0
     reason: str = ""
     is_its_own_verdict: bool = False  # the command ran to its end, and says that it failed
@@ -56,19 +56,19 @@ def _flags(arguments: argparse.Namespace) -> list[str]:
     return [*flags, "--strict"] if arguments.strict else flags
 
 
-def _ending_of(command: list[str], variables: dict[str, str]) -> Ending:
+def _ending_of(command: list[str], variables: dict[str, str]) -> CommandEnding:
     try:
         status = run_to_the_end(command, variables)
     except OSError as error:
         code = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE
         hint = " For a shell's syntax, use `sh -c`." if code == NOT_FOUND and " " in command[0] else ""
-        return Ending(code, f"cannot run `{command[0]}`: {error.strerror}.{hint}")
+        return CommandEnding(code, f"cannot run `{command[0]}`: {error.strerror}.{hint}")
     if not status:
-        return Ending()
-    return Ending(status if status > 0 else 128 - status, f"the command {describe_exit(status)}.", status > 0)
+        return CommandEnding()
+    return CommandEnding(status if status > 0 else 128 - status, f"the command {describe_exit(status)}.", status > 0)
 
 
-def _run(command: list[str], chosen: SimulationOptions, handed: str) -> tuple[Ending, SimulatedRun]:
+def _run(command: list[str], chosen: SimulationOptions, handed: str) -> tuple[CommandEnding, SimulatedRun]:
     run = SimulatedRun()
     hangup = signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
     if hangup is signal.SIG_IGN:  # under nohup
@@ -80,9 +80,9 @@ def _run(command: list[str], chosen: SimulationOptions, handed: str) -> tuple[En
             finally:
                 run = stage.so_far()
     except KeyboardInterrupt:
-        ending = Ending(INTERRUPTED, "the command was interrupted.", is_interrupted=True)
+        ending = CommandEnding(INTERRUPTED, "the command was interrupted.", is_interrupted=True)
     except (Unavailable, VerifierError) as error:
-        ending = Ending(1, str(error))
+        ending = CommandEnding(1, str(error))
     finally:
         signal.signal(signal.SIGHUP, hangup)
     return ending, run
@@ -94,7 +94,7 @@ def _counts(activity: Activity, card: str) -> str:
     return f"{launches}; {calls} ran on the host"
 
 
-def _judged(ending: Ending, run: SimulatedRun, card: str) -> Judgement:
+def _judged(ending: CommandEnding, run: SimulatedRun, card: str) -> Judgement:
     activity, problems = run.activity, run.reported.problems
     judgement = Judgement(device="simulator", findings=run.reported.findings, remark=_counts(activity, card))
     judgement.notes = [problem.text for problem in problems if not problem.fails]

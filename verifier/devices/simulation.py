@@ -10,6 +10,7 @@ from verifier.model.errors import Unavailable, VerifierError
 from verifier.model.findings import Finding, Kind, Level
 from verifier.simulate import process, variables
 from verifier.simulate.reports import Problem, ProblemKind
+from verifier.simulator.cards import DEFAULT_CARD
 
 NAME = "simulator"
 BUDGET = 10**10  # thread-instructions for each call, unless the spec names this device
@@ -42,7 +43,7 @@ class Simulation:
     def allow(self, number: int) -> None:
         """Takes up `card`, and starts the budget anew."""
         allowance = self.device.allowance
-        self.runtime.choose(self.card or variables.inherited_card())
+        self.runtime.choose(self.card or variables.inherited_card() or DEFAULT_CARD.name)
         if allowance.insisted:
             self.runtime.allow(number, is_quiet=number > 0)
         else:

@@ -42,6 +42,6 @@ def prepare(call: Call[CSource]) -> Launcher:
     if source.is_cuda:
         function = call.device.load_launcher(source, name, count)
     else:
-        built = host.library(source, name, count)
+        built = host.library(source, name, count, c_arguments.has_structs(call.source.args))
         function = function_in(built.open(), built)
     return Launcher(lambda scope: bind_function(function, call, scope), takes_torch=False)

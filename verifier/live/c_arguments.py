@@ -58,6 +58,10 @@ def argument_of(item: Any, scope: expr.Scope) -> Argument:
     return Argument(inner.text if isinstance(inner, expr.Code) else str(inner), stated, evaluated(item, scope))
 
 
+def has_structs(items: Sequence[object]) -> bool:
+    return any(isinstance(item, list) for item in items)
+
+
 def take_addresses(items: Any) -> bool:
     """Whether expressions compute with the host's addresses, which must then be the device's too."""
     return any(re.search(r"\b(data_ptr|ctypes|__array_interface__)\b", code.text) for code in codes_in(items))

@@ -38,7 +38,7 @@ class SimulationOptions:
         return cards.CARDS[self.gpu] if self.gpu else cards.DEFAULT_CARD
 
 
-class Stage:
+class CommandStage:
     """A server, and the environment in which commands reach it."""
 
     def __init__(self, options: SimulationOptions, folder: Path, given: Mapping[str, str]) -> None:
@@ -58,13 +58,13 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged(options: SimulationOptions, given: Mapping[str, str]) -> Iterator[Stage]:
+def staged(options: SimulationOptions, given: Mapping[str, str]) -> Iterator[CommandStage]:
     parent = None if len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMPORARY_PATH else "/tmp"
     with (
         tempfile.TemporaryDirectory(prefix="verifier-", dir=parent, ignore_cleanup_errors=True) as folder,
         socket.socket(socket.AF_UNIX) as listener,
     ):
-        stage = Stage(options, Path(folder), given)
+        stage = CommandStage(options, Path(folder), given)
         listener.bind(stage.environment[variables.SOCKET])
         listener.listen(socket.SOMAXCONN)
         threading.Thread(target=stage.server.serve, args=(listener,), daemon=True).start()

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from verifier.simulate import toolkit, variables
-from verifier.simulate.libraries import Libraries
+from verifier.simulate.libraries import StandIns
 from verifier.simulator.cards import Card
 from verifier.system import cache
 
@@ -19,7 +19,7 @@ def _before(given: Mapping[str, str], name: str, *first: object) -> dict[str, st
     return {name: os.pathsep.join(filter(None, (*map(str, first), given.get(name))))}
 
 
-def for_building(libraries: Libraries, card: Card, given: Mapping[str, str]) -> dict[str, str]:
+def for_building(libraries: StandIns, card: Card, given: Mapping[str, str]) -> dict[str, str]:
     """What to add to `given`, so that code which is compiled can be simulated on this card."""
     lasting = cache.open_folder("frameworks", cache.digest(str(libraries.folder), card.name))
     added = {
@@ -44,7 +44,7 @@ def _write_tools(folder: Path) -> None:
     toolkit.write_script(folder / "nvidia-smi", "nvidia_smi")
 
 
-def for_running(libraries: Libraries, card: Card, socket: Path, given: Mapping[str, str]) -> dict[str, str]:
+def for_running(libraries: StandIns, card: Card, socket: Path, given: Mapping[str, str]) -> dict[str, str]:
     """The whole environment of a command."""
     whole = {**given, **for_building(libraries, card, given)}
     whole.pop("CUDA_VISIBLE_DEVICES", None)  # which was about this machine's own GPUs

@@ -20,6 +20,9 @@ PER_THREAD_SUFFIXES = ("_ptsz", "_ptds")
 UNDECLARED = (
     *("__cudaRegisterHostVar", "__cudaRegisterUnifiedTable", "__cudaRegisterTexture", "__cudaRegisterSurface"),
     *("__cudaGetProcAddress", "cudaLaunchCooperativeKernelMultiDevice", "cublasStrsmBatched"),
+    *("cudaThreadGetCacheConfig", "cudaThreadGetLimit", "cudaThreadSetCacheConfig", "cudaThreadSetLimit"),
+    *("cudaSetDoubleForDevice", "cudaSetDoubleForHost"),
+    *("cudaSignalExternalSemaphoresAsync_v2_ptsz", "cudaWaitExternalSemaphoresAsync_v2_ptsz"),
 )
 # A jump that leaves every register that may hold an argument as it is.
 JUMPS = {

@@ -21,16 +21,18 @@ from verifier.system.compiler import compiler, run_compiler
 
 PACKAGE = Path(__file__).parent
 NATIVE, INCLUDE = PACKAGE / "native", PACKAGE / "include"
+INSTRUCTIONS = Path(simulator.__file__).with_name("instructions")
 CORE = "libverifier_cuda.so"
 # For a spec's own code. No real library has its name or its version, so it is safe beside one that torch has loaded.
 PRIVATE = "libverifier_private.so"
 DRIVER = "libcuda.so.1"
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
 FLAGS = ("-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread", "-w")
+EFFORT = {"calls": "-O0", "device": "-O1", "blas": "-O2"}  # for each unit, by where the time goes when it runs
 
 
 @dataclass(frozen=True)
-class Libraries:
+class StandIns:
     folder: Path
     includes: tuple[Path, ...]  # CUDA's headers, then ours
     cuda_version: int  # such as 13000
@@ -54,7 +56,7 @@ class Libraries:
         return msgspec.json.encode(self, enc_hook=str).decode()
 
     @classmethod
-    def from_json(cls, text: str) -> "Libraries":
+    def from_json(cls, text: str) -> "StandIns":
         return msgspec.json.decode(text, type=cls, dec_hook=lambda kind, value: kind(value))
 
 
@@ -69,13 +71,30 @@ def _units() -> dict[str, list[Path]]:
     return {"calls": calls, "device": rest, "blas": sorted(NATIVE.glob("blas/*.cpp"))}
 
 
+def _stamp(path: str | Path | None) -> str:
+    return f"{path} {os.stat(path).st_mtime_ns} {os.stat(path).st_size}" if path else ""
+
+
+def _unit_key(cuda: Installation, name: str) -> str:
+    headers = [Path(simulator.INCLUDE, "api.h"), INSTRUCTIONS / "tensor_map.h"]
+    headers += sorted(path for folder in (NATIVE, INCLUDE) for path in folder.rglob("*.h"))
+    tools = [word for cpp in (False, True) for word in (*compiler(cpp), _stamp(shutil.which(compiler(cpp)[0])))]
+    texts = (path.read_bytes() for path in (*headers, *_units()[name]))
+    return cache.digest(*FLAGS, EFFORT[name], *tools, _stamp(cuda.header("cuda.h")), *texts)
+
+
 def _compile(cuda: Installation, work: Path, name: str) -> str:
+    """An object is kept by itself, so that a change in the machine or in another unit needs only the link."""
     source, output = work / f"{name}.cpp", work / f"{name}.o"
-    source.write_text("".join(f'#include "{path}"\n' for path in _units()[name]))
-    folders = [work, INCLUDE, simulator.INCLUDE, Path(simulator.__file__).with_name("instructions"), *cuda.includes]
-    effort = {"calls": "-O0", "device": "-O1", "blas": "-O2"}[name]
-    command = [*compiler(cpp=True), *FLAGS, effort, *(f"-I{folder}" for folder in folders)]
-    run_compiler([*command, "-c", str(source), "-o", str(output)], str(work))
+
+    def compiled() -> bytes:
+        source.write_text("".join(f'#include "{path}"\n' for path in _units()[name]))
+        folders = [work, INCLUDE, simulator.INCLUDE, INSTRUCTIONS, *cuda.includes]
+        command = [*compiler(cpp=True), *FLAGS, EFFORT[name], *(f"-I{folder}" for folder in folders)]
+        run_compiler([*command, "-c", str(source), "-o", str(output)], str(work))
+        return output.read_bytes()
+
+    output.write_bytes(cache.remembered(_unit_key(cuda, name), compiled))
     return str(output)
 
 
@@ -135,23 +154,16 @@ def _build(cuda: Installation, machine_library: Path, folder: Path) -> None:
         (folder / f"{stem}_static.a").write_text(f'INPUT("{folder}/{stem}.so.{major}")\n')
 
 
-def _stamp(path: str | Path | None) -> str:
-    return f"{path} {os.stat(path).st_mtime_ns} {os.stat(path).st_size}" if path else ""
-
-
 def _key(cuda: Installation, machine_library: Path) -> str:
-    ours = [Path(__file__), Path(exports.__file__), Path(simulator.INCLUDE, "api.h")]
-    ours += [Path(simulator.__file__).with_name("instructions") / "tensor_map.h"]
-    ours += sorted(path for folder in (NATIVE, INCLUDE) for path in folder.rglob("*") if path.is_file())
-    tools = [word for cpp in (False, True) for word in (*compiler(cpp), _stamp(shutil.which(compiler(cpp)[0])))]
-    theirs = [_stamp(cuda.header(name)) for name in ("cuda.h", "cublas_api.h")]
-    return cache.digest(str(machine_library), *tools, *theirs, *(path.read_bytes() for path in ours))
+    recipes = (Path(file).read_bytes() for file in (__file__, exports.__file__))
+    units = (_unit_key(cuda, name) for name in _units())
+    return cache.digest(str(machine_library), _stamp(cuda.header("cublas_api.h")), *recipes, *units)
 
 
-def built() -> Libraries:
+def built() -> StandIns:
     """Under `verifier simulate`, those that it has loaded into this process."""
     if described := os.environ.get(variables.DESCRIPTION):
-        return Libraries.from_json(described)
+        return StandIns.from_json(described)
     if platform.system() != "Linux" or platform.machine() not in exports.JUMPS:
         raise Unavailable("cuda", "the simulated CUDA runtime needs Linux, on x86-64 or 64-bit Arm")
     cuda, assembler = installation(), ptxas()
@@ -166,4 +178,4 @@ def built() -> Libraries:
         raise error.within("building the simulated CUDA runtime") from None
     own = (INCLUDE,) if cuda.header("cublas_v2.h") else (INCLUDE, exports.OWN_BLAS_HEADERS)
     home = toolkit.built(cuda.nvcc, folder, own[1:]) if cuda.nvcc else None
-    return Libraries(folder, (*cuda.includes, *own), cuda.version, home, assembler)
+    return StandIns(folder, (*cuda.includes, *own), cuda.version, home, assembler)

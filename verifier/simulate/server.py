@@ -50,15 +50,19 @@ class LoadedModule:
     module: simulator.Module
     is_too_new: bool  # for every card, so what the assembler rejects may still be right
     lock: threading.Lock = field(default_factory=threading.Lock)
+    refusals: dict[str, simulator.SimulatorError] = field(default_factory=dict)  # a program may try again and again
 
     def image(self, kernel: str) -> bytes:
         with self.lock:
-            try:
-                return self.module.image(kernel)
-            except simulator.Rejected as error:
-                if self.is_too_new:
-                    raise simulator.CannotRun(f"The simulator has no card as new as this code needs. {error}") from None
-                raise
+            if kernel not in self.refusals:
+                try:
+                    return self.module.image(kernel)
+                except simulator.SimulatorError as error:
+                    too_new = simulator.CannotRun(f"The simulator has no card as new as this code needs. {error}")
+                    self.refusals[kernel] = (
+                        too_new if self.is_too_new and isinstance(error, simulator.Rejected) else error
+                    )
+            raise self.refusals[kernel].with_traceback(None)
 
 
 class Server:

@@ -20,5 +20,5 @@ def is_simulated() -> bool:
 
 
 def inherited_card() -> str:
-    """That of the run that this process is part of. Empty stands for the default."""
+    """That of the run that this process is part of. Empty where there is none."""
     return os.environ.get(GPU, "") if is_simulated() else ""

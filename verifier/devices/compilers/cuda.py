@@ -137,7 +137,7 @@ def _linked_ptx(source: CodeFile, name: str, flags: list[str]) -> tuple[Signatur
     try:
         return signature, link([ptx, *texts]) if texts or re.search(r"^\.extern \.func", ptx, re.MULTILINE) else ptx
     except SimulatorError as error:
-        raise VerifierError(str(error), hint="List the files that define them in `sources`.") from None
+        raise VerifierError(str(error), hint="More files go in `sources`.") from None
 
 
 def kernel_ptx(source: CodeFile, name: str, architecture: str) -> tuple[Signature, str]:

@@ -81,14 +81,14 @@ class BuiltFunction:
             raise VerifierError(problem, hint='In C++, declare it extern "C".') from None
 
 
-def including(path: Path, function: str, count: int, cpp: bool) -> str:
+def including(path: Path, function: str, count: int | None, cpp: bool) -> str:
     """The user's file and a pointer to the function, which reaches static, mangled and template functions alike.
 
-    It does not compile unless the function takes `count` arguments.
+    It does not compile unless the function takes `count` arguments. C cannot count structs, so None checks nothing.
     """
     variable = f'__attribute__((visibility("default"))) {dwarf.POINTER_VARIABLE}'
     if not cpp:
-        call = f"if (0) {function}({', '.join('0' * count)}); /* `args` has {count} */"
+        call = f"if (0) {function}({', '.join('0' * count)}); /* `args` has {count} */" if count is not None else ""
         return (
             f'#include "{path}"\n'
             f"void verifier_count(void);\nvoid verifier_count(void) {{\n{call}\n}}\n"
@@ -120,11 +120,11 @@ def shared_library(command: list[str], text: str, suffix: str, source: CodeFile)
     return cached_build(Recipe(tuple(command), tuple(flags), folder, text, str(source.path)), ".so", build)
 
 
-def library(source: CodeFile, function: str, count: int) -> BuiltFunction:
+def library(source: CodeFile, function: str, count: int, has_structs: bool = False) -> BuiltFunction:
     if re.search(r"\.(so(\.\d+)*|dylib)$", source.path.name):
         return BuiltFunction(source.path, function, is_ours=False)
     cpp = source.path.suffix != ".c"
-    text = including(source.path, function, count, cpp)
+    text = including(source.path, function, None if has_structs and not cpp else count, cpp)
     # A C++ compiler takes a `.c` file for C++ unless it is told, and a C compiler links no C++ library.
     others = [word for path in source.others for word in ("-x", "c" if path.suffix == ".c" else "none", str(path))]
     needs_cpp = any(path.suffix in (".cc", ".cpp", ".cxx") for path in source.others)

@@ -7,8 +7,8 @@ from verifier.devices.compilers import cuda
 from verifier.devices.compilers.dwarf import POINTER_VARIABLE
 from verifier.devices.compilers.host import BuiltFunction, CodeFile, missing_symbols
 from verifier.simulate.fatbin import NEWEST_CARD
-from verifier.simulate.libraries import PRIVATE, Libraries
-from verifier.simulate.tools.nvcc import AS_WRITTEN, OLDEST_SM, architectures_to_try
+from verifier.simulate.libraries import PRIVATE, StandIns
+from verifier.simulate.tools.nvcc import AS_WRITTEN, KEEP_FRAMES, OLDEST_SM, architectures_to_try
 from verifier.simulator.cards import CARDS, DEFAULT_CARD, Card, card_for
 
 NVIDIA_LIBRARIES = r"cuda|cublas|cudnn|cufft|curand|cusparse|cusolver|cutensor|cupti|nccl|npp|nvrtc|nvml|nvtx|nvjpeg"
@@ -78,10 +78,10 @@ def _unserved(symbols: list[str]) -> str:
     return f'extern "C" int verifier_unserved(const char *, int);\n{"".join(definitions)}'
 
 
-def library(source: CodeFile, function: str, count: int, architecture: str, runtime: Libraries) -> BuiltFunction:
+def library(source: CodeFile, function: str, count: int, architecture: str, runtime: StandIns) -> BuiltFunction:
     """Call it through GUARDED_VARIABLE."""
     flags = [flag for flag in cuda.split_flags(source)[1] if not _NVIDIA_FLAG.fullmatch(flag)]
-    flags += [AS_WRITTEN, "-lineinfo", f"-gencode=arch=compute_{architecture},code=compute_{architecture}"]
+    flags += [AS_WRITTEN, KEEP_FRAMES, "-lineinfo", f"-gencode=arch=compute_{architecture},code=compute_{architecture}"]
     flags += ["--cudart=none", "--cudadevrt=none", *(f"-I{folder}" for folder in runtime.own_includes)]
     flags += [f"-L{runtime.folder}", f"-l:{PRIVATE}", f"-l:{runtime.core.name}", f"-Xlinker=-rpath,{runtime.folder}"]
     flags += [f"-Xlinker=--wrap={name}" for name in WAYS_OUT]

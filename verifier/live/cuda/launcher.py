@@ -45,7 +45,7 @@ def prepare(call: Call[CudaSource]) -> Launcher:
     device.compared = _compared(source)
     if source.kernel:
         kernel = device.load_kernel(code, source.kernel)
-        if any(isinstance(item, list) for item in source.args):
+        if c_arguments.has_structs(source.args):
             kernel = kernel._replace(signature=device.with_members(kernel.signature, code))
         return Launcher(partial(_bind_kernel, kernel, call), takes_torch)
     function = device.load_launcher(code, source.function, len(source.args))

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Iterator
 
 AS_WRITTEN = "-DVERIFIER_AS_WRITTEN"  # verifier's own builds, which choose their flags themselves
+KEEP_FRAMES = "-Xcompiler=-fno-optimize-sibling-calls"  # or a function that ends with a launch would leave no line
 OLDEST_SM = 75  # that every supported toolkit compiles for
 ARCHITECTURE = ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code")
 RUNTIME = ("-cudart", "--cudart")
@@ -99,6 +100,7 @@ def main(home: str, nvcc: str, *given: str) -> int:
     named, words = split([*before, *given, *after])
     if not HAS_DEVICE_LINES & set(words):
         words.append("-lineinfo")
+    words.insert(0, KEEP_FRAMES)
     if not {"-g", "--debug"} & set(words):
         words.insert(0, "-Xcompiler=-g1")  # for the lines of the host's calls; a later -g adds to it
     if not MAKES_NO_CODE & set(words):

@@ -53,7 +53,7 @@ def cuda_code(call: Call[CudaSource], case: Case) -> None:
         return
     code, sm = c.source_of(call), _sm_for(case)
     signature, _ = cuda.kernel_image(code, source.kernel, sm)
-    if any(isinstance(item, list) for item in source.args):
+    if c_arguments.has_structs(source.args):
         signature = cuda.with_members(signature, code, sm)
     _check_arguments(signature, c_arguments.for_kernel, call, case)
     for key, item in (("grid", source.grid), ("block", source.block)):
@@ -63,7 +63,10 @@ def cuda_code(call: Call[CudaSource], case: Case) -> None:
 
 def _function(call: Call[CompiledSource], case: Case, is_cuda: bool) -> None:
     code, name, count = c.source_of(call), call.source.function, len(call.source.args)
-    built = cuda.library(code, name, count, _sm_for(case)) if is_cuda else host.library(code, name, count)
+    if is_cuda:
+        built = cuda.library(code, name, count, _sm_for(case))
+    else:
+        built = host.library(code, name, count, c_arguments.has_structs(call.source.args))
     _check_arguments(built.signature, c_arguments.for_function, call, case)
 
 
