@@ -43,7 +43,7 @@ class Cluster:
 
 
 @dataclass
-class Region:
+class WrongRegion:
     low: np.ndarray
     high: np.ndarray
     count: int
@@ -56,7 +56,7 @@ def find(evidence: Evidence) -> Whereabouts | None:
     clusters = _rejoined(_pieces(drawn))
     if not 2 <= len(clusters) <= MOST_REGIONS:
         return None
-    regions = [Region(cluster.low, cluster.high, len(cluster.indices)) for cluster in clusters]
+    regions = [WrongRegion(cluster.low, cluster.high, len(cluster.indices)) for cluster in clusters]
     if len(drawn.indices) < evidence.survey.count:
         regions = _with_every_mismatch(evidence, regions)
     regions.sort(key=lambda region: region.low.tolist())
@@ -133,9 +133,9 @@ def _rejoined(clusters: list[Cluster]) -> list[Cluster]:
     return clusters
 
 
-def _with_every_mismatch(evidence: Evidence, sampled: list[Region]) -> list[Region]:
+def _with_every_mismatch(evidence: Evidence, sampled: list[WrongRegion]) -> list[WrongRegion]:
     """A sample misses edges and strays, so each region grows to hold all the mismatches that are nearest to it."""
-    regions = [Region(region.low, region.high, 0) for region in sampled]
+    regions = [WrongRegion(region.low, region.high, 0) for region in sampled]
     for points in evidence.all_mismatches():
         indices = np.stack(np.unravel_index(points.elements, evidence.pair.shape))
         outside = [np.maximum(box.low[:, None] - indices, indices - box.high[:, None]).clip(0) for box in sampled]
@@ -148,7 +148,7 @@ def _with_every_mismatch(evidence: Evidence, sampled: list[Region]) -> list[Regi
     return regions
 
 
-def _spans(evidence: Evidence, region: Region) -> list[Span]:
+def _spans(evidence: Evidence, region: WrongRegion) -> list[Span]:
     """Along the axes that the region does not span."""
     spans = (Span(axis, int(region.low[axis]), int(region.high[axis])) for axis in range(len(region.low)))
     return [span for span in spans if not is_chance_margin(evidence.pair.shape[span.axis], span.width, region.count)]
