@@ -10,7 +10,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.findings import Finding, with_accepted
 from verifier.numerics import keys
 from verifier.numerics.comparison import Comparison
-from verifier.sources import loading, reference, review
+from verifier.sources import loading, review
 from verifier.sources.inputs import load_inputs
 from verifier.sources.request import Assignment, Loaded, Request
 
@@ -66,15 +66,15 @@ def run_actual(assignment: Assignment) -> Attempt:
     return Attempt(request, actual)
 
 
-def _comparison(actual: Value, request: Request) -> Comparison:
-    """With no reference yet."""
+def _comparison(actual: Value, request: Request, expected: Value | None = None) -> Comparison:
     case, scope = request.case, request.number_scope
     tolerance, bounds = keys.resolved(case.tolerance, scope), expr.resolve(case.bounds, scope)
-    return Comparison(actual, None, tolerance, None, bounds, scope, case.axes, inputs=request.inputs.values)
+    return Comparison(actual, expected, tolerance, None, bounds, scope, case.axes, inputs=request.inputs.values)
 
 
 def _isolated(actual: Value, request: Request) -> Comparison:
     from verifier import isolation
+    from verifier.sources import reference
 
     with reference.in_float64(request) as expected:
         if not expected.model:
@@ -90,7 +90,7 @@ def _compared_with(attempt: Attempt, expected: Loaded | None) -> Sides:
         raise VerifierError("actual is None, and expected has values.", hint=advice)
     if actual is None or (value is None and case.bounds is None):
         return Sides(attempt, references, None)
-    comparison = replace(_comparison(actual, request), expected=value)
+    comparison = _comparison(actual, request, value)
     if "baseline" in case.sides:
         references["baseline"] = loading.load(case.sides["baseline"], request.for_role("baseline"))
         if (baseline := references["baseline"].value) is None:
@@ -101,6 +101,7 @@ def _compared_with(attempt: Attempt, expected: Loaded | None) -> Sides:
 
 def _by_rounding(attempt: Attempt) -> Sides:
     """It never needs expected in the inputs' own dtype, for which there may be no kernel."""
+    from verifier.sources import reference
     from verifier.worker import sensitivity
 
     with reference.in_float64(attempt.request) as expected:
