@@ -6,6 +6,7 @@ blamed, a fault that is not called subtle is missed, or a case costs more than i
 """
 
 import bisect
+import math
 import sys
 import tempfile
 import threading
@@ -26,7 +27,7 @@ from verifier.worker.case import run_case
 DTYPES = ("float32", "float16", "bfloat16")
 TOKENS, COSTED_TOKENS, PIXELS = 16, 128, 64
 TWO_AT_ONCE = ("epsilon", "transposed")
-GAINS = [digit * 10.0**exponent for exponent in range(-7, 0) for digit in (1, 2, 5)]
+GAINS = [2**power for power in range(7)]  # in epsilons
 MOST_PASSES = 3
 
 
@@ -111,12 +112,13 @@ def onnx():
 def smallest():
     for name, layer in models.SCALED.items():
         for dtype in DTYPES:
+            eps = torch.finfo(getattr(torch, dtype)).eps
 
-            def is_named(gain, name=name, dtype=dtype, layer=layer):
-                return failed_in(run_port(name, dtype, gain=1 + gain)) == {layer}
+            def is_named(gain, name=name, dtype=dtype, layer=layer, eps=eps):
+                return failed_in(run_port(name, dtype, gain=1 + gain * eps)) == {layer}
 
-            gain = GAINS[bisect.bisect_left(GAINS, True, key=is_named)]
-            print(f"{name}, {dtype}: the smallest wrong gain that is named is {gain:.0e}", flush=True)
+            gain = [*GAINS, math.inf][bisect.bisect_left(GAINS, True, key=is_named)]
+            print(f"{name}, {dtype}: the smallest wrong gain that is named is {gain} eps, {gain * eps:.1e}", flush=True)
     return True
 
 

@@ -129,3 +129,10 @@ def test_without_isolate_a_glob_takes_node_outputs_first(here):
     exported(here, "dynamo")
     case = here.expect(f"{X}, actual: {source('layers: [v*, h.0.ln_1]', 'x: x', 'e.onnx')}, bounds: {{}}", "passed")
     assert [entry.key for entry in case.entries] == ["v0", "v1", "h.0.ln_1", "v2", "v3"]
+
+
+def test_a_modules_second_run_can_be_named(here):
+    exported(here, "dynamo")
+    actual = source("layers: 'h.0.act#2'", "x: x", "e.onnx")
+    case = here.expect(f"{X}, actual: {actual}, bounds: {{}}", "passed")
+    assert [entry.key for entry in case.entries] == ["h.0.act#2", "v3"]

@@ -9,9 +9,10 @@ Twins belong to storages, so views and writes in place need no bookkeeping. A te
 
 import contextlib
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ UNMARKED_VIEWS = frozenset({"_unsafe_view", "unsafe_split", "unsafe_split_with_s
 STRIDES = (61, 127, 251, 509, 1021)  # through the table of draws: neighbours along any axis get unrelated ones
 
 
-@cache
+@lru_cache(maxsize=4)
 def _draws(count: int, device: Any) -> Any:
     return torch.from_numpy(np.random.default_rng(0).uniform(-1, 1, count)).to(device)
 
@@ -99,6 +100,12 @@ class _Twin:
 
 
 class Noise(TorchDispatchMode):
+    supports_higher_order_operators = True  # such as `torch.cond`, whose results then have no twins
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would import it, in seconds. `following` turns it off
+
     def __init__(self, buffers: Iterable[Any], seed: int, roundoff: float = SINGLE) -> None:
         super().__init__()
         self.roundoff = roundoff  # of the operations that come next
@@ -108,8 +115,12 @@ class Noise(TorchDispatchMode):
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
-        # A port may round attention's scores, which a fused kernel never shows.
-        with sdpa_kernel(SDPBackend.MATH), self:
+        with contextlib.ExitStack() as stack:
+            if "torch._dynamo" in sys.modules:  # compiled code would hide its operations
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            # A port may round attention's scores, which a fused kernel never shows.
+            stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+            stack.enter_context(self)
             yield
 
     def twin(self, tensor: Any) -> Any:
@@ -140,7 +151,7 @@ class Noise(TorchDispatchMode):
 
     def _factors(self, like: Any, size: float) -> Any:
         """1 plus a random error of up to `size`. Overlapping rows of one table cost far less than a draw each."""
-        strides = [*(STRIDES[axis % len(STRIDES)] for axis in range(like.ndim - 1)), 1][: like.ndim]
+        strides = [min(STRIDES[axis % len(STRIDES)], math.prod(like.shape[axis + 1 :])) for axis in range(like.ndim)]
         span = 1 + sum((length - 1) * stride for length, stride in zip(like.shape, strides, strict=True))
         start = int(self._generator.integers(1 << 16))
         draws = _draws(1 << (span + (1 << 16)).bit_length(), like.device)[start : start + span]
@@ -179,7 +190,10 @@ class Noise(TorchDispatchMode):
         self._twins[tensor.untyped_storage()] = _Twin(twin, is_table=is_table)
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, operation.overloadpacket.__name__
+        kwargs = kwargs or {}
+        if not hasattr(operation, "overloadpacket"):
+            return operation(*args, **kwargs)
+        name = operation.overloadpacket.__name__
         if torch.is_inference_mode_enabled():  # `linear` and `matmul` then arrive whole
             with self:
                 if (result := operation.decompose(*args, **kwargs)) is not NotImplemented:
@@ -229,17 +243,11 @@ class Noise(TorchDispatchMode):
         def read(item: Any) -> Any:
             if not is_inexact(item):
                 return item
-            return (
-                self._read(item, max(roundoff, summing) if is_product else roundoff)
-                if is_moved(item)
-                else self.twin(item)
-            )
-
-        def is_moved(item: Any) -> bool:
-            # An error in one factor of a product does what an error in the other would, and weights are large.
-            if is_product:
-                return item is args[PRODUCTS[name]] or item.ndim == 1 or item.untyped_storage() in self._twins
-            return bool(roundoff)
+            if not is_product:
+                return self._read(item, roundoff) if roundoff else self.twin(item)
+            # An error in one factor does what an error in the other would, and weights are large.
+            is_moved = item is args[PRODUCTS[name]] or item.ndim == 1 or item.untyped_storage() in self._twins
+            return self._read(item, max(roundoff, summing)) if is_moved else item
 
         twins = tree_map(read, (args, kwargs))
         if is_product and first.is_contiguous():

@@ -24,7 +24,7 @@ class GraphLayer:
     is_module: bool = False
 
     def matches(self, glob: str) -> bool:
-        return globs.matches(self.name.partition("#")[0] if self.is_module else self.name, glob)
+        return globs.matches(self.name, glob) or (self.is_module and globs.matches(self.name.partition("#")[0], glob))
 
 
 def load(path: Path) -> Any:
