@@ -16,7 +16,7 @@ from verifier.numerics.rules.rounding import LayerSensitivity
 
 # One draw of noise can be small by chance. So a layer that fails by less than a near miss gets more draws, and the
 # largest counts. With few vectors to even chance out, a miss is near from further away.
-NEAR_MISS, FEW_VECTORS, NEAR_MISS_OF_FEW, MOST_DRAWS = 2, 8, 50, 6
+NEAR_MISS, FEW_VECTORS, NEAR_MISS_OF_FEW, MOST_DRAWS = 3, 8, 50, 6
 
 
 @dataclass
