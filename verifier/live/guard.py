@@ -22,8 +22,7 @@ from verifier.live.imports import HOMES
 from verifier.live.layouts import MemoryLayout
 from verifier.live.modules import Layers
 from verifier.live.promotion import promoting
-from verifier.live.unwritten import Visible
-from verifier.live.watch import Watch
+from verifier.live.watch import Visible, Watch
 from verifier.model.errors import Unavailable, VerifierError, describe_exception
 from verifier.model.findings import Finding, Kind, Level
 from verifier.model.sources import LiveSource, Output

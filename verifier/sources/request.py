@@ -16,7 +16,7 @@ from verifier.devices.device import Device
 from verifier.live.gradients import PARAMETERS, Backward, ChosenOutputs, Perturb
 from verifier.live.layouts import MemoryLayout
 from verifier.live.patches import Patches
-from verifier.live.unwritten import Visible
+from verifier.live.watch import Visible
 from verifier.model.case import Case
 from verifier.model.findings import Finding
 from verifier.model.result import Benchmark

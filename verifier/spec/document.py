@@ -13,7 +13,7 @@ from verifier.model.wording import as_list, shown
 from verifier.numerics.keys import RESERVED_NAMES
 from verifier.spec import nodes, schema
 from verifier.spec.coerce import Mapping, coerce
-from verifier.spec.fields import with_fields
+from verifier.spec.expressions import with_fields
 from verifier.spec.problems import Problems
 
 INHERITED = ("vars", "tolerances", "defaults")

@@ -8,11 +8,11 @@ from verifier.fuzz import examples
 from verifier.model.case import Case, Decision, Search
 from verifier.model.space import Params, Point, Space, params_at
 from verifier.model.wording import as_list
-from verifier.spec import names, sense, sweeps
+from verifier.spec import expressions, sense, sweeps
 from verifier.spec.check import Check, Overrides
 from verifier.spec.coerce import Mapping
+from verifier.spec.expressions import SIDES
 from verifier.spec.maker import Maker
-from verifier.spec.names import SIDES
 from verifier.spec.problems import Problems
 
 EXAMPLES = 30
@@ -41,7 +41,7 @@ class Expansion:
                 for key, why in sense.about_source(source, inputs, role):
                     local.add(source.positions.get(key, source.position), why)
         static = {*self.scope, "seed", *bound}
-        self.overrides.used |= names.check_names(check.keys, check.policies(), static, fuzzed, local)
+        self.overrides.used |= expressions.check_names(check.keys, check.policies(), static, fuzzed, local)
         self.problems.found |= local.found
         return not local
 
@@ -49,7 +49,7 @@ class Expansion:
         axes, declared = None, self.check.keys.get("matrix", {})
         with self.problems.at(self.check.position("matrix")):
             axes = sweeps.axes_of(declared, self.scope, self.overrides.variables)
-            self.overrides.used |= declared.keys() | names.check_tree(declared, set(self.scope), self.problems)
+            self.overrides.used |= declared.keys() | expressions.check_tree(declared, set(self.scope), self.problems)
         if axes is None:
             return []
         bound, fuzzed = {name for axis in axes for item in axis for name in item}, None

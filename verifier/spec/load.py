@@ -11,10 +11,10 @@ from verifier.model.errors import Position, UsageError, describe_bug
 from verifier.model.given import GivenKeys
 from verifier.model.space import Params
 from verifier.model.wording import did_you_mean, shown, suggestion
-from verifier.spec import document, names
+from verifier.spec import document, expressions
 from verifier.spec.check import Check, Overrides
 from verifier.spec.expand import Expansion
-from verifier.spec.fields import fields_in
+from verifier.spec.expressions import fields_in
 from verifier.spec.problems import Problems
 from verifier.system import secrets
 from verifier.system.secrets import MASK, Secrets
@@ -59,7 +59,7 @@ def _variables(loaded: document.Document, overrides: Overrides, problems: Proble
     if "glob" not in waiting and any("glob" in field.text for field in fields_in([loaded.sections, loaded.checks])):
         scope.setdefault("glob", expr.Glob(loaded.folder))
     overrides.used |= waiting.keys()
-    needs = {name: names.check_tree(item, {*waiting, *scope}, problems) for name, item in waiting.items()}
+    needs = {name: expressions.check_tree(item, {*waiting, *scope}, problems) for name, item in waiting.items()}
     overrides.used.update(*needs.values())
     while waiting := {name: item for name, item in waiting.items() if name not in scope}:
         name = next((name for name in waiting if not needs[name] & waiting.keys()), next(iter(waiting)))
@@ -145,7 +145,7 @@ def include_problems(path: Path) -> list[str] | None:
         return None
     for field in fields_in(loaded.sections):
         with problems.at(field.position or Position(shown(path), 1, 1)):
-            names.check_syntax(field)
+            expressions.check_syntax(field)
     return problems.lines()
 
 

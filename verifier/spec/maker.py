@@ -21,8 +21,7 @@ from verifier.spec import sense, sweeps
 from verifier.spec.check import Check
 from verifier.spec.coerce import OLD_TRUTH, Mapping
 from verifier.spec.command import command_of
-from verifier.spec.fields import fields_in
-from verifier.spec.names import SIDES, WHILE_RUNNING
+from verifier.spec.expressions import SIDES, WHILE_RUNNING, fields_in
 from verifier.spec.schema import choices_of
 
 LISTS = ("tags", "axes", "requires", "accept_faults")

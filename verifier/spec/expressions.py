@@ -1,13 +1,15 @@
-"""Which names each expression of a check may use."""
+"""A spec's expressions: their text as `Field` and `Code` objects, and the names that each may use."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from verifier import expr
 from verifier.arrays import dtypes
+from verifier.expr import PLACEHOLDER, Code, Field, Wanted
 from verifier.model.errors import VerifierError
 from verifier.model.wording import did_you_mean
-from verifier.spec.coerce import Mapping
-from verifier.spec.fields import fields_in, is_unclosed
+from verifier.spec.coerce import Mapping, PlacedText, Schema, types_of
 from verifier.spec.problems import Problems
 
 SIDES = ("actual", "expected", "baseline")
@@ -24,8 +26,54 @@ ADDED_BY_KEY = {
 }
 
 
-def check_syntax(field: expr.Field) -> None:
-    if is_unclosed(field):
+def _wanted(schema: Schema) -> Wanted:
+    role, types = schema.get("x-role"), types_of(schema)
+    if role in ("condition", "path or numbers", "code"):
+        return Wanted()
+    if role == "dtype":
+        return Wanted(("string",), choices=tuple(schema["examples"]))
+    if role == "expression":
+        types = tuple(name for name in types if name != "string")
+    item = _wanted(schema["items"]) if "items" in schema else None
+    return Wanted(types, schema.get("minimum"), tuple(schema.get("enum", ())), item)
+
+
+def _field(text: PlacedText) -> Any:
+    role, plain, where = text.schema.get("x-role"), str(text), text.position
+    templated = "${{" in plain
+    if role == "code":
+        return plain if plain in text.schema.get("examples", ()) else Code(plain, where, bare=not templated)
+    is_literal = (role == "dtype" and plain in (*dtypes.NAMES, "mask")) or (
+        role == "allow" and re.search("% *$", plain)
+    )
+    bare = role in ("expression", "condition", "dtype", "allow") and not (templated or is_literal)
+    return Field(plain, where, _wanted(text.schema), bare) if bare or templated else plain
+
+
+def with_fields(tree: Any) -> Any:
+    """Mappings keep their positions."""
+    if isinstance(tree, Mapping):
+        tree.update({key: with_fields(item) for key, item in tree.items()})
+        return tree
+    if isinstance(tree, list):
+        return [with_fields(item) for item in tree]
+    return _field(tree) if isinstance(tree, PlacedText) else tree
+
+
+def fields_in(tree: Any) -> Iterator[Field]:
+    if isinstance(tree, Field):
+        yield tree
+    elif isinstance(tree, dict | list):
+        for item in tree.values() if isinstance(tree, dict) else tree:
+            yield from fields_in(item)
+
+
+def _is_unclosed(field: Field) -> bool:
+    return not field.bare and "${{" in PLACEHOLDER.sub("", field.text)
+
+
+def check_syntax(field: Field) -> None:
+    if _is_unclosed(field):
         raise VerifierError("this `${{` is never closed with `}}`. Inside {...} or [...], quote the value.")
     for source in field.expressions:
         expr.names_in(source)
@@ -43,7 +91,7 @@ def check_tree(tree: Any, known: set[str], problems: Problems, for_code: set[str
                 raise VerifierError(f"`{field.text}` is neither a dtype nor a variable.{hint}")
             for source in field.expressions:
                 expr.check_names(
-                    source, known | (for_code or set()) if isinstance(field, expr.Code) and field.bare else known
+                    source, known | (for_code or set()) if isinstance(field, Code) and field.bare else known
                 )
             used |= field.names
     return used
