@@ -1,7 +1,7 @@
 """`cuda` sources in the simulator, through specs."""
 
 import pytest
-from project import kinds
+from project import Project, kinds
 
 from verifier.system import machine
 
@@ -15,7 +15,7 @@ __global__ void twice(float *y, const float *x, int step) { y[T] = 2 * x[T * ste
 __global__ void says(float *y, const float *x) { if (T == 3) printf("thread %d\\n", T); y[T] = 2 * x[T]; }
 __global__ void asserts(float *y, const float *x) { assert(T < 63); }
 __global__ void peeks(float *y, const float *x) { y[T] = 2 * x[T] + (((volatile float *)x)[T + 1] == 1e9f); }
-__global__ void hopper(float *y, const float *x) { asm volatile("wgmma.fence.sync.aligned;"); }
+__device__ int architecture(); __global__ void negates(float *y, const float *x) { y[T] = architecture() < 800 ? -x[T] : 2 * x[T]; }
 __global__ void slow(float *y, const float *x) { for (long i = 0; i < 1L << 40; i++) y[T] = sinf(y[T] + i); }
 __device__ int launches;
 __global__ void counts(float *y, const float *x) { y[T] = (2 + launches) * x[T]; __syncthreads(); if (!T) launches++; }
@@ -24,11 +24,16 @@ __global__ void dynamic(float *y, const float *x) { extern __shared__ float kept
 __global__ void fetches(float *y, const float *x) { y[T] = tex1Dfetch<float>(1, T); }
 void launch(float *y, const float *x, cudaStream_t stream) { twice<<<1, 64, 0, stream>>>(y, x, 1); }
 void on_the_host(float *y, const float *x) { for (int i = 0; i < 64; i++) y[i] = 2 * x[i]; }
+#ifdef __CUDA_ARCH__
+__device__ int architecture() { return __CUDA_ARCH__; }
+#endif
 """
 
 
-@pytest.fixture
-def project(project):
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """In one folder, so that each kernel is built once."""
+    project = Project(tmp_path_factory.mktemp("kernels"))
     project.write("k.cu", KERNELS)
     return project
 
@@ -89,7 +94,7 @@ def test_a_module_variable_lives_on_between_calls_as_on_a_gpu(project):
     "more, status", [pytest.param("", "skipped", marks=without_a_gpu), ("device: simulator", "error")]
 )
 def test_an_instruction_that_it_lacks_is_named(project, more, status):
-    project.expect(kernel("hopper", more), status, "wgmma")
+    project.expect(kernel("fetches", more), status, "cannot run the instruction `tex.1d.v4.f32.s32` (k.cu:14)")
 
 
 @without_a_gpu
@@ -117,5 +122,14 @@ def test_forgotten_dynamic_memory_names_its_key(project):
     assert "Give it `shared_memory`" in project.expect(kernel("dynamic"), "failed").findings[0].text
 
 
-def test_a_texture_is_refused_by_name(project):
-    project.expect(kernel("fetches"), "error", "cannot run the instruction `tex.1d.v4.f32.s32` (k.cu:14)")
+@pytest.mark.parametrize(
+    "flags, more, status, words",
+    [
+        ("-arch=sm_75", "", "failed", ""),
+        ("-arch=sm_80", "gpu: t4", "failed", ""),
+        ("-arch=sm_120", "", "passed", "with the limits of the h100"),
+    ],
+)
+def test_the_card_and_the_flags_choose_the_architecture(project, flags, more, status, words):
+    call = f"cuda: k.cu, kernel: negates, grid: 1, block: 64, flags: {flags}"
+    project.expect(check(call, f"device: simulator, {more}"), status, words)

@@ -25,6 +25,7 @@ INSTRUCTIONS = Path(simulator.__file__).with_name("instructions")
 CORE = "libverifier_cuda.so"
 # For a spec's own code. No real library has its name or its version, so it is safe beside one that torch has loaded.
 PRIVATE = "libverifier_private.so"
+PRIVATE_FOLDER = "private"  # where `-lcudart` finds it, since nvcc links no device code without a runtime
 DRIVER = "libcuda.so.1"
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
 FLAGS = ("-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread", "-w")
@@ -149,6 +150,8 @@ def _build(cuda: Installation, machine_library: Path, folder: Path) -> None:
             list(pool.map(partial(_build_facade, entries, folder, work), facades))
     # What `-lcudart` and `-lcudart_static` find. A linker script may stand for an archive.
     (folder / "libcuda.so").symlink_to(DRIVER)
+    (folder / PRIVATE_FOLDER).mkdir()
+    (folder / PRIVATE_FOLDER / "libcudart.so").symlink_to(folder / PRIVATE)
     for stem in ("libcudart", "libcublas", "libcublasLt"):
         (folder / f"{stem}.so").symlink_to(f"{stem}.so.{major}")
         (folder / f"{stem}_static.a").write_text(f'INPUT("{folder}/{stem}.so.{major}")\n')

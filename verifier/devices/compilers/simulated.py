@@ -7,8 +7,8 @@ from verifier.devices.compilers import cuda
 from verifier.devices.compilers.dwarf import POINTER_VARIABLE
 from verifier.devices.compilers.host import BuiltFunction, CodeFile, missing_symbols
 from verifier.simulate.fatbin import NEWEST_CARD
-from verifier.simulate.libraries import PRIVATE, StandIns
-from verifier.simulate.tools.nvcc import AS_WRITTEN, KEEP_FRAMES, OLDEST_SM, architectures_to_try
+from verifier.simulate.libraries import PRIVATE_FOLDER, StandIns
+from verifier.simulate.tools.nvcc import AS_WRITTEN, KEEP_FRAMES, OLDEST_SM, architectures_to_try, with_ptx
 from verifier.simulator.cards import CARDS, DEFAULT_CARD, Card, card_for
 
 NVIDIA_LIBRARIES = r"cuda|cublas|cudnn|cufft|curand|cusparse|cusolver|cutensor|cupti|nccl|npp|nvrtc|nvml|nvtx|nvjpeg"
@@ -81,9 +81,14 @@ def _unserved(symbols: list[str]) -> str:
 def library(source: CodeFile, function: str, count: int, architecture: str, runtime: StandIns) -> BuiltFunction:
     """Call it through GUARDED_VARIABLE."""
     flags = [flag for flag in cuda.split_flags(source)[1] if not _NVIDIA_FLAG.fullmatch(flag)]
-    flags += [AS_WRITTEN, KEEP_FRAMES, "-lineinfo", f"-gencode=arch=compute_{architecture},code=compute_{architecture}"]
-    flags += ["--cudart=none", "--cudadevrt=none", *(f"-I{folder}" for folder in runtime.own_includes)]
-    flags += [f"-L{runtime.folder}", f"-l:{PRIVATE}", f"-l:{runtime.core.name}", f"-Xlinker=-rpath,{runtime.folder}"]
+    flags += [AS_WRITTEN, KEEP_FRAMES, "-lineinfo", with_ptx(architecture)]
+    flags += ["--cudart=shared", "--cudadevrt=none", *(f"-I{folder}" for folder in runtime.own_includes)]
+    flags += [
+        f"-L{runtime.folder / PRIVATE_FOLDER}",
+        f"-L{runtime.folder}",
+        f"-l:{runtime.core.name}",
+        f"-Xlinker=-rpath,{runtime.folder}",
+    ]
     flags += [f"-Xlinker=--wrap={name}" for name in WAYS_OUT]
     built = cuda.host_code(source, function, count, flags, _GUARD)
     if unserved := list(filter(_NVIDIA_SYMBOL.fullmatch, missing_symbols(built.path))):

@@ -73,10 +73,15 @@ def architectures_to_try(named: list[str], sm: int) -> list[str]:
     return [str(sm), *[name for number, name in ranked if newer and number == newer[0]][-1:]]
 
 
+def with_ptx(architecture: str) -> str:
+    """With machine code too, which the device linker needs, and whose errors a real build would have."""
+    return f"-gencode=arch=compute_{architecture},code=[compute_{architecture},sm_{architecture}]"
+
+
 def _target(architecture: str, words: list[str]) -> list[str]:
     if {"-ptx", "--ptx", "-cubin", "--cubin"} & set(words):
         return [f"-arch=sm_{architecture}"]
-    return [f"-gencode=arch=compute_{architecture},code=[compute_{architecture},sm_{architecture}]"]
+    return [with_ptx(architecture)]
 
 
 def _note_build() -> None:
