@@ -191,3 +191,17 @@ def test_stmatrix(simulator, modifier, axes):
 def test_blackwells_instructions_are_refused_by_name(simulator, instruction, named):
     with pytest.raises(CannotRun, match=f"cannot run the instruction `{named}"):
         simulator.run(ptx_kernel(f"{instruction};", target="sm_100a"))
+
+
+@pytest.mark.parametrize(
+    "opcode",
+    [
+        "mma.sync.aligned.m8n8k32.row.col.f64.f64.f64.f64",
+        "mma.sync.aligned.m16n8k16.row.col.s32.f16.f16.s32",
+        "wmma.load.c.sync.aligned.row.m16n16k16.f64",
+        "wgmma.mma_async.sync.aligned.m64n8k256.f32.f16.f16",
+    ],
+)
+def test_a_shape_that_its_types_do_not_have_is_refused(simulator, opcode):
+    with pytest.raises(CannotRun, match=f"cannot run the instruction `{opcode}`"):
+        simulator.run(ptx_kernel(f"{opcode} {{r2}};", target="sm_90a"))

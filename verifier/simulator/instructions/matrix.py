@@ -24,11 +24,19 @@ from verifier.simulator.instructions.memory import space_of
 ELEMENTS = {element.name.lower(): element for element in MatrixElement}
 BITS = {element: 8 if name.startswith("e") else int(name.lstrip("bfstu")) for name, element in ELEMENTS.items()}
 ACCUMULATORS = (MatrixElement.F16, MatrixElement.F32, MatrixElement.F64, MatrixElement.S32)
-SHAPES = (
-    *(f"m16n8k{k}" for k in (4, 8, 16, 32, 64, 128, 256)),
-    *(f"m8n8k{k}" for k in (4, 16, 32, 128)),
-    *("m16n16k16", "m8n32k16", "m32n8k16", "m16n16k8"),
-)
+# Each shape, with the widths of the factors that it takes. The C relies on there being no others.
+SHAPES = {
+    Issuer.MMA: {
+        **{"m8n8k4": (16, 64), "m8n8k16": (8,), "m8n8k32": (4,), "m8n8k128": (1,)},
+        **{"m16n8k4": (32, 64), "m16n8k8": (16, 32, 64), "m16n8k16": (8, 16, 64)},
+        **{"m16n8k32": (4, 8), "m16n8k64": (4,), "m16n8k128": (1,), "m16n8k256": (1,)},
+    },
+    Issuer.WMMA: {
+        **dict.fromkeys(("m16n16k16", "m8n32k16", "m32n8k16"), (8, 16)),
+        **{"m16n16k8": (32,), "m8n8k4": (64,), "m8n8k32": (4,), "m8n8k128": (1,)},
+    },
+    Issuer.WGMMA: {f"m64n{n}k{256 // bits}": (bits,) for n in range(8, 257, 8) for bits in (1, 8, 16, 32)},
+}
 LAYOUTS = ("row", "col")
 MULTIPLY_ADDS_PER_COST = 64
 
@@ -38,9 +46,15 @@ def whole_warp(instruction: Instruction) -> None:
     instruction.has("aligned")
 
 
-def sized_form(issuer: Issuer, shape: str) -> MatrixForm:
+def shaped_form(instruction: Instruction, issuer: Issuer) -> tuple[MatrixForm, tuple[int, ...]]:
+    """With the widths of its factors. A sparse product is twice as deep as the dense one with the same registers."""
+    is_sparse = issuer is not Issuer.WMMA and bool(instruction.take(("sp", "sp::ordered_metadata")))
+    shape = instruction.need([each for each in instruction.modifiers if re.fullmatch(r"m\d+n\d+k\d+", each)])
     rows, columns, depth = map(int, re.findall(r"\d+", shape))
-    return MatrixForm(issuer=issuer, rows=rows, columns=columns, depth=depth)
+    widths = SHAPES[issuer].get(f"m{rows}n{columns}k{depth / (1 + is_sparse):g}", ())
+    if not (widths := tuple(bits for bits in widths if not is_sparse or (rows > 8 and 1 < bits < 64))):
+        raise Refused
+    return MatrixForm(issuer=issuer, rows=rows, columns=columns, depth=depth, is_sparse=is_sparse), widths
 
 
 def _size(form: MatrixForm, matrix: Matrix) -> tuple[int, int]:
@@ -49,30 +63,31 @@ def _size(form: MatrixForm, matrix: Matrix) -> tuple[int, int]:
     return sizes.get(matrix, (form.rows, form.columns))
 
 
-def set_element(form: MatrixForm, matrix: Matrix, element: MatrixElement) -> None:
-    """With the registers that it takes. Refuses what no lane could hold whole, since the C relies on that."""
+def _set_element(form: MatrixForm, widths: tuple[int, ...], matrix: Matrix, element: MatrixElement) -> None:
+    """With the registers that it takes."""
     (rows, columns), bits, is_factor = _size(form, matrix), BITS[element], matrix <= Matrix.B
-    lanes = 8 if form.issuer == Issuer.QUAD_PAIR else LANES
-    registers, rest = divmod(rows * columns * bits, lanes * max(bits, 32))
-    run = max(32 // bits, 1) if is_factor else 2
-    is_ragged = lanes == LANES and (rows if matrix is Matrix.B else columns) % (4 * run)
-    is_misplaced = element in (MatrixElement.F32, MatrixElement.S32) if is_factor else element not in ACCUMULATORS
-    if rest or is_ragged or is_misplaced or (is_factor and registers > 8 and form.issuer != Issuer.WGMMA):
+    if is_factor:
+        fits = bits in widths and element not in (MatrixElement.F32, MatrixElement.S32)
+    else:
+        fits = element in ACCUMULATORS and (bits < 64 or 64 in widths)
+    if not fits:
         raise Refused
+    lanes = 8 if form.issuer == Issuer.QUAD_PAIR else LANES
     repeats = form.issuer == Issuer.WMMA and element is MatrixElement.F16 and is_factor
-    form.elements[matrix], form.registers[matrix] = element, 8 if repeats else registers
+    form.elements[matrix] = element
+    form.registers[matrix] = 8 if repeats else rows * columns * bits // (lanes * max(bits, 32))
 
 
-def set_elements(instruction: Instruction, form: MatrixForm, names: Sequence[str]) -> None:
+def set_elements(instruction: Instruction, form: MatrixForm, widths: tuple[int, ...], names: Sequence[str]) -> None:
     """`names` are those of D, A, B and C."""
     if len(names) != 4:
         raise Refused
     d, a, b, _ = elements = [ELEMENTS[name] for name in names]
     families = {"integer" if name[0] in "su" or name == "b1" else "double" if name == "f64" else "" for name in names}
-    if len(families) != 1 or BITS[a] != BITS[b] or (form.is_sparse and BITS[a] in (1, 64)):
+    if len(families) != 1 or BITS[a] != BITS[b]:
         raise Refused
     for matrix, element in zip((Matrix.D, Matrix.A, Matrix.B, Matrix.C), elements, strict=True):
-        set_element(form, matrix, element)
+        _set_element(form, widths, matrix, element)
     if instruction.has("satfinite") and d is MatrixElement.S32:
         form.integer_sum = IntegerSum.SATURATING
     if a is MatrixElement.B1:
@@ -102,20 +117,16 @@ def cost_of(form: MatrixForm) -> int:
 
 def _multiply(instruction: Instruction) -> Native:
     whole_warp(instruction)
-    shape, names = instruction.need(SHAPES), element_names(instruction)
-    issuer = Issuer.WMMA if instruction.name == "wmma" else Issuer.MMA
+    issuer, names = Issuer.WMMA if instruction.name == "wmma" else Issuer.MMA, element_names(instruction)
+    form, widths = shaped_form(instruction, issuer)
     if issuer is Issuer.WMMA and len(names) == 2:
         names[1:1] = ["f16", "f16"]
-    if shape == "m8n8k4" and names[1:3] == ["f16", "f16"]:
-        issuer = Issuer.QUAD_PAIR
-    form = sized_form(issuer, shape)
-    form.is_sparse = bool(instruction.take(("sp", "sp::ordered_metadata")))
+    if issuer is Issuer.MMA and (form.rows, form.depth) == (8, 4) and names[1:3] != ["f64", "f64"]:
+        form.issuer = issuer = Issuer.QUAD_PAIR
     form.by_columns[:2] = layouts = instruction.variant(*LAYOUTS), instruction.variant(*LAYOUTS)
-    if (issuer is Issuer.MMA and layouts != (0, 1)) or (form.is_sparse and not shape.startswith("m16n8")):
+    if (issuer is Issuer.MMA and layouts != (0, 1)) or (issuer is Issuer.QUAD_PAIR and names[1:3] != ["f16", "f16"]):
         raise Refused
-    set_elements(instruction, form, names)
-    if names[0] == "f64" and form.columns != 8:
-        raise Refused
+    set_elements(instruction, form, widths, names)
     rounding = instruction.take(("rn", "rz", "rm", "rp")) if names[0] == "f64" else None
     if rounding not in (None, "rn"):
         raise Refused(rounding)
@@ -128,9 +139,9 @@ def _multiply(instruction: Instruction) -> Native:
 def _move_fragment(instruction: Instruction) -> Native:
     is_load = instruction.need(("load", "store")) == "load"
     whole_warp(instruction)
-    matrix, form = instruction.member(Matrix), sized_form(Issuer.WMMA, instruction.need(SHAPES))
-    element = instruction.member(MatrixElement)
-    set_element(form, matrix, element)
+    form, widths = shaped_form(instruction, Issuer.WMMA)
+    matrix, element = instruction.member(Matrix), instruction.member(MatrixElement)
+    _set_element(form, widths, matrix, element)
     by_columns = form.by_columns[matrix] = instruction.variant(*LAYOUTS)
     if is_load == (matrix is Matrix.D) or (BITS[element] < 8 and by_columns != (matrix is Matrix.B)):
         raise Refused

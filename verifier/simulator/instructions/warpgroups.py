@@ -14,7 +14,6 @@ from verifier.simulator.instructions.forms import (
 )
 from verifier.simulator.instructions.matrix_abi import Issuer, Matrix
 
-SHAPES = frozenset(f"m64n{n}k{k}" for n in range(8, 257, 8) for k in (8, 16, 32, 64, 256))
 WARPS = 4
 DESCRIPTOR = controls("u64")
 
@@ -22,10 +21,9 @@ DESCRIPTOR = controls("u64")
 def _multiply(instruction: Instruction) -> Native:
     """The parser has written the accumulators twice: as results, and then as inputs."""
     matrix.whole_warp(instruction)
-    form, names = matrix.sized_form(Issuer.WGMMA, instruction.need(SHAPES)), matrix.element_names(instruction)
+    (form, widths), names = matrix.shaped_form(instruction, Issuer.WGMMA), matrix.element_names(instruction)
     form.rows //= WARPS
-    form.is_sparse = instruction.has("sp")
-    matrix.set_elements(instruction, form, [*names, *names[:1]])
+    matrix.set_elements(instruction, form, widths, [*names, *names[:1]])
     form.registers[Matrix.B] = 0
     if a_is_described := instruction.shape[2:3] == (1,):
         form.registers[Matrix.A] = 0

@@ -21,8 +21,8 @@ class KnownLibrary:
 
 # The first that fits counts, since CUB and Thrust lie inside the toolkit.
 LIBRARIES = (
-    KnownLibrary("CUB", r"/(include|cccl)/cub/", ("cub.cuh",)),
-    KnownLibrary("Thrust", r"/(include|cccl)/thrust/", ("device_vector.h",)),
+    KnownLibrary("CUB", r"/(include|cccl)/cub/", ("agent/agent_reduce.cuh",)),
+    KnownLibrary("Thrust", r"/(include|cccl)/thrust/", ("detail/config/device_system.h",)),
     KnownLibrary("CUTLASS", r"/include/(cutlass|cute)/", ("gemm_coord.h", "atom/mma_atom.hpp")),
     KnownLibrary("torch", r"/torch/(include|_inductor)/|/include/(ATen|c10)/"),
     KnownLibrary("Triton", r"/triton/(language|tools|experimental)/"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from verifier.simulator.errors import SimulatorError
+from verifier.simulator.errors import Rejected
 from verifier.simulator.names import demangled
 from verifier.simulator.ptx import items, operands
 from verifier.simulator.ptx.items import COMMENT, STRING
@@ -19,7 +19,7 @@ _LINKAGE = re.compile(r"\.(visible|extern|weak|common)\b")
 _STRENGTH = {"extern": 0, "weak": 1, "common": 1, "visible": 2, "": 2}
 
 
-class LinkError(SimulatorError):
+class LinkError(Rejected):
     """A symbol is defined in no file, or in two."""
 
 
