@@ -8,6 +8,8 @@ from verifier.simulator.instructions.forms import Role
 from verifier.simulator.program import READING, Step
 
 RESHAPING = ("mov", "cvt", "selp", "prmt", "and", "or", "shl", "shr", "bfi")
+DETOUR_LIMITS = (40, 400)  # steps; most are short, and the longest are those of `sin` and `pow`
+MOST_JOINS = 4
 
 
 class _Function:
@@ -98,18 +100,39 @@ def _mark_flags(function: _Function) -> None:
             step.flow = Flow.EFFECT
 
 
-def _detour_from(steps: list[Step], branch: int) -> list[Step] | None:
-    """The steps up to where a branch's arms rejoin, if those lie in a row and only compute."""
-    end, position = steps[branch].targets[0], branch + 1
-    while position < end:
+def _only_computes(step: Step) -> bool:
+    is_local_store = step.function == "op_store" and step.space is Space.LOCAL
+    return step.function in ("", "op_branch", "op_load_argument") or step.flow is Flow.LOAD or is_local_store
+
+
+def _reached(steps: list[Step], starts: list[int], limit: int, end: int | None = None) -> list[int]:
+    """The first positions that can follow these, nearest first, up to `end` or a step that does more than compute."""
+    found = [start for start in dict.fromkeys(starts) if start != end]
+    seen = {*found, end}
+    for position in found:
         step = steps[position]
-        computes = (
-            not step.function or step.flow is Flow.LOAD or (step.function == "op_store" and step.space is Space.LOCAL)
-        )
-        if not (computes or (step.function == "op_branch" and step.targets[0] > branch)):
-            return None
-        end, position = max((end, *step.targets)), position + 1
-    return steps[branch + 1 : end] if end > branch else None
+        if len(found) < limit and _only_computes(step):
+            goes_on = not step.targets or step.guard >= 0
+            fresh = [each for each in dict.fromkeys((*step.targets, *[position + 1] * goes_on)) if each not in seen]
+            found += fresh
+            seen.update(fresh)
+    return found
+
+
+def _detour_from(steps: list[Step], branch: int) -> list[Step] | None:
+    """The steps between a branch and where its arms rejoin, if those only compute."""
+    arms = [steps[branch].targets[0], branch + 1]
+    for limit in DETOUR_LIMITS:
+        one, other = (_reached(steps, [arm], limit) for arm in arms)
+        common = set(one) & set(other)
+        joins = [at for at in one if at in common and (at in arms or at - 1 not in common or steps[at - 1].targets)]
+        for join in joins[:MOST_JOINS]:
+            detour = [steps[position] for position in _reached(steps, arms, limit, join)]
+            if len(detour) < limit and all(map(_only_computes, detour)):
+                return detour
+        if max(len(one), len(other)) < limit:
+            break
+    return None
 
 
 def _mark_detours(steps: list[Step]) -> None:
