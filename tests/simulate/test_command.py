@@ -67,3 +67,8 @@ def test_a_signal_leaves_reports_and_no_process(project, scenes):
         assert running.wait() == 130
     assert not Path(f"/proc/{daemon}").exists() and project.results()["interrupted"]
     assert only_case(project)["findings"][0]["kind"] == "out_of_bounds"
+
+
+def test_an_orphan_that_ends_is_gone_at_once(project, simulate):
+    script = "pid=$(sleep 0.1 >/dev/null & echo $!); while kill -0 $pid 2>/dev/null; do sleep 0.05; done; exit 3"
+    assert cli.main(["simulate", "--", "timeout", "60", "sh", "-c", script]) == 3

@@ -22,6 +22,7 @@ from verifier.simulate.server import Server
 from verifier.simulator import cards
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+ONLY_THIS_THREADS = 0x20000000  # __WNOTHREAD: the server's threads wait for their own compilers
 GRACE_SECONDS = 2
 COUNTS = struct.Struct("=4Q")  # as native/reports.h orders them
 LONGEST_TEMPORARY_PATH = 70  # a socket's path has at most 107 bytes
@@ -103,6 +104,14 @@ def _end_descendants(spared: set[int]) -> None:
         time.sleep(0.01)
 
 
+def _wait_for(command: int) -> int:
+    """Orphans are collected meanwhile, as init would, or a script that waits for one to go would wait for ever."""
+    while True:
+        pid, status = os.waitpid(-1, ONLY_THIS_THREADS)
+        if pid == command:
+            return os.waitstatus_to_exitcode(status)
+
+
 def run_to_the_end(command: Sequence[str], variables: Mapping[str, str], folder: str | None = None) -> int:
     """With our own input and output. Gives its exit status, which is negative for a signal."""
     prctl = ctypes.CDLL(None).prctl
@@ -116,7 +125,8 @@ def run_to_the_end(command: Sequence[str], variables: Mapping[str, str], folder:
             close_fds=False,  # make's job server passes down descriptors
             preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),
         )
-        return child.wait()
+        child.returncode = _wait_for(child.pid)
+        return child.returncode
     finally:
         _end_descendants(spared)
         prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
