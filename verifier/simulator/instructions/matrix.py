@@ -25,7 +25,7 @@ ELEMENTS = {element.name.lower(): element for element in MatrixElement}
 BITS = {element: 8 if name.startswith("e") else int(name.lstrip("bfstu")) for name, element in ELEMENTS.items()}
 ACCUMULATORS = (MatrixElement.F16, MatrixElement.F32, MatrixElement.F64, MatrixElement.S32)
 # Each shape, with the widths of the factors that it takes. The C relies on there being no others.
-SHAPES = {
+SHAPES: dict[Issuer, dict[str, tuple[int, ...]]] = {
     Issuer.MMA: {
         **{"m8n8k4": (16, 64), "m8n8k16": (8,), "m8n8k32": (4,), "m8n8k128": (1,)},
         **{"m16n8k4": (32, 64), "m16n8k8": (16, 32, 64), "m16n8k16": (8, 16, 64)},
