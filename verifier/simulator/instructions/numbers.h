@@ -111,7 +111,8 @@ INLINE f32 odd_fma(f32 a, f32 b, f32 c) {
     f64 product = (f64)a * b, sum = product + c, part = sum - product;
     f32 near = sum;
     f64 error = (sum - near) + ((product - (sum - part)) + (c - part));
-    u32 bits = f32_bits(near), inexact = error < 0 || error > 0, too_far = (error < 0) != (bits >> 31);
+    f32 side = error * 0x1p300; /* its sign survives as a float, and compilers vectorise tests of one width only */
+    u32 bits = f32_bits(near), inexact = fabsf(side) > 0, too_far = (f32_bits(side) ^ bits) >> 31;
     return f32_value((bits - (inexact & too_far)) | inexact);
 }
 
