@@ -17,7 +17,7 @@ class Level(StrEnum):
 
 
 class Kind(StrEnum):
-    """`docs/findings.md` says when each is claimed."""
+    """Each has an entry in `verifier/manual/`, which says when it is claimed."""
 
     # What a failure looks like.
     TAIL = auto()
