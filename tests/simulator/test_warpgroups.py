@@ -185,6 +185,12 @@ def test_a_tile_that_threads_wrote_needs_a_proxy_fence_and_a_barrier(simulator, 
     assert ("race", 1, 2) in findings(simulator, multiply(2) + wait() + use(), ordering=ordering)
 
 
+@pytest.mark.parametrize("products, expected", [(multiply(2), []), (COMMIT, [("race", 4, 8)])], ids=["one", "none"])
+def test_a_wait_for_a_product_comes_after_the_other_warps_loads(simulator, products, expected):
+    load = f"\n.loc 1 4 1\nld.shared.b32 r5, [tiles+{TILE_BYTES}]; st.b32 [image], r5;"
+    assert findings(simulator, load + products + wait() + REFILL) == expected
+
+
 def test_a_warp_that_skips_the_product_leaves_the_others_waiting(simulator):
     body = "setp.ge.u32 p0, t, 96; @p0 exit;" + multiply(2) + "\n.loc 1 5 1\n" + wait()
     assert findings(simulator, body) == [("barrier", 5)]

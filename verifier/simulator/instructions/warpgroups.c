@@ -1,8 +1,9 @@
 /* `wgmma` and `setmaxnreg`.
  *
  * Each warp works out its 16 rows of a product at once. To the checks, the product goes on until it is waited for: its
- * reads of shared memory are in flight, and its registers are watched. A wait ends the reads of all four warps, since
- * kernels release a buffer from one thread of the warpgroup.
+ * reads of shared memory are in flight, and its registers are watched. A product needs all four warps, so
+ * a wait ends the reads of them all, and comes after what each did before it. CUTLASS relies on that where one thread
+ * releases a buffer for its warpgroup.
  */
 #include "checks/accumulators.h"
 #include "fragments.h"
@@ -19,6 +20,7 @@ struct MatrixWork {
     u32 issued;            /* products */
     u32 committed, waited; /* groups */
     u32 registers;         /* of each thread, once `setmaxnreg` has changed that */
+    bool has_uncommitted;
     BusyRegisters busy;
     /* The warpgroup's first warp keeps these. */
     Group *groups; /* from number `first` on */
@@ -176,7 +178,7 @@ void together_warpgroup_multiply(Warp *w, u32 lanes) {
     bool is_transposed = get(w, rest[B_TRANSPOSED], 0);
     read_described(w, in, &of_b, rest[B_DESCRIPTOR], is_transposed, 0, is_first_to_issue(w, leader) ? flight : NULL,
                    &b);
-    work->issued++;
+    work->issued++, work->has_uncommitted = true;
     if (!is_transposed) product.b_column_step = form->depth, product.b_depth_step = 1;
 
     NEW_TILE(sums, ROWS * form->columns);
@@ -191,7 +193,9 @@ void together_warpgroup_multiply(Warp *w, u32 lanes) {
 
 void together_commit_products(Warp *w, u32 lanes) {
     on_whole_warp_needed(w, lanes);
-    work_of(w)->committed++;
+    MatrixWork *work = work_of(w);
+    if (work->has_uncommitted) on_arrival(w, lanes, &group_of(w - w->index % WARPS, work->committed)->gate, true);
+    work->committed++, work->has_uncommitted = false;
     w->worker->changes++;
 }
 
