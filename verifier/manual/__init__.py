@@ -1,7 +1,8 @@
 """One short entry for each kind of finding, which `verifier explain`, the reports and the docs all show.
 
-An entry is the Markdown file `KIND.md` in this folder. It has paragraphs, and then the files of its example, each in a fence
-that gives a language and a name. The last file is a spec with two checks: `bad` has the finding, and `good` mends it.
+An entry is the Markdown file `KIND.md` in this folder. It has paragraphs, and then the files of its example, each in a
+fence that gives a language and a name. The last file is a spec with two checks: `bad` has the finding, and `good` does
+not.
 """
 
 import re
