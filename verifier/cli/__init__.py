@@ -19,6 +19,7 @@ from verifier.report.placeholder import withdraw_if_green
 COMMANDS = {
     "run": "Run specs, and write the reports.",
     "simulate": "Run any command with the simulator as its GPU, and check every kernel that it launches.",
+    "explain": "Say what a finding means and how to mend it, with a bad and a good example.",
     "validate": "Check specs without running anything.",
     "list": "Print the names of the cases.",
     "compare": "Compare two files, with no spec.",
@@ -34,6 +35,7 @@ COMMANDS = {
 EXAMPLES = {
     "run": ["specs/", "specs/softmax.yaml -k 'cols=33' --set dtype=float16", "specs/ --jobs auto --strict"],
     "simulate": ["-- make test", "--gpu h100 -- pytest tests/", "--accept race@nms.cu:32 -- ./app"],
+    "explain": ["race", "unchecked"],
     "validate": ["specs/", "specs/ --compile"],
     "list": ["specs/ --tag quick"],
     "compare": ["new.npy old.npy --rtol 1e-5", "new.log old.log --metric loss --percent 1"],

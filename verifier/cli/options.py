@@ -79,11 +79,16 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_assignment,
         metavar="NAME=VALUE",
-        help="override a variable or a matrix list",
+        help="override a variable or a matrix list; VALUE is YAML",
     )
-    parser.add_argument("--seed", type=whole_from(0), help="the seed of every case")
     parser.add_argument(
-        "--device", type=_choice_of("device"), metavar="NAME", help="where cases with a cuda or triton source run"
+        "--seed", type=whole_from(0), metavar="N", help="the seed of every case that has no `seed` in its matrix"
+    )
+    parser.add_argument(
+        "--device",
+        type=_choice_of("device"),
+        metavar="NAME",
+        help="where cases with a cuda or triton source run, such as simulator",
     )
     add_simulation(parser)
     add_accept(parser)
@@ -116,7 +121,11 @@ def add_execution(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     parser.add_argument("--jobs", "-j", type=_jobs, default=1, metavar="N|auto", help="parallel workers (default 1)")
     parser.add_argument(
-        "--require", action="append", default=[], metavar="NAME|all", help="a skip for want of this becomes an error"
+        "--require",
+        action="append",
+        default=[],
+        metavar="NAME|all",
+        help="make it an error, and not a skip, if this requirement is missing, as in --require cuda",
     )
 
 
@@ -133,7 +142,9 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         help="the report folder (default verifier-report)",
     )
     parser.add_argument(
-        "--junit-locations", action="store_true", help="add file and line to JUnit cases, for GitHub and GitLab"
+        "--junit-locations",
+        action="store_true",
+        help="add file and line to JUnit cases, for GitHub and GitLab; Jenkins' schema refuses them",
     )
 
 
@@ -147,7 +158,7 @@ def add_reporting_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--last-failed", action="store_true", help="only the cases that did not pass in the results in --out"
     )
-    parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch")
+    parser.add_argument("--show-all-errors", action="store_true", help="list every mismatch and every failure")
 
 
 def selection_of(arguments: argparse.Namespace) -> Selection:
