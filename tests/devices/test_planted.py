@@ -8,13 +8,14 @@ from verifier.model.given import GivenKeys
 from verifier.model.settings import Settings
 from verifier.runner.execution import RunRequest, carry_out
 from verifier.runner.plan import Selection
+from verifier.simulate import variables
 from verifier.spec.load import load
 from verifier.system import machine
 
 SPEC = ROOT / "tests/live/planted/bugs.yaml"
 ON_A_GPU = {case.name: list(case.tags) for case in load([SPEC])}
-# It has no streams and no NCCL, and `device: simulator` lets a hang run until its `timeout`.
-NOT_SIMULATED = [name for name in ON_A_GPU if "stream" in name or name in ("nccl", "hang")]
+# It has no NCCL, and `device: simulator` lets a hang run until its `timeout`.
+NOT_SIMULATED = ["nccl", "hang"]
 SIMULATED = {name: tags for name, tags in ON_A_GPU.items() if name not in NOT_SIMULATED} | {
     "illegal-access": ["failed", "out_of_bounds"],
     "triton-illegal-access": ["failed", "out_of_bounds"],
@@ -44,15 +45,20 @@ def test_in_the_simulator(simulated, name):
     assert_caught(simulated[name], SIMULATED[name])
 
 
+# Under `verifier simulate` they take a GPU's code path, and the simulator stands in for the GPU alone.
+THERE = SIMULATED if variables.is_simulated() else ON_A_GPU
+
+
 @pytest.fixture(scope="module")
 def on_a_gpu():
-    return by_name(verifier.run(SPEC, out=None))
+    return by_name(carry_out(RunRequest([SPEC], Selection(names=list(THERE)), Settings())))
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ON_A_GPU)
+@pytest.mark.parametrize("name", THERE)
 def test_on_a_gpu(on_a_gpu, name):
-    assert_caught(on_a_gpu[name], ON_A_GPU[name])
+    assert_caught(on_a_gpu[name], THERE[name])
+    assert on_a_gpu[name].device == ("simulator" if variables.is_simulated() else "cuda")
 
 
 @pytest.mark.gpu
