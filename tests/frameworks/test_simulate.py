@@ -15,7 +15,7 @@ SUITE = Path(__file__).with_name("suite")
 KINDS = "out_of_bounds|uninitialised|use_after_free|stream|host_access"
 # What some of the findings must say, besides their kind.
 WORDS = {
-    "test_finds_out_of_bounds_by_one_element": ["`x_ptr[40]`", "# the kernel's line", "# the allocation's line"],
+    "test_finds_out_of_bounds_by_one_element": ["at x_ptr[40]", "# the kernel's line", "# the allocation's line"],
     "test_finds_uninitialised_in_a_copy_to_the_host": ["# the copy's line"],
     "test_finds_out_of_bounds_in_a_configuration_that_does_not_win": ["`add_one` with BLOCK=64"],
 }

@@ -41,7 +41,7 @@ def test_cuda_tensors_are_given_and_guarded(project):
         "module": ("passed", set()),
         "untuned": ("failed", set()),
     }, {name: told(case) for name, case in cases.items()}  # fmt: skip
-    assert cases["right"].device == "simulator" and "`x[64]`" in told(cases["stray"])
+    assert cases["right"].device == "simulator" and "at x[64]" in told(cases["stray"])
     assert "launched no kernel" in told(cases["fallback"]) and "restore_value" in told(cases["untuned"])
 
 

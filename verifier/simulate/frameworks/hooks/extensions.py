@@ -1,5 +1,6 @@
 """`torch.utils.cpp_extension`: where an extension finds the headers and libraries that this torch lacks."""
 
+import fcntl
 import os
 from functools import wraps
 from pathlib import Path
@@ -8,6 +9,24 @@ from typing import Any
 from . import bridge
 
 INCLUDE = str(Path(__file__).parent.parent / "include")
+
+
+class _BuildLock:
+    """In place of torch's lock file, which outlives a build that is killed, and then makes every later one wait for ever.
+
+    Nobody would look for it in our cache. A process that had to wait builds too, and ninja finds nothing left to do.
+    """
+
+    def __init__(self, path: str, **_: object) -> None:
+        self.path = f"{path}.held"
+
+    def try_acquire(self) -> bool:
+        self.descriptor = os.open(self.path, os.O_CREAT | os.O_RDWR)
+        fcntl.flock(self.descriptor, fcntl.LOCK_EX)
+        return True
+
+    def release(self) -> None:
+        os.close(self.descriptor)
 
 
 def _leading_with(original: Any, folder: str) -> Any:
@@ -21,6 +40,7 @@ def _leading_with(original: Any, folder: str) -> Any:
 
 
 def adapt(module: Any) -> None:
+    module.FileBaton = _BuildLock
     module.include_paths = _leading_with(module.include_paths, INCLUDE)
     # A project's list of cards may lack ours, and each would cost a compilation.
     choose_cards = module._get_cuda_arch_flags
