@@ -4,7 +4,7 @@ import pytest
 from project import ROOT
 
 from verifier.devices.compilers import cuda
-from verifier.devices.compilers.host import Source
+from verifier.devices.compilers.host import CodeFile
 from verifier.model.errors import Unavailable, VerifierError
 from verifier.simulator import Module
 from verifier.system import machine
@@ -91,7 +91,7 @@ def only_nvrtc(monkeypatch):
 
 
 def test_nvrtc_builds_machine_code(only_nvrtc):
-    signature, image = cuda.kernel_image(Source(ROOT / "specs/layer_norm/layer_norm.cu"), "layer_norm<double>", 90)
+    signature, image = cuda.kernel_image(CodeFile(ROOT / "specs/layer_norm/layer_norm.cu"), "layer_norm<double>", 90)
     assert str(signature).endswith("(float64*, float32*, float32*, float64*, float64*, float64*, int32)")
     assert signature.symbol.encode() in image
 
@@ -118,7 +118,7 @@ def test_nvrtc_takes_c_headers_plain_helpers_and_nvccs_flags(project, only_nvrtc
         """,
     )
     flags = ("-O3", "-I", "inc", "-Xcompiler", "-Wall", "--use_fast_math", "-lcublas")
-    signature, ptx = cuda.kernel_ptx(Source(path, flags, str(project.root)), "k", 80)
+    signature, ptx = cuda.kernel_ptx(CodeFile(path, flags, str(project.root)), "k", "80")
     assert str(signature) == "k(bfloat16*, int64)" and f'"{path}"' in ptx
 
 
@@ -137,8 +137,8 @@ def test_nvrtc_takes_a_kernel_from_beside_its_launchers(project, only_nvrtc):
         int main() { launch<float>(0, 0); return cudaDeviceSynchronize(); }
         template <class T> __global__ void k(T *y) { y[0] = twice(STEP); }
     """
-    source = Source(project.write("k.cu", text))
-    signature, ptx = cuda.kernel_ptx(source, "k<float>", 80)
+    source = CodeFile(project.write("k.cu", text))
+    signature, ptx = cuda.kernel_ptx(source, "k<float>", "80")
     stores = [step.place for step in Module(ptx).program(signature.symbol).steps if step.opcode.startswith("st.")]
     assert [(place.file, place.line) for place in stores] == [(str(source.path), 11)]
     assert signature.symbol.encode() in cuda.kernel_image(source, "k<float>", 90)[1]
@@ -155,14 +155,14 @@ def test_nvrtc_takes_all_of_cub_and_the_common_cpp_headers(project, only_nvrtc):
             y[n] = cub::BlockReduce<T, 64>(storage).Sum(y[threadIdx.x]) + std::numeric_limits<T>::epsilon();
         }
     """
-    signature, _ = cuda.kernel_ptx(Source(project.write("k.cu", text)), "k<float>", 80)
+    signature, _ = cuda.kernel_ptx(CodeFile(project.write("k.cu", text)), "k<float>", "80")
     assert str(signature).endswith("(float32*, int64)")
 
 
 @pytest.mark.parametrize("text", ["#include <iostream>", "int status = cudaSetDevice(0);"])
 def test_what_only_nvcc_takes_is_a_reason_to_skip(project, only_nvrtc, text):
     with pytest.raises(Unavailable, match="nvcc was not found"):
-        cuda.kernel_ptx(Source(project.write("k.cu", f"{text}\n__global__ void k() {{}}")), "k", 80)
+        cuda.kernel_ptx(CodeFile(project.write("k.cu", f"{text}\n__global__ void k() {{}}")), "k", "80")
 
 
 @pytest.mark.parametrize(
@@ -171,4 +171,4 @@ def test_what_only_nvcc_takes_is_a_reason_to_skip(project, only_nvrtc, text):
 )
 def test_a_mistake_is_an_error_under_nvrtc_too(project, only_nvrtc, text, words):
     with pytest.raises(VerifierError, match=words):
-        cuda.kernel_ptx(Source(project.write("k.cu", text)), "k", 80)
+        cuda.kernel_ptx(CodeFile(project.write("k.cu", text)), "k", "80")
