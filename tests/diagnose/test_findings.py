@@ -229,3 +229,36 @@ def test_any_failure_can_be_explained(data, shape, tolerance):
         result = verifier.compare(a, e, **tolerance)
     assert result.passed or (result.message and result.samples)
     assert sum(finding.level == "cause" for finding in result.findings) <= 2
+
+
+@pytest.mark.parametrize(
+    "shape, places, words",
+    [
+        ((1024, 768), [np.s_[301], np.s_[:, 77]], "only row 301 and column 77 are wrong."),
+        ((40, 96), [np.s_[0], np.s_[9:12], np.s_[:, 95]], "only row 0, rows 9 to 11 and column 95 are wrong."),
+        ((200_000, 8), [np.s_[123_456], np.s_[:, 2]], "only row 123456 and column 2 are wrong."),
+        ((6, 30, 50), [np.s_[2], np.s_[..., 7]], "only axis 0 = 2 and axis 2 = 7 are wrong."),
+    ],
+)
+def test_slices_that_cross_are_numbered(shape, places, words):
+    expected = np.random.default_rng(0).standard_normal(shape, np.float32)
+    assert causes(spoilt(*places, value=9, of=expected), expected) == {"slice": words}
+
+
+def test_a_stray_beside_a_cross_is_no_slice_and_the_heat_map_still_numbers_it():
+    result = verifier.compare(spoilt(np.s_[7], np.s_[:, 50], (20, 20), value=9, of=M), M)
+    assert not result.findings and (result.plots[0].wrong_rows, result.plots[0].wrong_columns) == ([(7, 7)], [(50, 50)])
+
+
+@pytest.mark.parametrize("size", [3, 500], ids=["all are listed", "the first entry fills the list"])
+@pytest.mark.parametrize("options", [{}, {"preset": "exact"}])
+def test_the_worst_of_a_bundle_is_in_its_worst_entry(size, options):
+    expected = {name: np.ones(size) for name in "abcd"}
+    actual = {
+        "a": np.full(size, 1.1),
+        "b": np.ones(size),
+        "c": spoilt(2, value=9, of=np.ones(size)),
+        "d": np.full(size, 2.0),
+    }
+    result = verifier.compare(actual, expected, **options)
+    assert (result.worst.key, result.worst.index) == ("c", [2]) and "first diverges at a" in result.findings[0].text

@@ -47,3 +47,20 @@ def test_a_failure_that_stopped_the_rest_supports_no_claim():
 def test_values_of_mixed_types_are_only_tested_for_equality():
     passing, failing = [{"n": 1}, {"n": [2, 3]}, {"n": 4.5}], [{"n": None}]
     assert shared_by_failures(passing, failing) == "fails only where n is None"
+
+
+@pytest.mark.parametrize(
+    "failing, sentence",
+    [
+        ((32, 33), "cols is from 32 to 33"),
+        ((16, 96), "cols is 16 or 96"),
+        ((16, 33, 64, 96), "cols is neither 32 nor 48"),
+    ],
+)
+def test_a_name_is_said_once(failing, sentence):
+    assert claim(lambda p: p["cols"] in failing) == f"fails only where {sentence}"
+
+
+def test_a_name_that_follows_from_another_adds_no_claim():
+    passing, failing = ([{"n": n, "bytes": 4 * n} for n in sizes] for sizes in ((8, 16), (32, 64)))
+    assert shared_by_failures(passing, failing) == "fails only where n is at least 32"

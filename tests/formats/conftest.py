@@ -65,7 +65,7 @@ class Files:
             result = verifier.compare(*sides, **tolerance or {})
         except VerifierError as error:
             return "error", str(error)
-        is_unchecked = result.message == "the check proves too little: unchecked"
+        is_unchecked = result.message == "something is left unchecked"
         told = " ".join([result.message, *(finding.text for finding in result.findings)])
         return "unchecked" if is_unchecked else str(result.status), told
 

@@ -30,15 +30,36 @@ class Plainness(IntEnum):
 
 @dataclass(frozen=True)
 class MatrixCondition:
-    text: str
+    name: str
+    relation: str  # such as "is at least"
+    value: str
     plainness: Plainness
     cases: frozenset[int]  # those for which it holds
 
 
 @dataclass(frozen=True)
 class Claim:
-    text: str
+    conditions: Sequence[MatrixCondition]
+    joint: str  # "and" or "or"
     cases: frozenset[int]
+
+    @property
+    def text(self) -> str:
+        """Each name once: "n is at least 32 and is neither 33 nor 64"."""
+        by_name: dict[str, dict[str, list[str]]] = {}
+        for one in self.conditions:
+            by_name.setdefault(one.name, {}).setdefault(one.relation, []).append(one.value)
+        joint = f" {self.joint} "
+        return joint.join(f"{name} {joint.join(self._phrases(said))}" for name, said in by_name.items())
+
+    def _phrases(self, said: dict[str, list[str]]) -> Iterator[str]:
+        if self.joint == "and" and {"is at least", "is at most"} <= said.keys():
+            yield f"is from {said.pop('is at least')[0]} to {said.pop('is at most')[0]}"
+        for relation, values in said.items():
+            if relation == "is not" and values[1:]:
+                yield f"is neither {' nor '.join(values)}"
+            else:
+                yield f"{relation} {f' {self.joint} '.join(values)}"
 
 
 def shared_by_failures(
@@ -71,19 +92,18 @@ def shared_by_failures(
 def _conditions(name: str, values: list[Any], failed: int, ran: int) -> Iterator[MatrixCondition]:
     """The first `failed` values are those of failures, and the first `ran` those of the cases that ran."""
 
-    def where(text: str, plainness: Plainness, holds: Callable[[Any], bool]) -> MatrixCondition:
-        return MatrixCondition(
-            f"{name} {text}", plainness, frozenset(i for i, value in enumerate(values) if holds(value))
-        )
+    def where(relation: str, to: object, plainness: Plainness, holds: Callable[[Any], bool]) -> MatrixCondition:
+        cases = frozenset(i for i, value in enumerate(values) if holds(value))
+        return MatrixCondition(name, relation, str(to), plainness, cases)
 
     def equal_or_not(one: Any) -> Iterator[MatrixCondition]:
-        yield where(f"is {one}", Plainness.EQUAL, lambda value: value == one)
+        yield where("is", one, Plainness.EQUAL, lambda value: value == one)
         if len(distinct) > 2:
-            yield where(f"is not {one}", Plainness.UNEQUAL, lambda value: value != one)
+            yield where("is not", one, Plainness.UNEQUAL, lambda value: value != one)
 
     def multiple_or_not(divisor: int) -> Iterator[MatrixCondition]:
-        yield where(f"is not a multiple of {divisor}", Plainness.NOT_A_MULTIPLE, lambda value: value % divisor != 0)
-        yield where(f"is a multiple of {divisor}", Plainness.A_MULTIPLE, lambda value: value % divisor == 0)
+        yield where("is not a multiple of", divisor, Plainness.NOT_A_MULTIPLE, lambda value: value % divisor != 0)
+        yield where("is a multiple of", divisor, Plainness.A_MULTIPLE, lambda value: value % divisor == 0)
 
     distinct = list({repr(value): value for value in values[:ran]}.values())
     for one in distinct[:MOST_VALUES]:
@@ -96,21 +116,20 @@ def _conditions(name: str, values: list[Any], failed: int, ran: int) -> Iterator
                 yield from multiple_or_not(divisor)
     if all(type(value) in (int, float) for value in values):
         low, high = min(values[:failed]), max(values[:failed])
-        yield where(f"is at least {low}", Plainness.THRESHOLD, lambda value: value >= low)
-        yield where(f"is at most {high}", Plainness.THRESHOLD, lambda value: value <= high)
+        yield where("is at least", low, Plainness.THRESHOLD, lambda value: value >= low)
+        yield where("is at most", high, Plainness.THRESHOLD, lambda value: value <= high)
 
 
 def _conjunctions(conditions: list[MatrixCondition], failed: frozenset[int]) -> Iterator[Claim]:
-    """Up to three conditions that every failure meets, the fewest first."""
+    """Up to three conditions that every failure meets. The fewest come first, so none follows from the others."""
     necessary = [condition for condition in conditions if failed <= condition.cases][:MOST_CONDITIONS]
     for count in (1, 2, 3):
         for group in itertools.combinations(necessary, count):
-            text = " and ".join(condition.text for condition in group)
-            yield Claim(text, frozenset.intersection(*(condition.cases for condition in group)))
+            yield Claim(group, "and", frozenset.intersection(*(condition.cases for condition in group)))
 
 
 def _alternatives(conditions: list[MatrixCondition], failed: frozenset[int], ran: frozenset[int]) -> Iterator[Claim]:
     """Two conditions that only failures meet. Any two failures are "this or that", so each must cover several."""
     sufficient = [one for one in conditions if one.cases & ran <= failed and len(one.cases & ran) > 1]
     for one, other in itertools.combinations(sufficient[:MOST_CONDITIONS], 2):
-        yield Claim(f"{one.text} or {other.text}", one.cases | other.cases)
+        yield Claim((one, other), "or", one.cases | other.cases)

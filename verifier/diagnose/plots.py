@@ -4,19 +4,26 @@ import numpy as np
 
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import ranges
+from verifier.diagnose import slices
+from verifier.diagnose.course import Course
 from verifier.diagnose.evidence import Evidence
+from verifier.diagnose.places import Span
 from verifier.diagnose.survey import DECADES
 from verifier.model.plots import Curve, HeatMap, Histogram, Stray
 from verifier.numerics.assess import assess
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
+from verifier.numerics.totals import ScanTotals
 
-CURVE_POINTS = 160
+CURVE_POINTS, MOST_EXCURSIONS = 160, 8
+MOST_LINES = 16  # wrong rows and columns that a heat map numbers
 PASSING_EDGES = (1e-3, 1e-2, 1e-1, 1.0)
 
 
-def _short(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.7g}") for value in values.tolist()]
+def _short(values: np.ndarray, wrong: np.ndarray) -> list[float]:
+    """A point that is outside keeps every digit, since it may differ only in the last."""
+    pairs = zip(values.tolist(), wrong.tolist(), strict=True)
+    return [float(value if is_wrong else f"{value:.7g}") for value, is_wrong in pairs]
 
 
 def _strays(pair: Pair) -> list[Stray]:
@@ -27,15 +34,36 @@ def _strays(pair: Pair) -> list[Stray]:
     return [Stray(stray.step, real(stray.actual), real(stray.expected)) for stray in spread if stray.step is not None]
 
 
-def curve(pair: Pair, rule: Criteria, has_errors: bool) -> Curve:
-    """A long one keeps the worst point of each stretch, which without errors is the first."""
-    stride = -(-pair.size // CURVE_POINTS)
-    elements = np.arange(0, pair.size, stride)
-    if stride > 1 and has_errors:
-        stretches = ranges(0, pair.size, stride)
-        elements = np.array([at.start + int(assess(pair, rule, at).used().argmax()) for at in stretches])
+def _worst_in(pair: Pair, rule: Criteria, stretch: slice) -> int:
+    """Against bounds every point outside uses an infinite share, so there the error decides."""
+    judged = assess(pair, rule, stretch)
+    used = judged.used()
+    error = judged.error if judged.non_finite is None else np.where(judged.non_finite, np.inf, judged.error)
+    return stretch.start + int(np.where(used == used.max(), error, -1).argmax())
+
+
+def _turns(course: Course) -> list[int]:
+    """The elements on both sides of where it first crosses its band, and of where it last does."""
+    points = [*course.excursions[:MOST_EXCURSIONS].ravel().tolist(), course.stays_out, course.is_back]
+    sides = (side for point in points if point is not None for side in (point - 1, point))
+    return [course.element(side) for side in sides if 0 <= side < len(course.wrong)]
+
+
+def curve(pair: Pair, rule: Criteria, totals: ScanTotals) -> Curve:
+    """A long one keeps its ends, its turns and the worst point of each stretch, which without errors is the first."""
+    stretches = list(ranges(0, pair.size, -(-pair.size // CURVE_POINTS)))
+    must_choose = len(stretches) < pair.size and (totals.max_error or totals.mismatches)
+    kept = [_worst_in(pair, rule, stretch) if must_choose else stretch.start for stretch in stretches]
+    course = Course.of(pair, rule) if totals.mismatches else None
+    elements = np.unique([0, *kept, *(_turns(course) if course else ()), pair.size - 1])
+
+    def x_of(point: int | None) -> int | float | None:
+        if course is None or point is None:
+            return None
+        return course.element(point) if pair.steps is None else pair.steps[course.element(point)].item()
+
     judged = assess(pair, rule, elements)
-    expected = widen(judged.expected).real
+    expected, wrong = widen(judged.expected).real, judged.wrong()
     if rule.bounds:
         sides = zip(rule.bounds, (-np.inf, np.inf), strict=True)
         low, high = (np.full(len(elements), float(default if bound is None else bound)) for bound, default in sides)
@@ -48,13 +76,30 @@ def curve(pair: Pair, rule: Criteria, has_errors: bool) -> Curve:
         key=pair.key,
         x_label="index" if pair.steps is None else "step",
         x=list((elements if pair.steps is None else pair.steps[elements]).tolist()),
-        actual=_short(widen(judged.actual).real),
-        expected=[] if rule.bounds else _short(expected),
-        low=_short(low),
-        high=_short(high),
-        wrong=np.flatnonzero(judged.wrong()).tolist(),
+        actual=_short(widen(judged.actual).real, wrong),
+        expected=[] if rule.bounds else _short(expected, wrong),
+        low=_short(low, wrong),
+        high=_short(high, wrong),
+        wrong=np.flatnonzero(wrong).tolist(),
         strays=_strays(pair),
+        length=pair.size,
+        leaves=x_of(course.leaves if course else None),
+        stays_out=x_of(course.stays_out if course else None),
+        is_back=x_of(course.is_back if course and course.stays_out is None else None),
     )
+
+
+def _wrong_lines(evidence: Evidence) -> list[Span]:
+    """Of the heat map's rows and columns, which its cells are too coarse to number."""
+    heat = evidence.survey.heat
+    if heat.wrapped or not evidence.is_array:
+        return []
+    shape, drawn = (heat.rows, heat.columns), np.stack(np.divmod(evidence.drawn, heat.columns))
+    found = slices.filled_slices(drawn, shape, evidence.survey.count / drawn.shape[1], MOST_LINES)
+    hold_nearly_all = 10 * slices.outside(drawn, found).shape[1] <= drawn.shape[1]
+    # The rows of a block are not wrong rows.
+    are_full = evidence.survey.count >= 0.9 * slices.covered(found, shape)
+    return slices.as_spans(found) if hold_nearly_all and are_full and evidence.survey.count < evidence.pair.size else []
 
 
 def heat_map(evidence: Evidence) -> HeatMap:
@@ -64,6 +109,7 @@ def heat_map(evidence: Evidence) -> HeatMap:
     if heat.wrapped:
         digits = digits[: -(-int(np.prod(evidence.pair.shape)) // heat.cell_columns)]
     long = [evidence.axis(axis) for axis, length in enumerate(evidence.pair.shape) if length > 1]
+    lines = _wrong_lines(evidence)
     return HeatMap(
         key=evidence.pair.key,
         cells=[digits[row] for row in ranges(0, len(digits), levels.shape[1])],
@@ -74,6 +120,8 @@ def heat_map(evidence: Evidence) -> HeatMap:
         y_label="" if heat.wrapped else " × ".join(evidence.axis(axis) for axis in range(last)),
         shape=list(evidence.pair.shape),
         cell_columns=heat.cell_columns,
+        wrong_rows=[(span.low, span.high) for span in lines if span.axis == 0],
+        wrong_columns=[(span.low, span.high) for span in lines if span.axis == 1],
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from verifier.arrays.values import Bundle
-from verifier.judging.combine import combine
+from verifier.judging.combine import combine, worst_of
 from verifier.judging.judgement import Judgement
 from verifier.judging.status import Demands, decide
 from verifier.model.findings import DOUBTS, Acceptance, Finding, Kind, Level, unchecked
@@ -58,6 +58,7 @@ def _shared(parts: dict[str, Judgement], kind: Kind, level: Level) -> list[Findi
 
 def across_entries(parts: dict[str, Judgement], show_all: bool) -> Judgement:
     whole = combine(list(parts.values()), show_all)
+    whole.worst = worst_of(parts.values())
     whole.entries = [_row(key, part) for key, part in parts.items()]
     whole.empty_entries = [key for key, part in parts.items() if part.is_empty]
     whole.findings = []

@@ -1,11 +1,12 @@
 """Putting judgements together: a bundle's entries, a case's ranks, a search's examples."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
 from verifier.judging.judgement import Judgement
 from verifier.model.findings import Finding, Kind, Level, unchecked
-from verifier.model.result import listed
+from verifier.model.result import Sample, listed
 from verifier.model.wording import listing
 
 MOST_PLOTS = 6
@@ -25,6 +26,17 @@ def _urgency(part: Judgement) -> tuple[bool, bool]:
 
 def _tightest(parts: list[Judgement]) -> Judgement:
     return max(parts, key=lambda part: part.tolerance_used or 0)
+
+
+def severity(part: Judgement) -> tuple[bool, float, float]:
+    """Orders parts by how far out their worst value is. A word that differs is beyond any tolerance."""
+    used = math.inf if part.tolerance_used is None else part.tolerance_used
+    return bool(part.mismatches) and not part.holds, used, part.max_abs_error or 0
+
+
+def worst_of(parts: Iterable[Judgement]) -> Sample | None:
+    told = [part for part in parts if part.worst]
+    return max(told, key=severity).worst if told else None
 
 
 def combine(parts: list[Judgement], show_all: bool) -> Judgement:
@@ -80,6 +92,7 @@ def across_ranks(parts: list[Judgement], show_all: bool) -> Judgement:
         for sample in filter(None, (*part.samples, part.worst)):
             sample.rank = rank
     whole = combine(parts, show_all)
+    whole.worst = worst_of(parts)
     failing = [rank for rank, part in enumerate(parts) if not part.holds]
     whole.findings = _findings_by_rank(parts, failing[0] if failing else None)
     # A rank that gave None has no rule, and was excused by the spec.

@@ -69,7 +69,7 @@ def _measured(verdict: ArrayVerdict) -> Judgement:
     if pair.is_curve and pair.size > 1:
         from verifier.diagnose import plots
 
-        judgement.plots.append(plots.curve(pair, verdict.criteria, bool(summary.max_error or summary.mismatches)))
+        judgement.plots.append(plots.curve(pair, verdict.criteria, summary))
     if not verdict.passed:
         judgement.objection, judgement.lines_up = "; ".join(reasons_for(verdict)), not pair.problems
         judgement.disagrees = verdict.disagrees_where_finite()

@@ -7,7 +7,7 @@ import numpy as np
 from verifier.arrays.values import Bundle, InMemory
 from verifier.judging import remainders
 from verifier.judging.bundle import across_entries, with_missing
-from verifier.judging.combine import combine
+from verifier.judging.combine import combine, severity
 from verifier.judging.entry import Telling, judge_entry
 from verifier.judging.judgement import Judgement
 from verifier.judging.text import judge_any_entry
@@ -68,6 +68,10 @@ def judge(
     if None in parts:
         whole = combine([parts[None]], show_all)
     else:
+        worst = max(parts, key=lambda key: severity(parts[key]), default=None)
+        if worst is not None and not room and parts[worst].mismatches and not parts[worst].worst:
+            # Earlier entries had filled the list of samples, so this one was only counted.
+            parts[worst].worst = entry_judge(comparison, worst, Telling(axes, 1, causes=False)).worst
         whole = across_entries({str(key): part for key, part in parts.items()}, show_all)
     remainders.add_of_bundles(whole, comparison.actual, comparison.expected)
     _add_attributes(whole, comparison)

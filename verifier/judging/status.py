@@ -10,6 +10,8 @@ from verifier.model.settings import Settings
 from verifier.model.wording import counted, listing
 
 _DETAILS = [item.name for item in fields(Details)]
+# Of a weak check, its values say more.
+_DOUBTS_IN_WORDS = {Kind.UNCHECKED: "something is left unchecked", Kind.NARROW: "the check proves too little: narrow"}
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,9 @@ def _kinds(judgement: Judgement, level: Level) -> list[Kind]:
 def _against_findings(judgement: Judgement, strict: bool) -> list[str]:
     reasons, failures = [], _kinds(judgement, Level.FAILURE)
     if faults := [kind for kind in failures if kind not in DOUBTS]:
-        reasons.append(f"the guard found: {listing(faults)}")
-    if doubts := [kind for kind in failures if kind in DOUBTS and kind is not Kind.WEAK]:  # its values say more
-        reasons.append(f"the check proves too little: {listing(doubts)}")
+        finder = "the simulator" if judgement.device == "simulator" else "the guard"
+        reasons.append(f"{finder} found: {listing(faults)}")
+    reasons += [_DOUBTS_IN_WORDS[kind] for kind in failures if kind in _DOUBTS_IN_WORDS]
     if strict and (warnings := _kinds(judgement, Level.WARNING)):
         reasons.append(f"`strict` allows no warning, and there is: {listing(warnings)}")
     return reasons

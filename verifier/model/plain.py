@@ -8,7 +8,12 @@ from typing import Any
 # Fields of inner records that few of them use. They are left out while they hold nothing.
 _RARE = frozenset(
     "line actual_line expected_line missing_from source why strays shape cell_columns specs".split()  # noqa: SIM905
-)
+) | {"length", "wrong_rows", "wrong_columns"}
+_RARE_STEPS = frozenset({"leaves", "stays_out", "is_back"})  # the same, but step 0 is something
+
+
+def _is_written(name: str, item: object) -> bool:
+    return item is not None if name in _RARE_STEPS else name not in _RARE or bool(item)
 
 
 def plain(value: Any) -> Any:
@@ -24,5 +29,5 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {name: plain(item) for name, item in vars(value).items() if name not in _RARE or item}
+        return {name: plain(item) for name, item in vars(value).items() if _is_written(name, item)}
     return value if isinstance(value, int) else str(value)

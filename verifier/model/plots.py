@@ -19,7 +19,7 @@ class Stray:
 
 @dataclass(kw_only=True)
 class Curve(Plot):
-    """A series against the band that is allowed. Of each stretch of a long one, the worst point is kept."""
+    """A series against the band that is allowed. A long one keeps its turns, and the worst point of each stretch."""
 
     kind: str = "series"
     key: str | None
@@ -31,6 +31,11 @@ class Curve(Plot):
     high: list[float]
     wrong: list[int]  # places in these lists
     strays: list[Stray] = field(default_factory=list)
+    # Older results lack these. The last three are values of `x`.
+    length: int = 0  # of the whole series
+    leaves: int | float | None = None  # the first point outside
+    stays_out: int | float | None = None
+    is_back: int | float | None = None  # it stays inside from here
 
 
 @dataclass(kw_only=True)
@@ -45,9 +50,12 @@ class HeatMap(Plot):
     per_cell: int
     x_label: str
     y_label: str  # empty for a vector
-    # Older results lack these two.
+    # Older results lack these.
     shape: list[int] = field(default_factory=list)  # the array's
     cell_columns: int = 0  # how many columns one cell covers
+    # The first and last of each run of wrong rows and columns, where a few hold nearly all the mismatches.
+    wrong_rows: list[tuple[int, int]] = field(default_factory=list)
+    wrong_columns: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -13,6 +13,7 @@ from verifier.diagnose.causes import (
     affine,
     box,
     by_value,
+    crossing,
     curves,
     non_finite,
     normalisation,
@@ -47,6 +48,7 @@ WHERE_IN_AN_ARRAY: Sequence[Callable[[Evidence], Whereabouts | None]] = (
     box.find,
     periodic.in_memory,
     tail.of_two_axes,
+    crossing.find,  # after the two tails, which cross too
     by_value.by_size,  # on a ramp, any tail is also "beyond some size"
 )
 # These can be true of a part of the array. The others explain every value, so a place would add nothing.
@@ -60,7 +62,8 @@ def find_causes(evidence: Evidence) -> list[Finding]:
         not_finite = non_finite.find(evidence)
         if not_finite or evidence.is_bounded:
             # There are no two numbers to relate, but there may be a place.
-            place = _first(WHERE_IN_AN_ARRAY, evidence) if evidence.is_array else None
+            is_told = not_finite and evidence.pair.is_curve and evidence.survey.flat.low == evidence.survey.worst
+            place = None if is_told else _where(evidence)  # a curve that leaves by its first NaN has that step named
             return [finding for finding in (not_finite, place and place.finding()) if finding]
         return _what_and_where(evidence)
 

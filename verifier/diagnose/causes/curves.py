@@ -1,50 +1,63 @@
-"""`drift` and `spike`: where a series leaves its expected curve."""
+"""`drift` and `spike`: where a series leaves its expected curve, or its bounds."""
 
+from verifier.diagnose.course import MOSTLY, Course
 from verifier.diagnose.evidence import Evidence
 from verifier.diagnose.places import Whereabouts
 from verifier.model.findings import Kind
-from verifier.model.wording import counted
+from verifier.model.wording import counted, listing
 
-MOSTLY = 0.75  # noise near the limit lets a curve that has left dip back inside now and then
+MOST_SPIKES = 4
 
 
 def find(evidence: Evidence) -> Whereabouts | None:
-    if evidence.survey.flat.low == 0:
-        return None  # it was never on the curve
-    return _drift(evidence) or _spike(evidence)
-
-
-def _drift(evidence: Evidence) -> Whereabouts | None:
-    count, first, last = evidence.survey.count, evidence.survey.flat.low, evidence.survey.flat.high
-    since, right_at_the_end = evidence.pair.size - first, evidence.pair.size - 1 - last
-    if count < 2:
+    course = Course.of(evidence.pair, evidence.criteria)
+    if course is None:
         return None
-    if count < since:
-        # 33 of the last 40 fail, and no more than the last 2 are inside.
-        stays_out = count >= max(MOSTLY * since, 6) and right_at_the_end <= since // 20
-        # A curve that is wrong 80% of the time begins with two right points once in 25 times, and with five in 3,125.
-        began_inside = (1 - count / since) ** first < 1e-3
-        if not (stays_out and began_inside):
-            return None
-    return Whereabouts(Kind.DRIFT, f"{_leaves(evidence)} and stays out: {count:,} of the last {since:,} fail.")
+    return _drift(evidence, course) or _spike(evidence, course) or _spikes(evidence, course)
 
 
-def _spike(evidence: Evidence) -> Whereabouts | None:
-    count, first, last = evidence.survey.count, evidence.survey.flat.low, evidence.survey.flat.high
-    width, right_at_the_end = last - first + 1, evidence.pair.size - 1 - last
-    is_brief = width <= max(evidence.pair.size // 2, 1)
+def _drift(evidence: Evidence, course: Course) -> Whereabouts | None:
+    if (start := course.drifts) is None:
+        return None
+    rest = course.wrong[start:]
+    share = f"{int(rest.sum()):,} of the last {len(rest):,} fail"
+    if start == course.leaves:
+        return Whereabouts(Kind.DRIFT, f"{_leaves(evidence, course)} and stays out: {share}.")
+    back, out = _point(evidence, course, int(course.excursions[0, 1])), _point(evidence, course, start)
+    return Whereabouts(
+        Kind.DRIFT, f"{_leaves(evidence, course)}, is back at {back}, and stays out from {out}: {share}."
+    )
+
+
+def _spike(evidence: Evidence, course: Course) -> Whereabouts | None:
+    if course.leaves == 0 or course.is_back is None:  # it was never on the curve, or ends off it
+        return None
+    width, right_at_the_end = course.is_back - course.leaves, len(course.wrong) - course.is_back
+    is_brief = width <= max(len(course.wrong) // 2, 1)
     # After 20 points outside, it takes 5 inside to show that the curve is back; 10 are always enough.
     is_back = right_at_the_end >= max(min(width // 4, 10), 1)
-    if not (is_brief and is_back and count >= MOSTLY * width):
+    if not (is_brief and is_back and course.wrong.sum() >= MOSTLY * width):
         return None
-    back = _point(evidence, last + 1)
-    return Whereabouts(Kind.SPIKE, f"{_leaves(evidence)}, for {counted(width, 'point')}, and is back at {back}.")
+    back = _point(evidence, course, course.is_back)
+    return Whereabouts(
+        Kind.SPIKE, f"{_leaves(evidence, course)}, for {counted(width, 'point')}, and is back at {back}."
+    )
 
 
-def _leaves(evidence: Evidence) -> str:
-    return f"actual leaves the expected curve at {_point(evidence, evidence.survey.flat.low)}"
+def _spikes(evidence: Evidence, course: Course) -> Whereabouts | None:
+    """A few short ones, in a curve that is inside nine times in ten."""
+    if course.is_back is None or not 2 <= len(course.excursions) <= MOST_SPIKES or course.wrong.mean() > 0.1:
+        return None
+    again = listing(_point(evidence, course, start) for start in course.excursions[1:, 0].tolist())
+    back = _point(evidence, course, course.is_back)
+    return Whereabouts(Kind.SPIKE, f"{_leaves(evidence, course)}, again at {again}, and is back for good at {back}.")
 
 
-def _point(evidence: Evidence, element: int) -> str:
-    steps = evidence.pair.steps
+def _leaves(evidence: Evidence, course: Course) -> str:
+    band = "its bounds" if evidence.is_bounded else "the expected curve"
+    return f"actual {'leaves' if course.leaves else 'is outside'} {band} at {_point(evidence, course, course.leaves)}"
+
+
+def _point(evidence: Evidence, course: Course, point: int) -> str:
+    steps, element = evidence.pair.steps, course.element(point)
     return f"index {element}" if steps is None else f"step {steps[element]}"
