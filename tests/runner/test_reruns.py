@@ -86,3 +86,17 @@ def test_a_shard_from_before_digests_still_merges(project):
     del older["shard"]["specs"]
     Path("1/results.json").write_text(json.dumps(older))
     assert project.cli("merge", 1, 2)[0] == 0
+
+
+def test_a_rerun_is_plain_text_where_a_parameter_or_variable_has_colours(project):
+    colours = r'matrix: {p: ["\e[31mred", "\e[32mred", red, "two\nlines"]}'
+    project.spec(f"{colours}, actual: {{numpy: len(v)}}, expected: 1", top="vars: {v: a}")
+    project.cli("run", "spec.yaml", "--set", r'v="\e[1m\"\\"')
+    for position, case in enumerate(project.results()["cases"]):
+        assert case["rerun"].isprintable() and rerun(project, position) == 1
+        assert [(again["name"], again["value"]) for again in project.results("again")["cases"]] == [(case["name"], 6)]
+
+
+def test_a_name_with_colours_is_found_as_it_is_shown(project):
+    spec = project.spec(rf'matrix: {{p: ["\e[31mred\e[0m", blue]}}, {OK}')
+    assert project.cli("list", spec, "-k", "c0[p=red]")[1].split() == ["c0[p=red]"]

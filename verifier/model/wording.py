@@ -7,8 +7,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# A terminal's codes: colours and cursor moves, titles and links, character sets, and an escape that was cut short.
-ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])?")
+# A terminal's codes, by ECMA-48: colours and cursor moves, titles and links, pictures and other strings,
+# the short ones such as character sets, and an escape that was cut short.
+ESCAPES = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
+    r"|\x1b(?:[\]P_^X][^\x07\x1b\x9c\n]*(?:[\x07\x9c]|\x1b\\)|\[[0-?]*(?=\n|\Z)|[(-/#%][0-~]|[0-~])?"
+)
 
 
 def number(value: Any, digits: int = 6) -> str:
@@ -58,6 +62,13 @@ def clipped(text: str, most: int = 200) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
+def spelled_out(text: str) -> str:
+    """With each character that cannot be printed written as its escape, which YAML's double quotes read too."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def index_text(index: Sequence[int], axes: Sequence[str] = ()) -> str:
     if len(axes) == len(index):
         return "[" + ", ".join(f"{name}={i}" for name, i in zip(axes, index, strict=True)) + "]"
@@ -79,6 +90,8 @@ def flow_yaml(value: Any) -> str:
         return "{" + ", ".join(f"{flow_yaml(key)}: {flow_yaml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(flow_yaml, value)) + "]"
+    if isinstance(value, str) and not value.isprintable():
+        return '"' + spelled_out(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
     if isinstance(value, str):
         plain = value[:1].isalpha() and value == value.strip() and all(c.isalnum() or c in "_-./ " for c in value)
         return value if plain and value.lower() != "null" else "'" + value.replace("'", "''") + "'"

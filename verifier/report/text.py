@@ -9,8 +9,14 @@ from verifier.model.findings import Finding, Kind, Level
 from verifier.model.result import CaseResult, Excerpt, Sample
 from verifier.model.wording import ESCAPES, number
 from verifier.report import figures, layers
+from verifier.report.rerun import to_paste
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# A terminal shows nothing for a bell or a shift of character set, nor for a character that is typed over.
+_SILENT = re.compile("[\x07\x0e\x0f]|[^\n\x08]?\x08")
+_LINE_ENDS = re.compile("\r+\n?|[\u2028\u2029]")
+# These turn the text around them or hide in it, so that it reads as something else.
+_INVISIBLE = re.compile("[\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 # What a CI server obeys in a job's log: `::error::` at a line's start, and `##[error]` or `##vso[...]` anywhere.
 _CI_COMMANDS = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE | re.IGNORECASE)
 
@@ -35,7 +41,10 @@ class StyledLine(NamedTuple):
 
 def printable(text: str) -> str:
     """Without colours and control characters, one of which would cost a CI server the whole report."""
-    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", ESCAPES.sub("", text).replace("\r", "\n"))
+    if text.isprintable():
+        return text
+    text = _LINE_ENDS.sub("\n", _SILENT.sub("", ESCAPES.sub("", text)))
+    return _INVISIBLE.sub(lambda found: f"<U+{ord(found[0]):04X}>", _UNPRINTABLE.sub("\ufffd", text))
 
 
 def for_terminal(text: str) -> str:
@@ -46,15 +55,15 @@ def for_terminal(text: str) -> str:
     return _CI_COMMANDS.sub(r"\1\2 ", printable(text))
 
 
-def finding_line(finding: Finding) -> StyledLine:
+def finding_label(finding: Finding) -> str:
     if finding.level in (Level.WARNING, Level.ACCEPTED):
-        label = f"{finding.level} ({finding.kind})"
-    elif finding.level is Level.FAILURE or finding.kind is Kind.INCONCLUSIVE:
-        label = finding.kind
-    else:
-        label = "Looks like"
+        return f"{finding.level} ({finding.kind})"
+    return finding.kind if finding.level is Level.FAILURE or finding.kind is Kind.INCONCLUSIVE else "Looks like"
+
+
+def finding_line(finding: Finding) -> StyledLine:
     why = f" Accepted because: {finding.why}" if finding.why else ""
-    return StyledLine(LineRole(finding.level), f"{label}: {finding.text}{why}")
+    return StyledLine(LineRole(finding.level), f"{finding_label(finding)}: {finding.text}{why}")
 
 
 def findings(case: CaseResult) -> Iterator[StyledLine]:
@@ -98,7 +107,8 @@ def _excerpt(side: str, excerpt: Excerpt | None) -> Iterator[str]:
         return
     yield f"{side:<8} {excerpt.line:>5} | {excerpt.text}"
     carets = ""
-    for start, stop in sorted(excerpt.marks):
+    for mark in sorted(excerpt.marks):
+        start, stop = (len(printable(excerpt.text[:end])) for end in mark)
         carets = carets.ljust(start).ljust(max(stop, start + 1), "^")
     if carets:
         yield f"{'':<8} {'':>{max(5, len(str(excerpt.line)))}} | {carets}"
@@ -150,7 +160,7 @@ def lines(case: CaseResult, pattern: str | None = None, with_samples: bool = Tru
         yield StyledLine(LineRole.NOTE, "its output ends:")
         yield from (StyledLine(LineRole.NOTE, f"  {line}") for line in case.output.split("\n"))
     if case.rerun:
-        yield StyledLine(LineRole.DETAIL, f"rerun: {case.rerun}")
+        yield StyledLine(LineRole.DETAIL, f"rerun: {to_paste(case.rerun)}")
 
 
 def explanation(case: CaseResult, pattern: str | None = None, with_samples: bool = True) -> str:

@@ -16,7 +16,7 @@ from verifier.model.errors import VerifierError
 from verifier.model.result import CaseResult, Status
 from verifier.model.settings import Settings
 from verifier.model.space import Params
-from verifier.model.wording import flow_yaml, listing
+from verifier.model.wording import flow_yaml, listing, spelled_out
 from verifier.report.placeholder import withdraw_if_green
 from verifier.report.rerun import rerun_out
 from verifier.runner.plan import CaseName, Plan, Selection, for_mode, make_plan
@@ -102,8 +102,9 @@ class RunRequest:
         command = self.settings.mode if self.settings.mode in ("audit", "record") else "run"
         # `-k loss` would pick `loss-two` as well.
         is_distinct = len(names_in_spec) <= MOST_NAMES_SEARCHED and "\0".join(names_in_spec).count(case.name) == 1
-        flag = "-k" if is_distinct else "--case"
-        choice = [f"{flag}={case.name}"] if case.name.startswith("-") else [flag, case.name]
+        flag = "-k" if is_distinct and "".join(names_in_spec).isprintable() else "--case"
+        name = spelled_out(case.name)
+        choice = [f"{flag}={name}"] if name.startswith("-") else [flag, name]
         pinned = {name: value for name, value in given.items() if name in case.overridden} | result.counterexample
         words = [command, case.spec, *choice, "--seed", str(case.seed), *_set_flags(pinned)]
         out = [] if command == "record" else ["--out", rerun_out(self.out)]

@@ -11,6 +11,7 @@ from verifier.model.errors import UsageError
 from verifier.model.given import GivenKeys
 from verifier.model.settings import Settings
 from verifier.model.space import Params
+from verifier.model.wording import ESCAPES, spelled_out
 from verifier.runner.units import split
 from verifier.system.secrets import Secrets
 
@@ -48,10 +49,20 @@ class Plan:
     shard: ShardOfPlan | None = None
 
 
+def _holds(name: str, keyword: str) -> bool:
+    """In the name as it is, or as it is shown: without its colours."""
+    return keyword in name or (not name.isprintable() and keyword in ESCAPES.sub("", name))
+
+
+def _is_called(name: str, given: str) -> bool:
+    return given in (name, spelled_out(name))
+
+
 def _chosen(cases: list[Case], selection: Selection) -> Iterable[Case]:
     again = set(selection.previous or ())
     for case in cases:
-        is_named = case.name in selection.names or any(keyword in case.name for keyword in selection.keywords)
+        is_named = any(_is_called(case.name, given) for given in selection.names)
+        is_named = is_named or any(_holds(case.name, keyword) for keyword in selection.keywords)
         wanted = (
             (is_named or not (selection.keywords or selection.names))
             and (not selection.tags or any(tag in case.tags for tag in selection.tags))
@@ -74,8 +85,8 @@ def _refuse_idle_filters(everything: list[Case], selection: Selection) -> None:
     if any(case.is_invalid_spec for case in everything):
         return
     names, tags = [case.name for case in everything], {tag for case in everything for tag in case.tags}
-    idle = [f"-k {word}" for word in selection.keywords if not any(word in name for name in names)]
-    idle += [f"--case {name}" for name in selection.names if name not in names]
+    idle = [f"-k {word}" for word in selection.keywords if not any(_holds(name, word) for name in names)]
+    idle += [f"--case {given}" for given in selection.names if not any(_is_called(name, given) for name in names)]
     idle += [f"--tag {tag}" for tag in selection.tags if tag not in tags]
     if idle:
         raise UsageError(f"{idle[0]} matches no case. Correct or remove it; `verifier list` shows the names.")
