@@ -6,16 +6,39 @@ const statusBoxes = Array.from(filters.querySelectorAll("[type=checkbox]"));
 const page = Number(more.dataset.page);
 let limit = page, texts;
 
+const TOLD = ".head, .body > p, .finding, .difference, .entries, details > pre"; // not the buttons and the plots' labels
+
+function searchable(row) {
+  const name = row.firstElementChild.children[1].firstChild.data.trim().toLowerCase();
+  const text = Array.from(row.querySelectorAll(TOLD), (part) => part.textContent).join(" ").toLowerCase();
+  return { name, text };
+}
+
+// The lower the better: the name itself, its check, whole parts of it such as `n=3`, letters in it, other text.
+function rank({ name, text }, query, words) {
+  if (name === query) return 0;
+  if (name.startsWith(`${query}[`)) return 1;
+  if (!words.every((word) => name.includes(word))) return words.every((word) => text.includes(word)) ? 4 : null;
+  const parts = name.split(/[\s[\],]/).flatMap((part) => [part, ...part.split(/[=:/-]/)]);
+  return words.every((word) => parts.includes(word)) ? 2 : 3;
+}
+
+function matching() {
+  const statuses = statusBoxes.filter((box) => box.checked).map((box) => box.value);
+  const query = search.value.trim().toLowerCase(), words = query.split(/\s+/), byRank = [[], [], [], [], []];
+  if (query) texts ??= cases.map(searchable);
+  cases.forEach((row, i) => {
+    if (statuses.includes(row.classList[1])) byRank[query ? rank(texts[i], query, words) : 0]?.push(row);
+  });
+  return byRank.flat();
+}
+
 // Only a page of cases is ever laid out, which keeps a report of any length quick.
 function refresh() {
-  const statuses = statusBoxes.filter((box) => box.checked).map((box) => box.value);
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  if (words.length) texts ??= cases.map((row) => row.textContent.toLowerCase());
-  let matches = 0;
-  cases.forEach((row, i) => {
-    const match = statuses.includes(row.classList[1]) && words.every((word) => texts[i].includes(word));
-    const hidden = !(match && ++matches <= limit);
-    if (row.hidden !== hidden) row.hidden = hidden;
+  const found = matching(), matches = found.length, rows = found.slice(0, limit), wanted = new Set(rows);
+  for (const row of cases) if (row.hidden === wanted.has(row)) row.hidden = !row.hidden;
+  rows.forEach((row, i) => {
+    if (i && rows[i - 1].compareDocumentPosition(row) & Node.DOCUMENT_POSITION_PRECEDING) rows[i - 1].after(row);
   });
   const shown = Math.min(matches, limit).toLocaleString("en");
   byId("count").textContent = matches ? `Showing ${shown} of ${matches.toLocaleString("en")}.` : "No case matches.";
@@ -32,7 +55,10 @@ function showStatuses(isWanted) {
 function followAddress() {
   const row = byId(location.hash.slice(1));
   byId("lost").hidden = Boolean(row) || !location.hash.startsWith("#case-");
-  if (!row?.classList.contains("case")) return;
+  if (row?.classList.contains("case")) openCase(row);
+}
+
+function openCase(row) {
   row.hidden = false;
   row.setAttribute("open", "");
   row.scrollIntoView();
@@ -44,6 +70,18 @@ function returnOrFollow() {
   const link = document.links[history.state?.link];
   if (link) setTimeout(() => link.focus());
   else followAddress();
+}
+
+// Open what is above the cases, as far as that leaves the first failure and its Copy button on the first screen.
+function openWhatFits() {
+  const first = document.querySelector(".case:is(.failed, .error)");
+  if (!first || location.hash) return;
+  const needed = first.querySelector(".tools") ?? first;
+  for (const part of document.querySelectorAll("#overview > details")) {
+    part.open = true;
+    part.open = needed.getBoundingClientRect().bottom + scrollY <= 0.75 * innerHeight;
+    if (!part.open && part.id !== "against") break;
+  }
 }
 
 async function copyCommand(button) {
@@ -78,7 +116,11 @@ byId("theme").addEventListener("click", () => {
 
 filters.hidden = false;
 document.body.classList.add("scripted");
-filters.addEventListener("submit", (event) => event.preventDefault());
+filters.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const [best] = matching();
+  if (best) openCase(best);
+});
 filters.addEventListener("input", () => { limit = page; refresh(); });
 more.addEventListener("click", () => { limit += 5 * page; refresh(); });
 byId("failures")?.addEventListener("click", () => showStatuses((status) => ["failed", "error"].includes(status)));
@@ -97,5 +139,6 @@ addEventListener("click", (event) => {
 });
 addEventListener("hashchange", returnOrFollow);
 refresh();
+openWhatFits();
 // Once the browser has done its own search for the address, which takes the focus away.
 addEventListener("load", followAddress);

@@ -3,15 +3,18 @@
 import shutil
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import verifier
 from verifier import cli
+from verifier.arrays.values import InMemory, Series
 from verifier.model.findings import Finding, Kind, Level, SourceLine
 from verifier.model.result import Audit, CaseResult, Entry, Excerpt, Runs, Sample, Status
-from verifier.report import html, record
+from verifier.report import html, reading, record
+from verifier.report.changes import Change, RunDifference, Topic
 from verifier.report.folder import ReportFolder
 
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
@@ -47,8 +50,9 @@ def visit(browser):
 
 @pytest.fixture
 def show(visit, tmp_path):
-    def shown(*cases, address="", **options):
-        (tmp_path / "r.html").write_text(html.render(record.build(list(cases), "run", time.time())))
+    def shown(*cases, address="", command="run", against=None, **options):
+        built = replace(record.build(list(cases), command, time.time()), against=against)
+        (tmp_path / "r.html").write_text(html.render(built))
         return visit(tmp_path / "r.html", address, **options)
 
     return shown
@@ -58,9 +62,14 @@ def case(name="c", status=Status.FAILED, **details):
     return CaseResult("s.yaml", name, status, **{"message": "what happened", "check": name} | details)
 
 
-def matrix(rows, columns, fails):
+def matrix(rows, columns, fails, check="c"):
     return [
-        case(f"c[m={m},n={n}]", Status.FAILED if fails(m, n) else Status.PASSED, check="c", params={"m": m, "n": n})
+        case(
+            f"{check}[m={m},n={n}]",
+            Status.FAILED if fails(m, n) else Status.PASSED,
+            check=check,
+            params={"m": m, "n": n},
+        )
         for m in range(rows)
         for n in range(columns)
     ]
@@ -94,6 +103,7 @@ def test_the_page_works_by_keyboard_and_keeps_text_as_text(ran, visit):
     page.keyboard.press("Tab")
     page.keyboard.press("Space")
     assert cases.count() == 1 and "passed" in cases.first.get_attribute("class")
+    page.locator("#overview .matrix").evaluate("(grid) => { grid.open = true; }")
     page.locator(".grid a.failed").first.press("Enter")
     page.locator(".case:target .rerun").wait_for()
 
@@ -129,7 +139,7 @@ def test_a_curve_reads_out_its_points_and_marks_the_odd_ones(project, show):
     assert point_at(page, ".curve", 0.99) == "step 40: actual missing, expected 2"
     assert page.locator("svg .not_finite").count() == page.locator("svg .missing").count() == 1
     page.locator(".curve .plot").press("ArrowRight")
-    assert page.locator("output").inner_text() == "step 10: actual 5, expected 5"
+    assert page.locator("output").inner_text() == "step 10: actual 5, expected 5"  # the next after the last
 
 
 def wrong_at(shape, *places, axes=()):
@@ -239,6 +249,8 @@ def test_a_finding_stands_beside_its_source_lines(show):
     page = show(case(device="simulator", findings=[Finding(Kind.RACE, "two threads", Level.FAILURE, lines)]))
     assert page.locator(".source tr").all_inner_texts() == ["k.cu:7\ts[t] = x[t];", f"k.cu:8\t{lines[1].text}"]
     assert page.locator(".device").inner_text() == "simulator"
+    page.get_by_text("About race").click()
+    assert "verifier explain race" in page.locator(":target").inner_text()
 
 
 def test_runs_are_drawn_with_their_interval(show):
@@ -282,3 +294,132 @@ def test_a_history_can_be_searched_and_read(visit, project):
     assert page.locator(".case.broke output").inner_text().startswith("passed, 25%: runs/0")
     page.fill("#search", "calm 299")
     assert page.locator(".case:visible svg.small").count() == 1
+
+
+@pytest.mark.parametrize(("width", "height"), [(1280, 800), (390, 720)])
+@pytest.mark.parametrize("message", ["word " * 30, "a line of a traceback\n" * 60], ids=["short", "long"])
+def test_the_first_failure_and_its_copy_button_are_on_the_first_screen(show, width, height, message):
+    cases = [
+        one for n in range(5) for one in matrix(9, 8, lambda m, n: m > 2 and 1 < n < 6, f"a_long_name_of_check_{n}")
+    ]
+    first = case(
+        "first " * 40, message=message, description="why " * 200, rerun="verifier run " + "x " * 300, seconds=1.0
+    )
+    changes = [Change(topic, "s.yaml", first.name, "passed", "failed") for topic in Topic]
+    others = case("e", Status.ERROR), case("s", Status.SKIPPED)
+    page = show(*cases, first, *others, against=RunDifference(changes, []), viewport={"width": width, "height": height})
+    box = page.locator(".case").first.locator(".copy").bounding_box()
+    assert box["y"] + box["height"] <= height and box["x"] + box["width"] <= width
+    assert visible(page)[0] == first.name.strip() and page.locator(".case mark.new").inner_text() == "newly failing"
+
+
+def test_the_first_tab_stop_skips_to_the_failures(show):
+    page = show(*matrix(4, 4, lambda m, n: m == 2))
+    page.keyboard.press("Tab")
+    assert (
+        page.locator(":focus").inner_text() == "Skip to the failures"
+        and page.locator(":focus").bounding_box()["y"] >= 0
+    )
+    page.keyboard.press("Enter")
+    wait_for_focus(page, ".case.failed:first-child summary")
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "keys", "reached"),
+    [
+        (4, 6, "Down Down Right Up Left Left", "m=2,n=0"),
+        (4, 6, "End Down Right", "m=3,n=5"),
+        (2, 200, "Right", "m=1,n=3"),  # narrowed to its failures, and wrapped
+    ],
+)
+def test_a_grid_is_one_tab_stop_and_then_takes_arrows(show, rows, columns, keys, reached):
+    page = show(*matrix(rows, columns, lambda m, n: m == 1 and n in (1, 3)))
+    page.locator(".narrow" if columns > 24 else ".matrix summary").press("Tab")
+    assert page.locator(":focus").get_attribute("title") == "c[m=1,n=1]: failed"
+    for key in keys.split():
+        page.keyboard.press(key if key == "End" else f"Arrow{key}")
+    page.keyboard.press("Tab")
+    wait_for_focus(page, "#search")
+    page.keyboard.press("Shift+Tab")
+    assert reached in page.locator(":focus").get_attribute("title")
+
+
+def test_a_matrix_makes_its_claim_once(show):
+    page = show(*matrix(4, 4, lambda m, n: m == 2))
+    assert page.locator("main").text_content().count("fails only where m is 2") == 1
+
+
+def test_search_puts_names_before_other_text(show):
+    names = ["told", "layernorm", "rms-norm", "norm[n=32]", "norm[n=3]", "norm", "other"]
+    page = show(*(case(name, message="a norm is broken" if name == "told" else "", rerun="x") for name in names))
+    page.fill("#search", "Norm")
+    assert visible(page) == ["norm", "norm[n=32]", "norm[n=3]", "rms-norm", "layernorm", "told"]
+    page.fill("#search", "n=3")
+    assert visible(page) == ["norm[n=3]", "norm[n=32]"]
+    page.keyboard.press("Enter")
+    wait_for_focus(page, f"#{html.anchor(case('norm[n=3]'))}[open] .head")
+    page.fill("#search", "copy")
+    assert visible(page) == []
+    page.click("#everything")
+    assert visible(page) == names
+
+
+@pytest.mark.parametrize("length", [500, 100_000])
+def test_pointing_where_a_long_curve_leaves_gives_that_step(show, length):
+    steps, spike, drift = np.arange(length), length // 4 + 2, length * 3 // 5 + 1
+    actual = 2 + (steps == spike) + (steps >= drift) * (0.5 + (steps - drift) / length)
+    page = show(
+        verifier.compare(*(Series(steps, InMemory(side)) for side in (actual, np.full(length, 2.0))), atol=0.25)
+    )
+    assert (
+        page.locator(".summary").inner_text()
+        == f"Leaves its band at step {spike:,}, and stays out from step {drift:,}."
+    )
+    for line, told in zip(page.locator(".turn").all(), [f"{spike:,}: actual 3", f"{drift:,}: actual 2.5"], strict=True):
+        at = float(line.get_attribute("x1").rstrip("%")) / 100
+        assert point_at(page, ".curve", at + 0.002) == f"step {told}, expected 2, allowed 1.75 to 2.25"
+
+
+def test_a_heat_map_numbers_a_wrong_row_and_column(show):
+    page = show(wrong_at((1024, 768), np.s_[301], np.s_[:, 77]))
+    assert page.locator(".heat .summary").inner_text() == "Wrong: row 301; column 77."
+    assert point_at(page, ".heat", 0.5, 301 / 1024).endswith("Wrong here: row 301")
+    assert point_at(page, ".heat", 77 / 768, 0.9).endswith("Wrong here: column 77")
+
+
+def test_terminal_codes_are_plain_text_in_a_plot_too(show):
+    entries = [Entry(f"\x1b[1mlayer\x1b(B\u202e{n}", Status.FAILED, 1, 1, 10.0**n) for n in range(3)]
+    page = show(case(entries=entries, rerun="run '\x1b[1m'"))
+    assert point_at(page, ".by-entry", 0.5).startswith("layer<U+202E>1: failed")
+    assert page.locator(".rerun").inner_text() == """run ''"$(printf '\\033')"'[1m'"""
+    assert page.locator(".by-entry .axis.y").inner_text() == "↑ logarithmic scale"
+
+
+def test_the_layers_with_an_error_of_their_own_are_named(show):
+    own = {"a": 1.0, "b": 300.0, "c": 1.0}
+    entries = [
+        Entry(key, Status.FAILED if e > 9 else Status.PASSED, own_error=e, total_error=e + 9) for key, e in own.items()
+    ]
+    page = show(case(entries=entries))
+    assert page.locator(".summary").inner_text() == "Own error is too large in b."
+    assert point_at(page, ".by-entry", 0.5) == "b: failed, own error 300, total error 309"
+
+
+def test_an_audit_counts_lines_and_accepted_findings(show):
+    def line(number, status, level):
+        found = Finding(Kind.SURVIVOR, "zeros would pass", level, [SourceLine("s.yaml", number, "x")], why="meant")
+        return case(f"s.yaml:{number}", status, line=number, findings=[found])
+
+    page = show(line(3, Status.FAILED, Level.FAILURE), line(5, Status.PASSED, Level.ACCEPTED), command="pytest")
+    assert (
+        page.locator("h1").inner_text() == "2 lines compare: 1 could never catch a fault, 1 passed · 1 accepted finding"
+    )
+    assert page.locator(".head").last.inner_text().count("s.yaml:5") == 1
+    assert "Accepted because: meant" in page.locator(".finding.accepted").text_content()
+
+
+def test_results_of_format_1_are_still_drawn(show):
+    stored = reading.read(Path(__file__).with_name("format_1"))
+    page = show(*stored.cases)
+    assert len(visible(page)) == len(stored.cases)
+    assert page.locator(".curve, .heat, .histogram").count() == sum(len(one.plots) for one in stored.cases)

@@ -94,7 +94,8 @@ def _drawing(case: Reviewed, runs: list[PastRun], x: Scale) -> Drawing:
         if finite([level]):
             line.append(f"{across} {y.down(level)}")
         if is_bad:
-            drawing.marks.append(Mark(Sign.WRONG, across, y.down(level) if finite([level]) else 0))
+            sign = Sign.ABOVE if level > y.high else Sign.BELOW if level < y.low else Sign.WRONG
+            drawing.marks.append(Mark(sign, across, y.down(level) if finite([level]) else 0))
     low, high = (y.down(limit) for limit in series.limits)
     drawing.paths = {
         "band": f"M0 {high}H100V{low}H0z",

@@ -167,6 +167,10 @@ class CaseResult(Details):
         return self.status.is_bad
 
     @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level == Level.FAILURE]
+
+    @property
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.level == Level.WARNING]
 

@@ -11,10 +11,13 @@ from typing import Protocol
 
 import jinja2
 
+from verifier import manual
 from verifier.model.result import CaseResult, Entry, Excerpt, Status
-from verifier.model.wording import clipped, listing, number
-from verifier.report import figures, grids, layers, plots, text
+from verifier.model.wording import clipped, counted, listing, number
+from verifier.report import audited, figures, grids, layers, plots, text
+from verifier.report.changes import Topic
 from verifier.report.record import Record
+from verifier.report.rerun import to_paste
 from verifier.report.template_cache import TemplateCache
 from verifier.system.cache import lasting_folder
 
@@ -23,7 +26,8 @@ MOST_IN_FULL = 200  # of the failures, and of the others: cases that get their p
 MOST_SAMPLES = 200
 # Rows in one bundle's table, until the page's rows are spent. After that a table has only its few worst.
 MOST_ENTRIES, ENTRIES_ON_A_PAGE, FEW_ENTRIES = 1000, 10_000, 20
-GRIDS_ON_TOP = 4
+GRIDS_ON_TOP = 3
+SHORT_MESSAGE = 160  # characters; a longer one would push the rerun command off a phone's first screen
 MOST_CHANGES = 500  # of each topic
 
 
@@ -39,6 +43,18 @@ class CaseRow:
     in_full: bool  # with its plots and tables
     is_cut: bool  # it has some, and the page has no room for them
     entries: list[Entry]
+    is_newly_failing: bool  # against the earlier run
+
+    @property
+    def place(self) -> str:
+        """Where the case is written. A command has no such place, and an audited line is named after its own."""
+        case = self.case
+        place = f"{case.spec}:{case.line}" if case.line else ""
+        return "" if place == case.name else place
+
+    @property
+    def message_leads(self) -> bool:
+        return len(self.case.message) <= SHORT_MESSAGE and self.case.message.count("\n") < 2
 
     @property
     def has_body(self) -> bool:
@@ -79,8 +95,9 @@ def templates() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"number": number, "times": figures.times, "duration": figures.duration}
     environment.filters |= {"commas": "{:,}".format, "anchor": anchor, "clipped": clipped, "listing": listing}
-    environment.filters |= {"printable": text.printable, "fields": vars}
+    environment.filters |= {"printable": text.printable, "to_paste": to_paste, "fields": vars}
     environment.globals |= {"figures": figures, "layers": layers, "plots": plots, "text": text, "pieces": pieces}
+    environment.globals |= {"counted": counted, "manual": manual}
     environment.globals |= {"PAGE": PAGE, "MOST_IN_FULL": MOST_IN_FULL, "MOST_SAMPLES": MOST_SAMPLES}
     return environment
 
@@ -97,19 +114,30 @@ def _worst_first(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.status.is_bad] + sorted(passing, key=lambda e: -(e.tolerance_used or 0))
 
 
-def _rows(record: Record) -> Iterator[CaseRow]:
-    """The cases, failures first and then those with warnings or accepted findings."""
+def _rows(record: Record, grids_on_top: list[grids.Grid]) -> Iterator[CaseRow]:
+    """The cases: new failures, the other failures, and then those with warnings or accepted findings."""
     told_in_full: Counter[bool] = Counter()
     entries_left = ENTRIES_ON_A_PAGE
-    for case in sorted(record.cases, key=_urgency):
+    changes = record.against.sections.get(Topic.FAILING, []) if record.against else []
+    new = {(change.spec, change.name) for change in changes}
+    with_pattern_told = {(grid.spec, grid.check) for grid in grids_on_top}  # a matrix's claim stands once
+    for case in sorted(record.cases, key=lambda case: (_urgency(case), (case.spec, case.name) not in new)):
         has_more = bool(case.plots or case.entries or case.samples or case.output or case.runs)
         in_full = has_more and told_in_full[case.is_bad] < MOST_IN_FULL
         told_in_full[case.is_bad] += in_full
         entries = _worst_first(case.entries)[: MOST_ENTRIES if entries_left > 0 else FEW_ENTRIES] if in_full else []
         entries_left -= len(entries)
-        yield CaseRow(
-            case, record.pattern_of(case) if case.is_bad else None, in_full, has_more and not in_full, entries
-        )
+        pattern = None
+        if case.is_bad and (case.spec, case.check) not in with_pattern_told:
+            pattern = record.pattern_of(case)
+            with_pattern_told.add((case.spec, case.check))
+        yield CaseRow(case, pattern, in_full, has_more and not in_full, entries, (case.spec, case.name) in new)
+
+
+def _headline(record: Record) -> str:
+    is_an_audit = record.command == "pytest" and record.cases and not record.summary[Status.ERROR]
+    counts = audited.counts(record) if is_an_audit else figures.counts(record.summary)
+    return counts + {130: ": interrupted", 5: ": nothing is verified"}.get(record.exit_code, "")
 
 
 def render(record: Record) -> str:
@@ -119,8 +147,10 @@ def render(record: Record) -> str:
     template = templates().get_template("report.html.j2")
     return template.render(
         record=record,
+        headline=_headline(record),
+        accepted=sum(len(case.accepted) for case in record.cases),
         MOST_CHANGES=MOST_CHANGES,
-        rows=list(_rows(record)),
+        rows=list(_rows(record, found[:on_top])),
         failing_grids=found[:on_top],
         other_grids=found[on_top:],
         benchmarks=[timed for cases in record.checks if (timed := [case for case in cases if case.benchmark])],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from verifier import manual
 from verifier.model.findings import Level
 from verifier.model.result import Status
 from verifier.model.wording import clipped, counted
@@ -131,4 +132,6 @@ def render(record: Record) -> str:
     footer = f"{compared} compared in {record.seconds:.1f} s{commit}. {code(versions, 400)}"
     findings = (*_findings(record, Level.WARNING, "warning"), *_findings(record, Level.ACCEPTED, "accepted finding"))
     sections = (*_failures(record), *_against(record), *_checks(record), *findings, *_benchmarks(record))
+    if record.kinds:
+        footer = f"To learn about a finding: {code(manual.command_for(record.kinds[0]))}\n\n{footer}"
     return "\n\n".join([title, *sections, footer]) + "\n"

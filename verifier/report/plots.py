@@ -3,16 +3,17 @@
 import itertools
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from verifier.model.plots import Curve, HeatMap, Histogram
 from verifier.model.result import Entry, Runs, Status
-from verifier.model.wording import clipped, number
+from verifier.model.wording import clipped, listing, number
 from verifier.report import figures, layers
 from verifier.report.scales import Scale, Tick, around_the_bulk, finite
+from verifier.report.text import printable
 
 MOST_BARS, MOST_DOTS = 300, 200
 
@@ -54,10 +55,17 @@ class Drawing:
     labels: list[tuple[float, float, str]] = field(default_factory=list)
     stops: list[Stop] = field(default_factory=list)
     is_logarithmic: bool = False
+    turns: list[int] = field(default_factory=list)  # the stops that get a line, and draw the pointer to them
+    summary: str = ""  # what the plot shows, in a sentence
 
     @property
     def signs(self) -> set[Sign]:
         return {mark.sign for mark in self.marks}
+
+    @property
+    def readings(self) -> list[Stop]:
+        """The stops as the page's script gets them."""
+        return [Stop(x, printable(text)) for x, text in self.stops]
 
     @property
     def margin(self) -> int:
@@ -110,6 +118,21 @@ def _mark(point: _Point, x: Scale, y: Scale) -> Iterator[Mark]:
         yield Mark(Sign.WRONG, x.across(point.x), y.down(present[0]))
 
 
+def _course(plot: Curve) -> str:
+    if plot.leaves is None:
+        return ""
+    band = "its band" if plot.expected else "its bounds"
+    start = f"Starts outside {band}" if plot.leaves == plot.x[0] else f"Leaves {band}"
+    start += f" at {plot.x_label} {plot.leaves:,}"
+    if plot.stays_out == plot.leaves:
+        return f"{start}, and stays out."
+    if plot.stays_out is not None:
+        return f"{start}, and stays out from {plot.x_label} {plot.stays_out:,}."
+    if plot.is_back is not None:
+        return f"{start}, and is back for good at {plot.x_label} {plot.is_back:,}."
+    return f"{start}, the last." if plot.leaves == plot.x[-1] else f"{start}, and ends outside."
+
+
 def curve(plot: Curve) -> Drawing:
     points = _points(plot)
     actual = finite(point.actual for point in points)
@@ -139,6 +162,8 @@ def curve(plot: Curve) -> Drawing:
         marks=[mark for point in points for mark in _mark(point, x, y)],
         stops=[Stop(x.across(point.x), point.text(plot.x_label)) for point in points],
         is_logarithmic=y.is_logarithmic,
+        turns=[i for i, point in enumerate(points) if point.x in (plot.leaves, plot.stays_out)],
+        summary=_course(plot),
     )
 
 
@@ -154,13 +179,19 @@ class Cells:
     is_vector: bool
     shape: list[int]
     axes: Sequence[str]
+    wrong_rows: list[tuple[int, int]]
+    wrong_columns: list[tuple[int, int]]
 
     @classmethod
     def of(cls, plot: HeatMap, axes: Sequence[str]) -> "Cells":
         is_vector = not plot.y_label
         cell_columns = plot.cell_columns or -(-plot.columns // len(plot.cells[0]))
-        cell_rows, names = plot.per_cell // cell_columns, axes if len(axes) == len(plot.shape) else []
-        return cls(plot.cells, plot.rows, plot.columns, cell_rows, cell_columns, is_vector, plot.shape, names)
+        cell_rows, names = (
+            plot.per_cell // cell_columns,
+            list(map(printable, axes)) if len(axes) == len(plot.shape) else [],
+        )
+        sizes = plot.rows, plot.columns, cell_rows, cell_columns
+        return cls(plot.cells, *sizes, is_vector, plot.shape, names, plot.wrong_rows, plot.wrong_columns)
 
 
 def _index_ticks(length: int, per_cell: int, cells: int, most: int) -> list[tuple[float, int]]:
@@ -183,6 +214,20 @@ def _row_label(row: int, cells: Cells) -> str:
     return ", ".join(reversed(index))
 
 
+def _wrong_lines(cells: Cells) -> str:
+    def row(at: int) -> str:
+        return f"[{_row_label(at, cells)}]" if len(cells.shape) > 2 else f"{at:,}"
+
+    def named(noun: str, runs: list[tuple[int, int]], label: Callable[[int], str]) -> str:
+        places = ", ".join(" to ".join(map(label, dict.fromkeys(run))) for run in runs)
+        return places and f"{noun} {places}"
+
+    down, across = (cells.axes[0], cells.axes[-1]) if cells.axes else ("row", "column")
+    rows = named("row" if len(cells.shape) > 2 else down, cells.wrong_rows, row)
+    told = "; ".join(filter(None, (rows, named(across, cells.wrong_columns, "{:,}".format))))
+    return told and f"Wrong: {told}."
+
+
 def heat_map(plot: HeatMap, cells: Cells) -> Drawing:
     across, down = len(plot.cells[0]), len(plot.cells)
     width, height = 100 / across, 100 / down
@@ -202,6 +247,7 @@ def heat_map(plot: HeatMap, cells: Cells) -> Drawing:
         [Tick(at, _row_label(index, cells)) for at, index in y_ticks if is_wrapped or not cells.is_vector],
         plot.y_label,
         paths={f"cells heat{digit}": "".join(found) for digit, found in sorted(boxes.items())},
+        summary=_wrong_lines(cells),
     )
 
 
@@ -216,7 +262,9 @@ def histogram(plot: Histogram) -> Drawing:
     width, tallest = 100 / len(plot.counts), math.log10(max(*plot.counts, 1) * 3)
     names = [f"{edge:g}" if 0.01 <= edge < 1e3 else f"1e{math.log10(edge):.0f}" for edge in plot.edges]
     ticks = [Tick(round((i + 1) * width, 2), name) for i, name in enumerate(names)][1::2]
-    drawing = Drawing("error ÷ allowance", ticks, [], paths={"within": "", "wrong": ""})
+    drawing = Drawing(
+        "error ÷ allowance, logarithmic", ticks, [], paths={"within": "", "wrong": ""}, is_logarithmic=True
+    )
     for i, count in enumerate(plot.counts):
         middle = round((i + 0.5) * width, 2)
         size = f"over {names[-1]}" if i == len(names) else f"{names[i - 1] if i else 0} to {names[i]}"
@@ -236,6 +284,10 @@ def _entry_text(entry: Entry) -> str:
     return f"{entry.key}: {entry.status}, largest error {number(entry.max_abs_error or 0.0, 3)}{used}"
 
 
+def _ends(entries: list[Entry]) -> list[Tick]:
+    return [Tick(at, clipped(printable(entry.key), 20)) for at, entry in ((0, entries[0]), (100, entries[-1]))]
+
+
 def by_entry(entries: list[Entry]) -> Drawing:
     """Each entry's largest error, in order. Where there are too many, a bar is the worst of its neighbours."""
     size = -(-len(entries) // MOST_BARS)
@@ -246,8 +298,8 @@ def by_entry(entries: list[Entry]) -> Drawing:
     errors = [error for error in finite(bar.max_abs_error for bar in bars) if error > 0]
     y = Scale.over([*errors, min(errors, default=1) / 10], 0.04, is_logarithmic=True)
     width = 100 / len(bars)
-    ends = [Tick(0, clipped(entries[0].key, 20)), Tick(100, clipped(entries[-1].key, 20))]
-    drawing = Drawing("entries, in order", ends, y.y_ticks() if errors else [], paths={"within": "", "wrong": ""})
+    drawing = Drawing("entries, in order", _ends(entries), y.y_ticks() if errors else [], is_logarithmic=bool(errors))
+    drawing.paths = {"within": "", "wrong": ""}
     for i, bar in enumerate(bars):
         middle, error = round((i + 0.5) * width, 2), bar.max_abs_error or 0
         drawing.stops.append(Stop(middle, _entry_text(bar)))
@@ -265,8 +317,10 @@ def by_layer(entries: list[Entry]) -> Drawing:
     """Own and total errors, in the order that the layers ran."""
     x = Scale.over([0, len(entries) - 1], 0.02)
     y = Scale.over([1, *(error for one in entries for error in (one.own_error, one.total_error))], 0.06, True)
-    ends = [Tick(0, clipped(entries[0].key, 20)), Tick(100, clipped(entries[-1].key, 20))]
-    drawing = Drawing("layers, in order", ends, y.y_ticks(), is_logarithmic=True)
+    drawing = Drawing("layers, in order", _ends(entries), y.y_ticks(), is_logarithmic=True)
+    if failed := [i for i, entry in enumerate(entries) if entry.status.is_bad]:
+        drawing.summary = f"Own error is too large in {listing((entries[i].key for i in failed), 5)}."
+        drawing.turns = failed[:5]
     curves = {"line expected": [one.total_error for one in entries], "line actual": [one.own_error for one in entries]}
     for style, errors in curves.items():
         points = [f"{x.across(i)} {y.down(error or 0)}" for i, error in enumerate(errors) if finite([error])]

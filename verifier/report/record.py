@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from verifier.diagnose.matrix import shared_by_failures
+from verifier.model.findings import Kind
 from verifier.model.plain import plain
 from verifier.model.result import CaseResult, Status
 from verifier.report.changes import RunDifference
@@ -98,6 +99,12 @@ class Record:
     @property
     def engines(self) -> list[str]:
         return sorted({engine for case in self.cases for engine in case.engine.split(", ") if engine})
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        """Of the findings, those of failing cases first."""
+        cases = sorted(self.cases, key=lambda case: not case.is_bad)
+        return list(dict.fromkeys(finding.kind for case in cases for finding in case.findings))
 
     def failures(self) -> Iterator[tuple[CaseResult, str | None]]:
         """The cases to tell in full, the first of each matrix with its pattern.

@@ -105,4 +105,9 @@ def around_the_bulk(reference: list[float], actual: list[float], limits: list[fl
     # A flat reference has no range of its own: then the usual distance from it serves.
     distances = [abs(value - low) for value in actual + limits if value != low]
     reach = NEAR * (high - low or (statistics.median_low(distances) if distances else 0))
-    return Scale.over((value for value in reference + actual + limits if low - reach <= value <= high + reach), 0.06)
+    shown = [value for value in reference + actual + limits if low - reach <= value <= high + reach]
+    # A drift is no blow-up. Where a tenth of the curve lies a little further out, the scale takes it in.
+    low, high = min(shown, default=low), max(shown, default=high)
+    reach = NEAR * (high - low)
+    further = [value for value in actual if low - reach <= value < low or high < value <= high + reach]
+    return Scale.over(shown + further if 10 * len(further) >= len(actual) else shown, 0.06)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from verifier import manual
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import counted
 from verifier.report import figures, text
@@ -195,4 +196,6 @@ def report(record: Record, out: str | None, show_all: bool = False) -> Iterator[
         yield [(LineRole.TITLE, "Against the earlier run")]
         yield from changes(record.against, how_to_see_all="see report.html")
     yield []
+    if record.kinds and record.status is Status.FAILED:
+        yield [(LineRole.NOTE, f"To learn about a finding: {manual.command_for(record.kinds[0])}")]
     yield _last_line(record, out)
