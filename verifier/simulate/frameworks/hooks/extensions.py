@@ -12,7 +12,7 @@ INCLUDE = str(Path(__file__).parent.parent / "include")
 
 
 class _BuildLock:
-    """In place of torch's lock file, which outlives a build that is killed, and then makes every later one wait for ever.
+    """In place of torch's lock file, which outlives a killed build and makes every later one wait for ever.
 
     Nobody would look for it in our cache. A process that had to wait builds too, and ninja finds nothing left to do.
     """
