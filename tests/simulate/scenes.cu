@@ -140,6 +140,13 @@ SCENE(managed_read_early) {
     EXPECT(managed[0] == 4);  // managed_read_early
 }
 
+SCENE(managed_counter) {
+    int *counter;
+    OK(cudaMallocManaged(&counter, sizeof *counter));
+    tally<<<1, N>>>(counter);
+    bug ? ++*counter : __sync_add_and_fetch(counter, 1);  // managed_counter
+}
+
 SCENE(branches_of_a_graph) {
     int *x = device(), *y = device();
     cudaStream_t origin = stream(), side = stream();

@@ -90,6 +90,17 @@ static const char *verb_of([[maybe_unused]] const ucontext_t &context) {
 #endif
 }
 
+// Such an access is meant to run beside a kernel's own atomics.
+static bool is_atomic([[maybe_unused]] const ucontext_t &context) {
+#ifdef __x86_64__
+    constexpr uint8_t LOCK = 0xf0, SIXTEEN_BITS = 0x66;
+    const auto *instruction = (const uint8_t *)context.uc_mcontext.gregs[REG_RIP];
+    return instruction[instruction[0] == SIXTEEN_BITS] == LOCK;
+#else
+    return false;
+#endif
+}
+
 static void report_early_access(const Allocation &allocation, uint64_t address, const std::string &doing,
                                 const Site *site) {
     Ranges page{{page_start(address), page_start(address) + page_size()}};
@@ -118,7 +129,7 @@ static bool explain_fault(uint64_t address, const ucontext_t &context) {
     }
     Range pages = pages_of(*allocation);
     if (allocation->is_watched() && !allocation->is_freed()) {
-        report_early_access(*allocation, address, doing, site);
+        if (!is_atomic(context)) report_early_access(*allocation, address, doing, site);
         return protect(pages, PROT_READ | PROT_WRITE);
     }
     if (allocation->is_watched()) {
