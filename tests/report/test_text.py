@@ -18,6 +18,7 @@ from verifier.report.text import for_terminal, printable
         pytest.param("\x1bPq#0;2\x1b\\ok\x9b0m", "ok", id="a picture and an 8-bit code"),
         pytest.param("ok\x1b[1;3", "ok", id="cut short"),
         pytest.param("o\bok\bk\r\nnext\rlast", "ok\nnext\nlast", id="typed over"),
+        pytest.param("at 50%\b\b\b75%\n\bok", "at 75%\nok", id="a progress counter"),
         pytest.param("a\u202ebc\u2066\u200b", "a<U+202E>bc<U+2066><U+200B>", id="turned and hidden"),
         pytest.param("שלום\tü 👩\u200d🔬", "שלום\tü 👩\u200d🔬", id="ordinary text"),
     ],

@@ -92,14 +92,14 @@ def curve(pair: Pair, rule: Criteria, totals: ScanTotals) -> Curve:
 def _wrong_lines(evidence: Evidence) -> list[Span]:
     """Of the heat map's rows and columns, which its cells are too coarse to number."""
     heat = evidence.survey.heat
-    if heat.wrapped or not evidence.is_array:
+    if heat.wrapped or not evidence.is_array or evidence.survey.count == evidence.pair.size:
         return []
     shape, drawn = (heat.rows, heat.columns), np.stack(np.divmod(evidence.drawn, heat.columns))
     found = slices.filled_slices(drawn, shape, evidence.survey.count / drawn.shape[1], MOST_LINES)
     hold_nearly_all = 10 * slices.outside(drawn, found).shape[1] <= drawn.shape[1]
     # The rows of a block are not wrong rows.
     are_full = evidence.survey.count >= 0.9 * slices.covered(found, shape)
-    return slices.as_spans(found) if hold_nearly_all and are_full and evidence.survey.count < evidence.pair.size else []
+    return slices.as_spans(found) if hold_nearly_all and are_full else []
 
 
 def heat_map(evidence: Evidence) -> HeatMap:

@@ -12,8 +12,7 @@ from verifier.report import figures, layers
 from verifier.report.rerun import to_paste
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-# A terminal shows nothing for a bell or a shift of character set, nor for a character that is typed over.
-_SILENT = re.compile("[\x07\x0e\x0f]|[^\n\x08]?\x08")
+_SILENT = re.compile("[\x07\x0e\x0f]")  # a bell, and the shifts of character set
 _LINE_ENDS = re.compile("\r+\n?|[\u2028\u2029]")
 # These turn the text around them or hide in it, so that it reads as something else.
 _INVISIBLE = re.compile("[\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -39,11 +38,19 @@ class StyledLine(NamedTuple):
     text: str
 
 
+def _backspaced(text: str) -> str:
+    """Without what a progress counter has typed over."""
+    first, *rest = text.split("\b")
+    for piece in rest:
+        first = (first if first.endswith("\n") else first[:-1]) + piece
+    return first
+
+
 def printable(text: str) -> str:
     """Without colours and control characters, one of which would cost a CI server the whole report."""
     if text.isprintable():
         return text
-    text = _LINE_ENDS.sub("\n", _SILENT.sub("", ESCAPES.sub("", text)))
+    text = _backspaced(_LINE_ENDS.sub("\n", _SILENT.sub("", ESCAPES.sub("", text))))
     return _INVISIBLE.sub(lambda found: f"<U+{ord(found[0]):04X}>", _UNPRINTABLE.sub("\ufffd", text))
 
 

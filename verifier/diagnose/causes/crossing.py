@@ -15,7 +15,7 @@ MOST_SLICES, MOST_SPANS = 32, 4
 
 
 def find(evidence: Evidence) -> Whereabouts | None:
-    if evidence.is_vector:
+    if evidence.is_vector or evidence.survey.count > MOST_OF_THE_ARRAY * evidence.pair.size:
         return None
     shape, drawn = evidence.pair.shape, np.stack(evidence.drawn_indices)
     slices = filled_slices(drawn, shape, evidence.survey.count / drawn.shape[1], MOST_SLICES)
