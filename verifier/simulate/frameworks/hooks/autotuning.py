@@ -86,5 +86,7 @@ class Tuning:
     def applied(self) -> Iterator[None]:
         from triton.runtime.autotuner import Autotuner
 
-        with patch.multiple(Autotuner, **self.methods()):
+        with contextlib.ExitStack() as stack:
+            for name, method in self.methods().items():
+                stack.enter_context(patch.object(Autotuner, name, method))
             yield
