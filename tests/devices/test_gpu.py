@@ -189,7 +189,7 @@ def test_blocking_launches_that_are_already_on_leave_streams_unchecked(project, 
     monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
     project.write("ops.py", STREAMS)
     judgement = examined(project, "python: 'ops.py:right', args: [x]")
-    assert not judgement.holds and kinds(judgement) == {"unchecked"}
+    assert [finding.kind for finding in judgement.failures] == ["unchecked"]
 
 
 def test_cudas_generator_is_seeded_before_cuda_starts(monkeypatch):

@@ -22,6 +22,7 @@ SIMULATED = {name: tags for name, tags in ON_A_GPU.items() if name not in NOT_SI
     "race": ["failed", "race"],
     "triton-race": ["failed", "race"],
 }
+LAUNCH_NOTHING = ("returned-wrong-stream", "backward-wrong-stream", "ordered-streams")  # but torch's operations
 needs_nvcc = pytest.mark.skipif(not machine.nvcc(), reason="needs nvcc")
 
 
@@ -41,7 +42,7 @@ def simulated():
 @needs_nvcc
 @pytest.mark.parametrize("name", SIMULATED)
 def test_in_the_simulator(simulated, name):
-    assert simulated[name].device == "simulator"
+    assert simulated[name].device == ("cpu" if name in LAUNCH_NOTHING else "simulator")
     assert_caught(simulated[name], SIMULATED[name])
 
 

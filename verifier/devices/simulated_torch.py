@@ -6,15 +6,15 @@ import os
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from importlib import import_module
 from typing import Any
 
-from verifier.arrays import convert, tensors
+from verifier.arrays import convert
 from verifier.devices.configurations import Configurations
 from verifier.devices.cpu import Host
 from verifier.devices.cuda import own_stream
 from verifier.devices.device import Allowance, Extent, Visit
 from verifier.devices.simulation import Simulation
+from verifier.devices.torch_setup import import_simulated_torch
 from verifier.model.errors import VerifierError
 from verifier.simulate import environment, frameworks, process, variables
 from verifier.simulate.frameworks.hooks import runtime as hooks
@@ -46,8 +46,7 @@ class SimulatedTorch(Host):
     def __init__(self, allowance: Allowance | None = None) -> None:
         super().__init__(allowance)
         self.ran_on = Host.name
-        import_module("verifier.devices.cuda_tensors_preload")
-        self._torch, self._runtime, self._simulation = tensors.import_torch(), process.runtime(), Simulation(self)
+        self._torch, self._runtime, self._simulation = import_simulated_torch(), process.runtime(), Simulation(self)
         card = CARDS.get(self.allowance.gpu or variables.inherited_card(), DEFAULT_CARD)
         if os.environ.get("TRITON_INTERPRET", "0") not in ("", "0"):
             raise VerifierError("TRITON_INTERPRET keeps Triton's kernels from the simulator. Unset it.")

@@ -89,10 +89,13 @@ def _reap(workers: dict[int, socket.socket]) -> None:
 
 def _preload(request: WorkerRequest) -> None:
     os.environ.update(request.preload_env)
-    for module in request.preload:
-        if module not in sys.modules:
+    for target in request.preload:
+        name, _, function = target.partition(":")  # a function in it may finish the work
+        if name not in sys.modules:
             with contextlib.suppress(Exception):  # the case that needs it will say why it cannot be imported
-                import_module(module)
+                module = import_module(name)
+                if function:
+                    getattr(module, function)()
     gc.freeze()
 
 

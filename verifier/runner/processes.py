@@ -166,7 +166,7 @@ class Forkserver:
         with self._lock:
             if not self._sibling and not self.closed:
                 self._sibling = Forkserver()
-                self._sibling.preload = ["verifier.devices.cuda_tensors_preload", *self.preload]
+                self._sibling.preload = ["verifier.devices.torch_setup:import_simulated_torch", *self.preload]
                 self._sibling.preload_env = self.preload_env
             return self._sibling or self
 

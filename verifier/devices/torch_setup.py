@@ -1,9 +1,10 @@
-"""Importing this imports torch with the simulated `cuda` device. It starts nothing, so a fork server can do it."""
+"""Importing torch with the simulated `cuda` device. It starts nothing, so a fork server can do it."""
 
 import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from verifier.arrays import tensors
 from verifier.model.errors import VerifierError
@@ -27,6 +28,7 @@ def _install() -> None:
     hooks.install()
 
 
-if not hooks.is_installed():  # as it is under `verifier simulate`
-    _install()
-tensors.import_torch()
+def import_simulated_torch() -> Any:
+    if not hooks.is_installed():  # as it is under `verifier simulate`
+        _install()
+    return tensors.import_torch()
