@@ -236,6 +236,7 @@ def test_any_failure_can_be_explained(data, shape, tolerance):
     [
         ((1024, 768), [np.s_[301], np.s_[:, 77]], "only row 301 and column 77 are wrong."),
         ((40, 96), [np.s_[0], np.s_[9:12], np.s_[:, 95]], "only row 0, rows 9 to 11 and column 95 are wrong."),
+        ((99, 13), [np.s_[86], np.s_[:, 11]], "only row 86 and column 11 are wrong."),
         ((200_000, 8), [np.s_[123_456], np.s_[:, 2]], "only row 123456 and column 2 are wrong."),
         ((6, 30, 50), [np.s_[2], np.s_[..., 7]], "only axis 0 = 2 and axis 2 = 7 are wrong."),
     ],

@@ -42,7 +42,7 @@ def of_two_axes(evidence: Evidence) -> Whereabouts | None:
     for i, j in itertools.combinations(range(len(shape)), 2):
         # The first half of one axis is clear of its own tail, so it shows where the other's starts.
         along_i, along_j = index[i][2 * index[j] < shape[j]], index[j][2 * index[i] < shape[i]]
-        if not (along_i.size and along_j.size):
+        if shape[i] - 1 not in along_i or shape[j] - 1 not in along_j:  # a row near the end is no tail
             continue
         start_i, start_j = int(along_i.min()), int(along_j.min())
         are_short = 2 * start_i >= shape[i] and 2 * start_j >= shape[j]
