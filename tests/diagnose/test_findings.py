@@ -6,6 +6,10 @@ from hypothesis.extra import numpy as arrays
 
 import verifier
 from verifier.arrays import dtypes
+from verifier.arrays.values import Bundle, InMemory
+from verifier.judging.entry import judge_entry
+from verifier.judging.judge import judge
+from verifier.numerics.comparison import Comparison
 
 E = np.random.default_rng(0).standard_normal((4, 6, 33, 130)).astype(np.float32)
 M = np.random.default_rng(1).standard_normal((40, 96)).astype(np.float32)
@@ -263,3 +267,14 @@ def test_the_worst_of_a_bundle_is_in_its_worst_entry(size, options):
     }
     result = verifier.compare(actual, expected, **options)
     assert (result.worst.key, result.worst.index) == ("c", [2]) and "first diverges at a" in result.findings[0].text
+
+
+def test_finding_the_worst_entry_shows_none_to_its_judge_twice():
+    seen = []
+
+    def tallying(comparison, key, telling):
+        seen.append(key)
+        return judge_entry(comparison, key, telling)
+
+    sides = (Bundle.of({"a": InMemory(M * a), "b": InMemory(M * b)}) for a, b in ((2, 9), (1, 1)))
+    assert judge(Comparison(*sides), entry_judge=tallying).worst.key == "b" and seen == ["a", "b"]

@@ -71,7 +71,8 @@ def judge(
         worst = max(parts, key=lambda key: severity(parts[key]), default=None)
         if worst is not None and not room and parts[worst].mismatches and not parts[worst].worst:
             # Earlier entries had filled the list of samples, so this one was only counted.
-            parts[worst].worst = entry_judge(comparison, worst, Telling(axes, 1, causes=False)).worst
+            # `entry_judge` may keep a tally, so it sees each entry once.
+            parts[worst].worst = judge_any_entry(comparison, worst, Telling(axes, 1, causes=False)).worst
         whole = across_entries({str(key): part for key, part in parts.items()}, show_all)
     remainders.add_of_bundles(whole, comparison.actual, comparison.expected)
     _add_attributes(whole, comparison)
