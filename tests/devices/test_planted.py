@@ -22,7 +22,7 @@ SIMULATED = {name: tags for name, tags in ON_A_GPU.items() if name not in NOT_SI
     "race": ["failed", "race"],
     "triton-race": ["failed", "race"],
 }
-LAUNCH_NOTHING = ("returned-wrong-stream", "backward-wrong-stream", "ordered-streams")  # but torch's operations
+LAUNCH_NOTHING = ("bad-launch", "returned-wrong-stream", "backward-wrong-stream", "ordered-streams")
 needs_nvcc = pytest.mark.skipif(not machine.nvcc(), reason="needs nvcc")
 
 
