@@ -1,7 +1,8 @@
-"""The docs' examples are run, and their links, commands and keys are held to the product."""
+"""The docs' examples are run, their links are followed, and the generated pages are held to the product."""
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -16,9 +17,12 @@ from verifier.cli import COMMANDS, parser_for
 from verifier.spec.load import load
 from verifier.spec.schema import spec_schema
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EVERYTHING = "\n".join(page.read_text() for page in PAGES)
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+GENERATED = runpy.run_path(ROOT / "docs/generate.py")["pages"]()
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+
+
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 def as_pattern(line):
@@ -39,7 +43,8 @@ def check_console(block, folder):
             assert any(re.fullmatch(as_pattern(line), other) for other in printed), f"{line}\nis not in:\n{done.stdout}"
 
 
-@each_page
+# test_explain.py runs the examples of the findings.
+@each_of([ROOT / "README.md", *(page for page in MANUAL if page not in GENERATED)])
 def test_examples(page, project):
     shutil.copytree(ROOT / "specs", project.root / "specs")
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
@@ -54,24 +59,50 @@ def test_examples(page, project):
             subprocess.run([sys.executable, "-c", block], check=True)
 
 
-@each_page
+def anchors_of(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links_of(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+        yield (page.parent / target).resolve() if target else page, anchor
+
+
+@each_of([*sorted(ROOT.glob("*.md")), *MANUAL])
 def test_links(page):
-    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / target).exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+    for target, anchor in links_of(page):
+        assert target.exists() and (not anchor or anchor in anchors_of(target)), f"{target}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/index.md"
+    assert {page.resolve() for page in MANUAL if page != index} == {target for target, _ in links_of(index)}
+
+
+@each_of(GENERATED)
+def test_a_generated_page_is_current(page):
+    assert page.read_text() == GENERATED[page], "Run `make reference`."
 
 
 def test_the_ci_recipes_commands_parse():
-    text = re.sub(r"\$CI_NODE_\w+", "1", (ROOT / "docs/ci.md").read_text())
+    text = re.sub(r"\$CI_NODE_\w+", "1", (ROOT / "docs/guides/ci.md").read_text())
     commands = [shlex.split(found) for found in re.findall(r"verifier ((?:run|merge|audit|validate) [^`'\n]+)", text)]
     assert len(commands) >= 6 and all(parser_for(words[0]).parse_args(words).main for words in commands)
 
 
-def test_every_key_and_option_is_documented():
+def test_the_reference_has_every_key_and_flag():
+    keys, commands = (GENERATED[ROOT / "docs/reference" / name] for name in ("keys.md", "commands.md"))
     definitions = spec_schema()["definitions"]
-    keys = {key for name in ("check", "source", "tolerance") for key in definitions[name]["properties"]}
-    assert [key for key in keys if not re.search(rf"`\{{?{key}[`:,]|[ {{]{key}[:}}]", EVERYTHING)] == []
-    for command in COMMANDS.keys() - {"compare"}:
+    for schema in (spec_schema(), *(definitions[name] for name in ("check", "source", "tolerance"))):
+        assert [key for key in schema["properties"] if f"\n| `{key}` |" not in keys] == []
+    for command in COMMANDS:
         parser = parser_for(command)._subparsers._group_actions[0].choices[command]
-        flags = set(re.findall(r"--[a-z-]+", parser.format_usage()))
-        assert f"verifier {command}" in EVERYTHING and [flag for flag in flags if flag not in EVERYTHING] == []
+        section = commands.partition(f"## verifier {command}\n")[2].partition("\n## ")[0]
+        flags = set(re.findall(r"^  (--[a-z0-9-]+)", parser.format_help(), re.MULTILINE)) - {"--debug"}
+        assert [flag for flag in flags if f"`{flag}" not in section] == []

@@ -16,7 +16,7 @@ Expression = Any  # code, a number or an array: anything that `expr.computed` ta
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Each field is a key of docs/tolerances.md, and is None or empty where the key was not given."""
+    """Each field is a key of docs/reference/tolerances.md, and is None or empty where the key was not given."""
 
     preset: str | None = None  # a built-in one
     limits: Mapping[str, float] = field(default_factory=dict)  # the keys of the rules, such as `atol` and `cosine`
