@@ -4,7 +4,7 @@ VENV ?= .venv
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-quick test-gpu lint schema abi install
+.PHONY: demo test test-quick test-gpu test-gpu-simulated lint docs reference schema abi install
 
 demo: $(VENV)/.demo
 	verifier run specs/
@@ -18,11 +18,21 @@ test-quick: install
 test-gpu: install
 	VERIFIER_REQUIRE_GPU=1 python -m pytest -m gpu
 
+# The code for real GPUs, with the simulator as its GPU. This is still not hardware.
+test-gpu-simulated: install
+	VERIFIER_REQUIRE_GPU=1 verifier simulate --out build/gpu-report -- python -m pytest -n auto -m gpu -k "not examples"
+
 lint: install
 	ruff check .
 	ruff format --check .
 	mypy
 	lint-imports
+
+docs: install
+	sphinx-build -q -W --keep-going -b html docs build/docs
+
+reference: install
+	python docs/generate.py
 
 schema: install
 	python -m verifier.spec.editor_schema > schemas/spec.schema.json
