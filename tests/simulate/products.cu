@@ -49,6 +49,21 @@ template <class T, class Scalar> void products(cudaDataType type, cublasComputeT
     }
 }
 
+void repeated_products() {
+    Values<float> a(SIZE), b(SIZE), c(SIZE);
+    double sum = dot(a, b, 0, 0, 0, 0);
+    auto first_after = [&](float alpha, float beta) {
+        for (int i = 0; i < 3; i++) OK(cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, M, N, K, &alpha, a.there, LD, b.there, LD, &beta, c.there, LD));
+        return c.now()[0];
+    };
+    NEAR(first_after(1, 0), sum, 0);
+    NEAR(first_after(2, 0), 2 * sum, 0);
+    NEAR(first_after(1, 1), 5 * sum, 0);
+    cudaMemset(a.there, 0, SIZE * sizeof(float));
+    NEAR(first_after(2, 0), 0, 0);
+    OK(!sum);
+}
+
 void table_of_products() {
     Values<float> a(SIZE), b(SIZE), c(SIZE), scalars(2);
     float *table[] = {a.there, b.there, c.there}, **there;
@@ -124,6 +139,7 @@ int main(int count, char **words) {
     products<double, double>(CUDA_R_64F, CUBLAS_COMPUTE_64F);
     products<__half, float>(CUDA_R_16F, CUBLAS_COMPUTE_32F);
     products<__nv_bfloat16, float>(CUDA_R_16BF, CUBLAS_COMPUTE_32F);
+    repeated_products();
     table_of_products();
     tf32_rounds_the_factors();
     vectors();

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 
 #define EXPECT(condition) if (!(condition)) printf("line %d: %s\n", __LINE__, #condition), exit(9)
 #define OK(call) EXPECT(!(call))
@@ -328,6 +329,69 @@ SCENE(large_allocation) {
     FILE *status = fopen("/proc/self/statm", "r");
     long size, resident;
     EXPECT(fscanf(status, "%ld %ld", &size, &resident) == 2 && resident * getpagesize() < 100 << 20);
+}
+
+// ---- Calls that repeat. Each launch is large enough to be remembered.
+
+constexpr int BLOCKS = 256, MANY = BLOCKS * N;
+#define I (blockIdx.x * N + threadIdx.x)
+__global__ void copy_many(int *y, const int *x) { y[I] = step * x[I]; }
+__global__ void count_many(int *y) { y[I] = min(y[I] + 1, 5); }
+__global__ void print_many(int *y) { y[I] = 1; if (!I) printf("."); }
+
+int *many(int byte) {
+    int *memory;
+    OK(cudaMalloc(&memory, MANY * sizeof(int)));
+    if (byte >= 0) OK(cudaMemset(memory, byte, MANY * sizeof(int)));
+    return memory;
+}
+
+SCENE(repeats_see_every_change) {
+    int *x = many(0), *y = many(-1), two = 2, three = 3;
+    auto copied = [&] {
+        for (int i = 0; i < 3; i++) copy_many<<<BLOCKS, N>>>(y, x);
+        return first_of(y + MANY - 1);
+    };
+    EXPECT(copied() == 0);
+    OK(cudaMemcpy(x + MANY - 1, &two, sizeof two, cudaMemcpyHostToDevice));
+    EXPECT(copied() == 2);
+    OK(cudaMemset(y + MANY - 1, 1, 1));
+    EXPECT(copied() == 2);
+    OK(cudaMemcpyToSymbol(step, &three, sizeof three));
+    EXPECT(copied() == 6);
+    for (int i = 1; i < 9; i++) {
+        count_many<<<BLOCKS, N>>>(x);
+        EXPECT(first_of(x) == min(i, 5));
+    }
+}
+
+SCENE(repeat_on_another_stream) {
+    int *x = many(0), *y = many(0);
+    cudaStream_t first = stream(), second = bug ? stream() : first;
+    OK(cudaDeviceSynchronize());
+    for (cudaStream_t each : {first, first, second}) copy_many<<<BLOCKS, N, 0, each>>>(y, x);  // repeat_on_another_stream
+}
+
+SCENE(repeat_after_free) {
+    int *x = many(0), *y = many(0);
+    for (int i = 0; i < 3; i++) copy_many<<<BLOCKS, N>>>(y, x);
+    if (bug) OK(cudaFree(x));  // repeat_after_free
+    copy_many<<<BLOCKS, N>>>(y, x);
+}
+
+// Unwritten memory has the same bytes as -1.
+SCENE(repeat_on_unwritten_bytes) {
+    int *x = many(0xff), *y = many(0);
+    for (int i = 0; i < 3; i++) copy_many<<<BLOCKS, N>>>(y, x);
+    OK(cudaMemcpy(x, many(bug ? -1 : 0xff), sizeof(int), cudaMemcpyDeviceToDevice));
+    copy_many<<<BLOCKS, N>>>(y, x);
+    int value;
+    OK(cudaMemcpy(&value, y, sizeof value, cudaMemcpyDeviceToHost));  // repeat_on_unwritten_bytes
+}
+
+SCENE(repeats_print) {
+    int *y = many(0);
+    for (int i = 0; i < 4; i++) print_many<<<BLOCKS, N>>>(y);
 }
 
 // ---- The second argument makes the program ask what happened.

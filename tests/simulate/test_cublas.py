@@ -9,7 +9,7 @@ def products(build):
 def test_results_equal_plain_loops(simulate, products):
     ran = simulate(products)
     assert (ran.code, ran.output, ran.findings, ran.problems) == (0, "", [], [])
-    assert (ran.activity.launches, ran.activity.library_calls) == (0, 24)
+    assert (ran.activity.launches, ran.activity.library_calls) == (0, 36)
 
 
 @pytest.mark.parametrize(

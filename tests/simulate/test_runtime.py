@@ -9,18 +9,20 @@ LINES = Path(__file__).with_name("scenes.cu").read_text().splitlines()
 STREAM_FAULTS = (
     *("chain_of_events", "default_stream", "destroyed_stream", "interleaved_elements", "atomics_on_two_streams"),
     *("variable_on_two_streams", "freed_on_another_stream", "pinned_read_early", "pinned_reused_early"),
-    *("managed_read_early", "managed_counter", "branches_of_a_graph"),
+    *("managed_read_early", "managed_counter", "branches_of_a_graph", "repeat_on_another_stream"),
 )
 FAULTS = dict.fromkeys(STREAM_FAULTS, "stream") | {
     "host_reads_device_memory": "host_access",
     "copy_after_free": "use_after_free",
     "freed_twice": "use_after_free",
+    "repeat_after_free": "use_after_free",
+    "repeat_on_unwritten_bytes": "uninitialised",
     "copies_too_much": "out_of_bounds",
     "copies_what_nothing_wrote": "uninitialised",
 }
 SOUND = (
     *("errors", "errors_of_capture", "pointers", "rows_and_variables", "reads_a_file_beside_a_copy", "host_function"),
-    *("graph_by_nodes_with_its_own_memory", "driver", "large_allocation"),
+    *("graph_by_nodes_with_its_own_memory", "driver", "large_allocation", "repeats_see_every_change"),
 )
 
 
@@ -44,6 +46,11 @@ def test_a_fault_is_found_once_by_its_line_and_the_program_goes_on(simulate, sce
 
 def test_a_finding_says_where_the_memory_was_allocated(simulate, scenes):
     assert f"allocated at {place('allocated')}" in simulate(scenes, "freed_twice", "bug").findings[0].text
+
+
+def test_a_repeated_launch_prints_and_counts_each_time(simulate, scenes):
+    ran = simulate(scenes, "repeats_print")
+    assert (ran.output, ran.activity.launches) == ("....", 4)
 
 
 def test_a_refused_launch_fails_the_run_unless_the_program_asks(simulate, scenes):

@@ -149,6 +149,7 @@ class SimOutcome(ctypes.Structure):
         ("blocks_done", ctypes.c_uint64),
         ("footprint", ctypes.c_void_p),
         ("footprint_count", ctypes.c_uint32),
+        ("has_other_effects", ctypes.c_bool),
     )
 
 

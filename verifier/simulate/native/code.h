@@ -50,6 +50,7 @@ struct Kernel {
     int preferred_carveout = -1;
     uint32_t required_cluster[3] = {};
     bool allows_large_clusters = false;
+    uintptr_t serial = new_handle(); // which no later kernel has, as one may have its address
 
     SimKernel *loaded() const { return module->load_kernel(name); }
     const SimKernelInfo &info() const { return *sim_kernel_info(loaded()); }

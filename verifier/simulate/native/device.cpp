@@ -7,6 +7,7 @@
 #include "code.h"
 #include "memory.h"
 #include "order.h"
+#include "repeats.h"
 #include "reports.h"
 #include "server.h"
 
@@ -64,6 +65,7 @@ void choose_card(const char *name) {
     chosen_card = card_named(name);
     if (!running_machine) return;
     wait_for_device();
+    forget_repeats();
     unload_modules();
     sim_destroy(std::exchange(running_machine, nullptr));
     add_memory_to_machine();
@@ -93,6 +95,7 @@ size_t device_limit(int limit) { return limit_for(limit); }
 void set_device_limit(int limit, size_t value) {
     demand(limit != cudaLimitStackSize || value <= 512 << 10, "a thread's stack is at most 512 KiB");
     limit_for(limit) = value;
+    forget_repeats();
     apply_limits();
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "device.h"
+#include "repeats.h"
 
 Launch::Launch(const void *function, dim3 grid, dim3 block, size_t dynamic_shared) : kernel(kernel_of(function)) {
     memcpy(shape.grid, &grid, sizeof shape.grid);
@@ -81,23 +82,6 @@ static void validate(const Launch &launch) {
                cannot + "clusters of more than 8 blocks, unless `cudaFuncSetAttribute` allows them.");
 }
 
-static Mode mode_of(const SimSpan &span) {
-    return !span.is_written ? Mode::READ : span.is_atomic ? Mode::ATOMIC : Mode::WRITE;
-}
-
-static void touch_footprint(Step &step, const SimOutcome &outcome) {
-    std::map<std::pair<Mode, Allocation *>, Ranges> touched;
-    Allocation *allocation = nullptr;
-    for (const SimSpan *span = outcome.footprint; span != outcome.footprint + outcome.footprint_count; span++) {
-        if (!allocation || span->address < allocation->address || span->address >= allocation->end())
-            allocation = live_allocation_at((void *)span->address);
-        if (allocation) touched[{mode_of(*span), allocation}].push_back({span->address, span->address + span->size});
-    }
-    for (auto &[key, ranges] : touched) step.touch(*key.second, key.first, std::move(ranges));
-    if (card().sm >= 90)
-        step.timeline.last_footprint.assign(outcome.footprint, outcome.footprint + outcome.footprint_count);
-}
-
 // As on a GPU, the launch itself succeeds, and the calls after it fail.
 static void stop_device(Problem kind, cudaError_t code) {
     report_problem(kind, sim_message(machine()));
@@ -105,7 +89,7 @@ static void stop_device(Problem kind, cudaError_t code) {
     wait_for_device();
 }
 
-static void run_launch(const Launch &launch, Step &step) {
+static SimOutcome run_kernel(const Launch &launch, Step &step) {
     SimLaunch shape = launch.shape;
     shape.arguments = launch.arguments.data();
     shape.order = allowance.order;
@@ -121,18 +105,40 @@ static void run_launch(const Launch &launch, Step &step) {
     SimStatus status = sim_launch(launch.kernel->loaded(), &shape, &outcome);
     bool had_whole_budget = allowance.spent <= allowance.budget / 2;
     allowance.spent += outcome.work;
-    count(LAUNCHES);
-    touch_footprint(step, outcome);
+    step.touch_footprint({outcome.footprint, outcome.footprint + outcome.footprint_count});
     switch (status) {
-    case SIM_FINISHED: return;
-    case SIM_ASSERTED: return stop_device(Problem::LAUNCH, cudaErrorAssert);
-    case SIM_TRAPPED: return stop_device(Problem::LAUNCH, cudaErrorLaunchFailure);
+    case SIM_FINISHED: break;
+    case SIM_ASSERTED: stop_device(Problem::LAUNCH, cudaErrorAssert); break;
+    case SIM_TRAPPED: stop_device(Problem::LAUNCH, cudaErrorLaunchFailure); break;
     case SIM_NEVER_ENDS:
-        return stop_device(had_whole_budget ? Problem::ERROR : Problem::TOO_LARGE, cudaErrorLaunchTimeout);
+        stop_device(had_whole_budget ? Problem::ERROR : Problem::TOO_LARGE, cudaErrorLaunchTimeout);
+        break;
     case SIM_TOO_LARGE:
-    case SIM_OUT_OF_MEMORY: return stop_device(Problem::TOO_LARGE, cudaErrorLaunchTimeout);
-    default: return stop_device(Problem::ERROR, cudaErrorLaunchFailure);
+    case SIM_OUT_OF_MEMORY: stop_device(Problem::TOO_LARGE, cudaErrorLaunchTimeout); break;
+    default: stop_device(Problem::ERROR, cudaErrorLaunchFailure);
     }
+    return outcome;
+}
+
+static Recipe recipe_of(const Launch &launch, const Step &step) {
+    const SimLaunch &shape = launch.shape;
+    Recipe recipe;
+    recipe.add(launch.kernel->serial, shape.grid, shape.block, shape.cluster, shape.dynamic_shared);
+    recipe.add(shape.is_cooperative, allowance.order);
+    recipe.bytes.append(launch.arguments.begin(), launch.arguments.end());
+    if (launch.is_dependent)
+        for (const SimSpan &span : step.unfinished) recipe.add(span.address, span.size, span.is_written);
+    return recipe;
+}
+
+static void run_launch(const Launch &launch, Step &step) {
+    constexpr uint64_t WORTH_REMEMBERING = 1 << 16; // thread-instructions
+    run_unless_repeated(step, recipe_of(launch, step), [&] {
+        SimOutcome outcome = run_kernel(launch, step);
+        return outcome.work >= WORTH_REMEMBERING && !outcome.has_other_effects;
+    });
+    count(LAUNCHES);
+    if (card().sm >= 90) step.timeline.last_footprint = step.footprint;
 }
 
 Task Launch::task() const {

@@ -296,7 +296,8 @@ void Rows::add_to(Ranges &ranges) const {
 }
 
 Ranges tidied(Ranges ranges) {
-    std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.start < b.start; });
+    auto is_before = [](Range a, Range b) { return a.start < b.start; };
+    if (!std::is_sorted(ranges.begin(), ranges.end(), is_before)) std::sort(ranges.begin(), ranges.end(), is_before);
     Ranges joined;
     for (Range range : ranges) {
         if (joined.empty() || joined.back().end < range.start)

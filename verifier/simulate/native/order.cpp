@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <utility>
 
 #include "memory.h"
@@ -50,7 +51,7 @@ Timeline::Timeline(Origin origin) : origin(origin) {
 
 Timeline::~Timeline() { retired_timelines.push_back(index); }
 
-static std::optional<uint64_t> first_shared_byte(const Ranges &a, const Ranges &b) {
+std::optional<uint64_t> first_shared_byte(const Ranges &a, const Ranges &b) {
     for (auto i = a.begin(), j = b.begin(); i != a.end() && j != b.end();) {
         if (i->end <= j->start)
             ++i;
@@ -145,4 +146,20 @@ void Step::touch(Allocation &allocation, Mode mode, Ranges ranges) {
     allocation.is_untouched &= mode == Mode::READ || mode == Mode::ALLOCATE;
     if (allocation.is_watched()) close_pages(allocation, mode, ranges);
     allocation.history.add({operation, mode, std::move(ranges)});
+}
+
+static Mode mode_of(const SimSpan &span) {
+    return !span.is_written ? Mode::READ : span.is_atomic ? Mode::ATOMIC : Mode::WRITE;
+}
+
+void Step::touch_footprint(std::vector<SimSpan> spans) {
+    std::map<std::pair<Mode, Allocation *>, Ranges> touched;
+    Allocation *allocation = nullptr;
+    for (const SimSpan &span : spans) {
+        if (!allocation || span.address < allocation->address || span.address >= allocation->end())
+            allocation = live_allocation_at((void *)span.address);
+        if (allocation) touched[{mode_of(span), allocation}].push_back({span.address, span.address + span.size});
+    }
+    for (auto &[key, ranges] : touched) touch(*key.second, key.first, tidied(std::move(ranges)));
+    footprint = std::move(spans);
 }

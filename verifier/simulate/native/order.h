@@ -66,6 +66,7 @@ struct Range {
     uint64_t start, end;
 };
 using Ranges = std::vector<Range>; // in order, and apart
+std::optional<uint64_t> first_shared_byte(const Ranges &a, const Ranges &b);
 
 enum class Mode { READ, ATOMIC, WRITE, ALLOCATE, FREE };
 
@@ -111,8 +112,11 @@ class Step {
 
     // Reports any conflict, and remembers the access.
     void touch(Allocation &allocation, Mode mode, Ranges ranges);
+    // The same for each of these, which become its footprint.
+    void touch_footprint(std::vector<SimSpan> spans);
 
     Timeline &timeline;
     std::shared_ptr<const Operation> operation;
+    std::vector<SimSpan> footprint;  // of a kernel, or of a library's call
     std::vector<SimSpan> unfinished; // the footprint of the kernel just before it, unless the host has waited for that
 };

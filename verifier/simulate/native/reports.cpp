@@ -73,18 +73,23 @@ std::string capitalised(std::string text) {
 }
 
 LASTING(circumstance, std::string);
-static bool launch_awaits_heed, gave_up, has_news;
+static bool launch_awaits_heed, gave_up;
+static uint64_t reports_made, reports_heard;
 
 static std::string in_circumstance(const std::string &text) {
     return circumstance.empty() ? text : text + " " + circumstance;
 }
 
-bool take_news() { return std::exchange(has_news, false); }
+bool take_news() { return std::exchange(reports_heard, reports_made) != reports_made; }
+uint64_t report_count() { return reports_made; }
 
-void note_problem() { gave_up = has_news = true; }
+void note_problem() {
+    gave_up = true;
+    reports_made++;
+}
 
 void report_finding(const Finding &finding) {
-    has_news = true;
+    reports_made++;
     std::vector<std::string> fields{"finding", finding.kind, in_circumstance(finding.text), finding.subject};
     fields.push_back(std::to_string(finding.places.size()));
     for (const auto *places : {&finding.places, &finding.context})
@@ -96,7 +101,7 @@ void report_problem(Problem kind, const std::string &text) {
     static const char *const NAMES[] = {"lacks", "too_large", "error", "launch", "refused"};
     launch_awaits_heed |= kind == Problem::LAUNCH;
     gave_up |= kind != Problem::REFUSED;
-    has_news = true;
+    reports_made++;
     tell({"problem", NAMES[(int)kind], in_circumstance(text)});
 }
 

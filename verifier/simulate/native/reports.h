@@ -49,6 +49,8 @@ bool has_given_up();
 void forget_problems();
 // Whether anything has been reported since this was last asked.
 bool take_news();
+// How many findings and problems this process has had.
+uint64_t report_count();
 // Ends each finding and problem.
 extern std::string &circumstance;
 

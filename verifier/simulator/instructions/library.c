@@ -41,6 +41,12 @@ static const char *read_text(Warp *w, const Instruction *in, u32 lane, u64 addre
     return text;
 }
 
+/* Output and the heap are shared by all blocks, and outlast the launch. */
+static void begin_effect(Warp *w) {
+    go_alone(w->worker);
+    w->launch->has_other_effects = true;
+}
+
 /* ---- printf ---- */
 
 typedef struct {
@@ -109,7 +115,7 @@ static const char *convert(Arguments *arguments, const char *format, char out[LO
 }
 
 void op_print(Warp *w, const Instruction *in, u32 lanes) {
-    go_alone(w->worker);
+    begin_effect(w);
     EACH_LANE(l, lanes) {
         char text[LONGEST_TEXT], converted[LONGEST_TEXT];
         Arguments arguments = {w, in, l, 0, argument(w, in, l, 1, 8)};
@@ -145,7 +151,7 @@ void op_assert(Warp *w, const Instruction *in, u32 lanes) {
 static u64 heap_cost(u64 size) { return (size + 15) / 16 * 16 + 16; }
 
 void op_allocate(Warp *w, const Instruction *in, u32 lanes) {
-    go_alone(w->worker);
+    begin_effect(w);
     SimMachine *machine = w->launch->machine;
     EACH_LANE(l, lanes) {
         u64 size = argument(w, in, l, 0, 8);
@@ -159,7 +165,7 @@ void op_allocate(Warp *w, const Instruction *in, u32 lanes) {
 }
 
 void op_free(Warp *w, const Instruction *in, u32 lanes) {
-    go_alone(w->worker);
+    begin_effect(w);
     SimMachine *machine = w->launch->machine;
     EACH_LANE(l, lanes) {
         u64 address = argument(w, in, l, 0, 8);

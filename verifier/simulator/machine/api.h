@@ -189,6 +189,7 @@ typedef struct {
     /* Reads, then writes, then atomics, each in order of address. It lasts until the next launch. */
     const SimSpan *footprint;
     uint32_t footprint_count;
+    bool has_other_effects; /* it printed, or used the heap */
 } SimOutcome;
 
 /* Whether CUDA would take the launch. It runs nothing, so a graph can ask while it is captured. */

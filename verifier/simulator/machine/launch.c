@@ -242,6 +242,7 @@ SimStatus sim_launch(SimKernel *kernel, const SimLaunch *request, SimOutcome *ou
     outcome->footprint_count = footprint_spans(&launch, &machine->spans);
     outcome->footprint = machine->spans;
     outcome->work = launch.work, outcome->blocks_done = launch.blocks_done;
+    outcome->has_other_effects = launch.has_other_effects;
     for (u32 i = 0; i < launch.worker_count; i++) outcome->instructions += launch.workers[i]->instructions;
     free_workers(&launch);
     on_launch_end(&launch, outcome->footprint, outcome->footprint_count);

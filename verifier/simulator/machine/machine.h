@@ -291,6 +291,7 @@ struct Launch {
     pthread_mutex_t lock;
     double started, last_asked;
     u64 printed;
+    bool has_other_effects; /* as in a SimOutcome */
     Findings findings;
 };
 

@@ -119,7 +119,11 @@ static void submit_products(const BlasHandle &handle, cublasComputeType_t comput
     Precision precision = precision_of(compute, a.first.type);
     Scalar alpha = handle.scalar("alpha", alpha_at, scalar_type_of(compute)),
            beta = handle.scalar("beta", beta_at, scalar_type_of(compute));
-    submit_library_call(handle.stream, [=](Step &step) {
+    Recipe recipe;
+    recipe.add(&submit_products, compute, count);
+    for (const Scalar &scalar : {alpha, beta}) scalar.add_to(recipe);
+    for (const Batch &batch : {a, b, c}) batch.first.add_to(recipe.add(batch.stride, batch.is_table));
+    submit_product(handle.stream, recipe, [=](Step &step) {
         double scale = alpha.read(step);
         for (int i = 0; i < count; i++) {
             Operand result = c.member(i, step);

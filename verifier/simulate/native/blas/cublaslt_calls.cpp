@@ -116,6 +116,7 @@ struct LtOperand {
 
 struct LtProduct {
     void check() const;
+    Recipe recipe() const;
     void run(int64_t index, Step &step) const;
 
     Operand bias(int64_t index, int64_t length) const {
@@ -179,6 +180,15 @@ void LtProduct::check() const {
     demand(!(epilogue & AUXILIARY) || auxiliary(0).address, "its epilogue needs an auxiliary matrix, which is null");
 }
 
+Recipe LtProduct::recipe() const {
+    Recipe recipe;
+    recipe.add(&lt_objects);
+    for (const Scalar &scalar : {alpha, beta}) scalar.add_to(recipe);
+    for (const LtOperand &operand : {a, b, c, d}) operand.first.add_to(recipe.add(operand.stride));
+    for (auto [attribute, value] : description.values) recipe.add(attribute, value);
+    return recipe;
+}
+
 void LtProduct::run(int64_t index, Step &step) const {
     int64_t epilogue = description[CUBLASLT_MATMUL_DESC_EPILOGUE];
     HostMatrix left = a.member(index).read(step), right = b.member(index).read(step);
@@ -219,8 +229,8 @@ SERVE(BLAS, WORK, cublasLtMatmul, void *, void *handle, const void *alpha, const
                       {"C", c, lt_objects[layout_c ? layout_c : layout_d]},
                       {"D", d, lt_objects[layout_d]}};
     product.check();
-    submit_library_call(stream,
-                        [product, count = lt_objects[layout_d][CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT]](Step &step) {
-                            for (int64_t index = 0; index < count; index++) product.run(index, step);
-                        });
+    int64_t count = lt_objects[layout_d][CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT];
+    submit_product(stream, product.recipe().add(count), [=](Step &step) {
+        for (int64_t index = 0; index < count; index++) product.run(index, step);
+    });
 }

@@ -151,6 +151,8 @@ static uint8_t *use(const Operand &operand, Step &step, Mode mode) {
         report_finding({"uninitialised", text, title, {operation.site->place()}, allocation->places()});
     }
     step.touch(*allocation, mode, ranges);
+    for (Range range : ranges)
+        step.footprint.push_back({range.start, range.end - range.start, allocation->tag, mode == Mode::WRITE});
     mode == Mode::READ ? check_initialised(ranges, SIM_USE_OPERAND, operation.title, operation.site)
                        : mark_initialised(ranges);
     return allocation->alias(operand.address);
@@ -207,4 +209,9 @@ void submit_library_call(cudaStream_t stream, std::function<void(Step &)> work) 
         count(LIBRARY_CALLS);
         work(step);
     }));
+}
+
+void submit_product(cudaStream_t stream, Recipe recipe, std::function<void(Step &)> work) {
+    submit_library_call(stream,
+                        [=](Step &step) { run_unless_repeated(step, recipe, [&] { return work(step), true; }); });
 }

@@ -2,6 +2,7 @@
 #pragma once
 #define VERIFIER_WITHOUT_HALVES // which take seconds to compile
 #include "../../include/cublas/cublasLt.h"
+#include "../repeats.h"
 #include "../streams.h"
 
 // Values on the host, column after column. A double holds any element exactly.
@@ -23,6 +24,7 @@ struct Operand {
 
     Operand transposed() const;
     Operand moved_by(int64_t elements) const;
+    void add_to(Recipe &recipe) const { recipe.add(address, type, rows, columns, row_step, column_step); }
     // Each checks the bounds, and takes its place in the stream's order.
     HostMatrix read(Step &step) const;
     void write(Step &step, const HostMatrix &matrix) const;
@@ -37,6 +39,7 @@ struct Operand {
 struct Scalar {
     Scalar(const char *name, const void *address, cudaDataType type, bool is_on_device);
     double read(Step &step) const { return on_device ? on_device->read(step).values[0] : value; }
+    void add_to(Recipe &recipe) const { recipe.add(value, on_device ? on_device->address : 0); }
 
     double value = 0;
     std::optional<Operand> on_device;
@@ -49,3 +52,5 @@ void store_element(cudaDataType type, double value, void *to);
 
 // Submits a call's work, and counts it.
 void submit_library_call(cudaStream_t stream, std::function<void(Step &)> work);
+// The same for a product, which is not worked out again where that could change nothing.
+void submit_product(cudaStream_t stream, Recipe recipe, std::function<void(Step &)> work);
