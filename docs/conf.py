@@ -15,12 +15,12 @@ suppress_warnings = ["misc.highlighting_failure"]
 
 
 def add_navigation(app, page, source):
-    """The sidebar follows the tables of index.md, so that no page needs markup that only Sphinx reads."""
+    """The sidebar follows the lists of index.md, so that no page needs markup that only Sphinx reads."""
     if page != "index":
         return
     for section in source[0].split("\n## ")[1:]:
         caption = section.partition("\n")[0]
-        pages = re.findall(r"^\| \[.*?\]\(([\w/-]+)\.md\)", section, re.MULTILINE)
+        pages = re.findall(r"^- \[.*?\]\(([\w/-]+)\.md\)", section, re.MULTILINE)
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", "", *pages, "```", ""])
 
 
