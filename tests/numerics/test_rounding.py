@@ -335,6 +335,29 @@ def test_a_norm_over_one_or_two_values_passes(dtype):
     assert not passes(lambda x: norm(x) + 0.01, norm, T[:, :1].to(dtype))
 
 
+def written_out_norm(x, through=lambda spread: spread):
+    centred = x - x.mean(-1, keepdim=True)
+    return centred / through(centred.square().mean(-1, keepdim=True) + 1e-5).sqrt()
+
+
+@pytest.mark.filterwarnings("ignore:weak")
+@pytest.mark.parametrize("reference", [norm, written_out_norm])
+def test_a_written_out_norm_over_two_values_passes(reference):
+    x = T[:5, :2].half()
+    assert passes(written_out_norm, reference, x, gradients=[0])
+    assert not passes(lambda x: written_out_norm(x, torch.detach), reference, x, gradients=[0])
+
+
+@pytest.mark.filterwarnings("ignore:weak")
+def test_the_terms_of_a_long_backward_pass_may_cancel():
+    def running(x):
+        return x.logcumsumexp(-1)
+
+    x = torch.randn(4, 1000, generator=torch.Generator().manual_seed(0)).bfloat16()
+    assert verifier.check(running, running, args=[x], tolerance="rounding", gradients=[0]).tolerance_used < 0.6
+    assert not passes(lambda x: running(1.05 * x - 0.05 * x.detach()), running, x.float(), gradients=[0])
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
 def test_a_backward_pass_may_start_from_a_rounded_result(dtype):
     def total(x):

@@ -23,6 +23,11 @@ NORMS = ("native_layer_norm", "native_group_norm")
 SINGLE_IN_HALF = 2.0**-13  # float32's roundoff, in those of float16
 
 
+def _is_in_backward_pass() -> bool:
+    """There the chain rule sets the terms, and any kernel has them. In a norm over two values they all but cancel."""
+    return torch._C._current_graph_task_id() != -1
+
+
 class _Intermediates(Noise):
     def _table_roundoff(self) -> float:
         return STEP / 64  # enough for a float32 port, which is allowed 260 roundoffs, and little to a narrower one
@@ -34,18 +39,22 @@ class _Intermediates(Noise):
         if name in JUMPS or twins[1].get("rounding_mode"):
             return result.clone()
         values = operation(*twins[0], **twins[1])
-        if name in DIFFERENCES and is_inexact(args[0]):
+        if name in DIFFERENCES and is_inexact(args[0]) and not _is_in_backward_pass():
             cancelled = (args[0].abs().mean() / result.abs().mean()).item()
             return result.lerp(values, MOST_MAGNIFIED / cancelled) if MOST_MAGNIFIED < cancelled < ENTIRELY else values
         if name == "_log_softmax":  # its sum is rounded, which shows where a logarithm is nearly zero
             return values + (self._factors(values, STEP) - 1)
-        if name in NORMS:
-            # Kernels compute x * scale - mean * scale in float32, which leaves something even where x is the mean.
-            normalised, mean, scale = values
-            terms = (mean * scale).reshape(-1, 1).expand(-1, normalised.numel() // mean.numel())
-            left = terms.reshape(normalised.shape) * (self._factors(normalised, STEP * SINGLE_IN_HALF) - 1)
-            return normalised + 4 * left, mean, scale
-        return values
+        return self._with_rounded_mean(*values) if name in NORMS else values
+
+    def _with_rounded_mean(self, normalised: Any, mean: Any, scale: Any) -> tuple[Any, Any, Any]:
+        """Kernels compute x * scale - mean * scale in float32, which leaves something even where x is the mean.
+
+        An unfused one also stores the mean. Two values become 1 and -1 whatever they are, so no input shows that.
+        """
+        count = normalised.numel() // mean.numel()
+        terms = (mean * scale).reshape(-1, 1).expand(-1, count).reshape(normalised.shape)
+        error = self._factors(normalised, STEP if count == 2 else 4 * STEP * SINGLE_IN_HALF) - 1
+        return normalised + terms * error, mean, scale
 
 
 class _GivingTwins(torch.overrides.TorchFunctionMode):
