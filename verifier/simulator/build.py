@@ -24,7 +24,7 @@ SOURCES = Path(__file__).parent
 INCLUDE = SOURCES / "machine"  # api.h is there
 FORM_HEADERS = ("machine/api.h", "machine/image.h", "machine/lanes.h", "instructions/numbers.h")
 FLAGS = (
-    *("-std=gnu11", "-O2", "-ftree-vectorize", "-fPIC", "-fno-semantic-interposition", "-w"),
+    *("-std=gnu11", "-O2", "-ftree-vectorize", "-fpeel-loops", "-fPIC", "-fno-semantic-interposition", "-w"),
     *("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
 )
 # The code is built where it runs, so it may use whatever this processor has.

@@ -43,6 +43,12 @@ struct Page {
     Slot *plain, *atomic;
 };
 
+/* Field by field. Setting the lanes and then copying the whole struct would stall the processor. */
+INLINE void put_record(Record *to, const Record *record, u32 lanes) {
+    to->at.warp = record->at.warp, to->at.time = record->at.time, to->at.lanes = lanes;
+    to->pc = record->pc, to->deed = record->deed, to->changes = record->changes;
+}
+
 INLINE Record *records_in(Slot *slot, u32 *count) {
     *count = slot->marker == CROWDED ? slot->crowd->count : slot->marker != 0;
     return slot->marker == CROWDED ? slot->crowd->items : &slot->one;
@@ -476,13 +482,15 @@ static void remember(const Visit *v, Slot *slot, const Record *new) {
 INLINE void remember_in(const Visit *v, Page *page, Slot **slots, u32 cell, Record new, u32 lane) {
     if (RARELY(!*slots)) *slots = new_cells(v->w->worker, page->cell_bits);
     Slot *slot = &(*slots)[cell];
-    new.at.lanes = 1u << lane;
-    if (!slot->marker)
-        slot->one = new;
-    else if (new.deed == READS && slot->marker != CROWDED && is_like(&slot->one, &new))
-        slot->one.at.lanes |= new.at.lanes;
-    else
-        remember(v, slot, &new);
+    if (!slot->marker) {
+        put_record(&slot->one, &new, 1u << lane);
+    } else if (new.deed == READS && slot->marker != CROWDED &&is_like(&slot->one, &new)) {
+        slot->one.at.lanes |= 1u << lane;
+    } else {
+        Record own = new;
+        own.at.lanes = 1u << lane;
+        remember(v, slot, &own);
+    }
 }
 
 static Slot **slots_for(const Visit *v, Page *page) {
@@ -532,13 +540,13 @@ INLINE void log_read(const Access *access) {
     if (RARELY(history->logged == LONGEST_LOG)) empty_log(access->memory);
     LoggedRead *entry = APPENDED(access->w->worker, history->log, history->logged, history->log_capacity);
     EVERY_LANE(l) entry->offset[l] = access->offset[l];
-    entry->by = record_of(access, READS);
-    entry->by.at.lanes = access->lanes;
+    Record now = record_of(access, READS);
+    put_record(&entry->by, &now, access->lanes);
     entry->start = access->start, entry->span = access->span, entry->size = access->size;
 }
 
 #define EACH_PAGE(index, start, span) \
-    for (u64 index = (start) >> PAGE_BITS; index <= ((start) + (span) - 1) >> PAGE_BITS; index++)
+    for (u64 index = (start) >> PAGE_BITS; index <= ((start) + (span)-1) >> PAGE_BITS; index++)
 
 static void empty_log_if_near(const Visit *v, u32 span) {
     History *history = &v->memory->history;
@@ -652,11 +660,10 @@ INLINE void write_in_page(const Visit *visit, const Access *access, const Parcel
     EACH_LANE_IN_ORDER(v.w, l, lanes) {
         u64 at = v.start + access->offset[l];
         u32 cell = at % PAGE_BYTES / size, lane = lane_behind(&v, l);
-        const u8 *old = data + access->offset[l], *new = parcel->data + l * size;
+        const u8 *old = data + access->offset[l], *new = parcel->data + l *size;
         if (is_simple && (is_shared || memcmp(old, new, size)) && is_past(&v, &writes[cell], lane) &&
             (!plain || is_past(&v, &plain[cell].one, lane))) {
-            now.at.lanes = 1u << lane;
-            writes[cell] = now;
+            put_record(&writes[cell], &now, 1u << lane);
             if (plain) plain[cell].marker = 0;
         } else {
             old = piece_before(access, parcel, l, done) ?: old;

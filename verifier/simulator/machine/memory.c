@@ -167,6 +167,27 @@ INLINE bool locate_in_tile(Warp *w, const Instruction *in, Operand base, u32 lan
 
 /* ---- Moving ---- */
 
+/* Eight lanes mostly read words in a row, or all the same one. A load and a permute then do for eight loads. */
+INLINE bool gather_neighbours(const Access *access, const u8 *from, u8 *to) {
+#if defined(__AVX2__) && !defined(__clang__)
+    typedef u32 Eight __attribute__((vector_size(32), aligned(1)));
+    const Memory *memory = access->memory;
+    if (access->start + access->span + sizeof(Eight) > memory->size + (memory->space == SHARED ? ROW_BYTES : 0))
+        return false;
+    Eight steps[LANES / 8], all = {0};
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES / 8; i++) all |= steps[i] = ((const Eight *)access->offset)[i] - access->offset[8 * i];
+    typedef long long Bits __attribute__((vector_size(32)));
+    if (!__builtin_ia32_ptestz256((Bits)all, (Bits)((Eight){0} - (u32)sizeof(Eight)))) return false;
+#pragma GCC unroll 4
+    for (int i = 0; i < LANES / 8; i++)
+        ((Eight *)to)[i] = __builtin_shuffle(*(const Eight *)(from + access->offset[8 * i]), steps[i] >> 2);
+    return true;
+#else
+    return false;
+#endif
+}
+
 INLINE void gather(const Access *access, Parcel *parcel) {
     const u8 *from = access->memory->data + access->start;
     u8 *restrict to = parcel->data;
@@ -175,17 +196,7 @@ INLINE void gather(const Access *access, Parcel *parcel) {
                            EACH_LANE(l, access->lanes) memcpy(to + l * SIZE, from + access->offset[l], SIZE));
         return;
     }
-#if defined(__AVX512F__) && !defined(__clang__)
-    /* A warp mostly reads a row of a tile, or one element, and a permute of two vectors is far quicker than 32 loads.
-     */
-    if (access->size == 4 && access->span <= ROW_BYTES &&
-        access->start + ROW_BYTES <= access->memory->size + (access->memory->space == SHARED ? ROW_BYTES : 0)) {
-        typedef u32 Half __attribute__((vector_size(ROW_BYTES / 2), aligned(1)));
-        const Half *words = (const Half *)from, *offsets = (const Half *)access->offset;
-        for (int i = 0; i < 2; i++) ((Half *)to)[i] = __builtin_shuffle(words[0], words[1], offsets[i] >> 2);
-        return;
-    }
-#endif
+    if (access->size == 4 && gather_neighbours(access, from, to)) return;
     WITH_CONSTANT_SIZE(access->size,
                        _Pragma("GCC unroll 8") EVERY_LANE(l) memcpy(to + l * SIZE, from + access->offset[l], SIZE));
 }
