@@ -88,3 +88,54 @@ def test_lists_numbers_and_the_text_around(template, value, output, tmp_path):
 def test_arithmetic_takes_only_whole_numbers(template):
     with pytest.raises(VerifierError, match="whole number"):
         shell.script(template.split("@"), [["a[$(touch RAN)]"]])
+
+
+IN_CODE = [
+    "eval echo @",
+    'cd . && eval "echo $(echo @)"',
+    "timeout 9 bash -eo pipefail -c \"echo '@'\"",
+    "python3 -u -c 'print(\"@\")'",
+    "awk -v a=1 'BEGIN { print \"@\" }'",
+    "sh <<END\necho @\nEND",
+    "cat <<END | bash\necho @\nEND",
+    'echo "echo @" | sh',
+    'sh <<< "echo @"',
+    'trap "echo @" EXIT',
+]
+
+
+@pytest.mark.parametrize("template", IN_CODE)
+def test_text_that_another_program_runs_takes_only_plain_values(template, tmp_path):
+    assert printed(template, "out/a-1.5 b", tmp_path) == "out/a-1.5 b"
+    with pytest.raises(VerifierError, match="could be code"):
+        shell.script(template.split("@"), [[HOSTILE]])
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "bash -c 'printf %s \"$1\"' _ @",
+        "eval true; printf %s @",
+        "awk -v x=@ 'BEGIN { printf \"%s\", x }'",
+        "printf %s @ | awk '{ printf \"%s\", $0 }'",
+        "sh -c cat <<END\n@\nEND",
+    ],
+)
+def test_data_beside_an_interpreter_arrives(template, tmp_path):
+    assert printed(template, "$(touch RAN) 'a'", tmp_path) == "$(touch RAN) 'a'"
+
+
+@pytest.mark.parametrize("template", ["bash -c @", 'eval "@"'])
+def test_a_value_that_is_the_whole_program_runs(template, tmp_path):
+    assert printed(template, "echo $((1 + 2))", tmp_path) == "3"
+
+
+def test_an_argument_list_keeps_values_out_of_code(project):
+    check = "actual: {run: [sh, -c, 'echo v 1 ${{ word }}'], log: output, metric: v}, expected: [1]"
+    project.expect(check, "error", "`sh` runs", "`env`", top="vars: {word: '; touch RAN'}")
+
+
+@pytest.mark.parametrize("template", ["n=@; echo $((n + 1))", "declare -i n=@"])
+def test_a_subscript_does_not_reach_arithmetic_through_a_variable(template):
+    with pytest.raises(VerifierError, match="whole number"):
+        shell.script(template.split("@"), [["a[$(touch RAN)]"]])

@@ -4,7 +4,7 @@ from verifier import expr
 from verifier.model.command import SCRATCH, Command
 from verifier.model.errors import VerifierError
 from verifier.spec.coerce import Mapping
-from verifier.system import shell
+from verifier.system import interpreters, shell
 
 BASH = ("bash", "-eo", "pipefail", "-c")
 Written = str | expr.Field
@@ -20,12 +20,15 @@ def _text_of(written: Written) -> str:
     return written.text if isinstance(written, expr.Field) else str(written)
 
 
-def _arguments(written: Written, scope: expr.Scope) -> list[str]:
+def _arguments(written: Written, scope: expr.Scope, earlier: list[str]) -> list[str]:
     """One item of an argument list. A lone `${{ }}` that gives a list is several arguments."""
     if not isinstance(written, expr.Field):
         return [str(written)]
     texts, values = written.parts(scope)
-    if len(values) == 1 and not "".join(texts).strip():
+    is_lone = len(values) == 1 and not "".join(texts).strip()
+    if program := interpreters.of_next_word(" ".join([*earlier, ""]), is_lone):
+        interpreters.refuse_unless_plain(_words(values), program)
+    if is_lone:
         return _words(values[0])
     return [texts[0] + "".join(" ".join(_words(value)) + after for value, after in zip(values, texts[1:], strict=True))]
 
@@ -33,7 +36,10 @@ def _arguments(written: Written, scope: expr.Scope) -> list[str]:
 def _started(written: Written | list[Written], scope: expr.Scope) -> tuple[tuple[str, ...], dict[str, str]]:
     """The arguments, and the variables that hold a script's values."""
     if isinstance(written, list):
-        return tuple(word for item in written for word in _arguments(item, scope)), {}
+        argv: list[str] = []
+        for item in written:
+            argv += _arguments(item, scope, argv)
+        return tuple(argv), {}
     texts, values = written.parts(scope) if isinstance(written, expr.Field) else ([written], [])
     if len(values) == 1 and not "".join(texts).strip() and isinstance(values[0], list | tuple):
         return tuple(_words(values[0])), {}

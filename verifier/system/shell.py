@@ -3,6 +3,7 @@
 No value is written into the script. Each goes into an environment variable, and the script gets a reference to it, in
 the form that the quoting around it needs. Bash never reads what a variable holds as code, so a mistake in following
 that quoting could split a word, and could not run one. Arithmetic is the exception, and takes only whole numbers.
+So is text that the script hands to `eval` or an interpreter, which takes only plain words.
 """
 
 import re
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from verifier.model.errors import VerifierError
+from verifier.system import interpreters
 
 HOLE = "\0"  # where a value goes. No script can hold this character
 VARIABLE = "VERIFIER_VALUE_"
@@ -19,6 +21,10 @@ _WORD_START = re.compile(r"(?<![^\s;&|(`])")
 _KEYWORD = re.compile(r"(case|esac|let)(?![^\s;&|)])|\[\[(?=\s)|\w+\[(?=[^\]\s]*\]\+?=)")
 _HERE_DOCUMENT = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|()<>`])+)""")
 _PARENTHESES = re.compile(r"""[()]|\\.|'[^']*'|"[^"]*\"""")
+_WHOLE_WORD = re.compile(rf"""(["']?){HOLE}\1(?![^\s;&|)`])""")
+_ASSIGNS = re.compile(r"""\w=["']?$""")
+_COMPUTES = re.compile(r"\(\(|\[\[|\blet\s|\s-[a-zA-Z]*i\s+\w+")  # and so evaluates what a variable holds
+_COMMAND_END = re.compile(r"[;|\n]|(?<![<>])&(?!>)")
 _PARAMETER = re.compile(r"[#!]?(?:\w+|[-@*#?$!])?")
 _COMPARES_NUMBERS = re.compile(r"\s-(?:eq|ne|lt|le|gt|ge)\s")
 _TEST_CLAUSE = re.compile(r"(?:(?!&&|\|\||\]\]).)*", re.DOTALL)
@@ -44,6 +50,7 @@ class _HereDocument:
     strips_tabs: bool
     is_quoted: bool
     place: int  # of its delimiter among the written pieces
+    interpreter: str | None  # which runs it
 
 
 class _Writer:
@@ -55,6 +62,7 @@ class _Writer:
         self.variables: dict[str, str] = {}
         self.documents: list[_HereDocument] = []  # whose bodies start on the next line
         self.in_arithmetic = self.in_backticks = False
+        self.interpreter: str | None = None  # which runs the word that is being copied
 
     def _sees(self, start: str | tuple[str, ...]) -> bool:
         return self.text.startswith(start, self.at)
@@ -74,8 +82,13 @@ class _Writer:
     def _hole(self, quoting: Quoting) -> None:
         words, before, after = next(self.values), self.text[: self.at], self.text[self.at + 1 :]
         self.at += 1
+        if program := self.interpreter or interpreters.behind_a_pipe(after.partition("\n")[0]):
+            interpreters.refuse_unless_plain(words, program)
         is_whole_number = len(words) == 1 and _WHOLE_NUMBER.fullmatch(words[0])
-        if self.in_arithmetic and not is_whole_number:
+        # Arithmetic runs the subscript in a variable that holds `a[$(...)]`.
+        has_subscript = any(re.search(r"\w\[.*[$`]", word, re.DOTALL) for word in words)
+        may_reach_arithmetic = has_subscript and _ASSIGNS.search(before) and _COMPUTES.search(self.text)
+        if (self.in_arithmetic or may_reach_arithmetic) and not is_whole_number:
             raise VerifierError(
                 "a `${{ }}` in the shell's arithmetic must give a whole number, since bash would run any other text.",
                 hint="Do the arithmetic inside the `${{ }}`.",
@@ -202,8 +215,13 @@ class _Writer:
 
     def commands(self, closer: str | tuple[str, ...] = ()) -> None:
         open_cases = 0  # inside one, `)` ends a pattern
+        outer, start = self.interpreter, self.at
         while self._goes_on(() if open_cases else closer):
-            starts_word = _WORD_START.match(self.text, self.at)
+            if _COMMAND_END.match(self.text, self.at):
+                start = self.at + 1
+            if starts_word := _WORD_START.match(self.text, self.at):
+                is_lone_value = bool(_WHOLE_WORD.match(self.text, self.at))
+                self.interpreter = outer or interpreters.of_next_word(self.text[start : self.at], is_lone_value)
             keyword = starts_word and _KEYWORD.match(self.text, self.at)
             if keyword and (keyword[0].endswith("[") or self._starts_command()):
                 open_cases += {"case": 1, "esac": -1 if open_cases else 0}.get(keyword[0], 0)
@@ -213,7 +231,7 @@ class _Writer:
             elif self._sees("<<<"):
                 self._copy(3)
             elif opening := _HERE_DOCUMENT.match(self.text, self.at):
-                self._open_document(opening)
+                self._open_document(opening, self.text[start : self.at])
             elif self._sees("\n"):
                 self._copy()
                 self._bodies()
@@ -223,6 +241,7 @@ class _Writer:
                 self._commands_in("(", ")")
             else:
                 self._step(Quoting.NONE)
+        self.interpreter = outer
 
     def _starts_command(self) -> bool:
         before = self.text[: self.at].rstrip(" \t")
@@ -245,17 +264,20 @@ class _Writer:
             else:
                 self._copy()
 
-    def _open_document(self, opening: re.Match[str]) -> None:
+    def _open_document(self, opening: re.Match[str], command: str) -> None:
         if HOLE in opening[2]:
             raise VerifierError("a here-document's delimiter cannot be a `${{ }}`.", hint="Write a fixed word.")
         ending = re.sub(r"""\\(.)|['"]""", r"\1", opening[2])
         self._copy(opening.start(2) - self.at)
-        self.documents.append(_HereDocument(ending, bool(opening[1]), ending != opening[2], len(self.pieces)))
+        rest_of_line = self.text[opening.end() :].partition("\n")[0]
+        program = self.interpreter or interpreters.of_input(command) or interpreters.behind_a_pipe(rest_of_line)
+        self.documents.append(_HereDocument(ending, bool(opening[1]), ending != opening[2], len(self.pieces), program))
         self._copy(len(opening[2]))
 
     def _bodies(self) -> None:
         documents, self.documents = self.documents, []
         for document in documents:
+            self.interpreter = document.interpreter
             tabs = r"\t*" if document.strips_tabs else ""
             last = re.compile(rf"^{tabs}{re.escape(document.ending)}(?=[)`]|$)", re.MULTILINE).search(
                 self.text, self.at
