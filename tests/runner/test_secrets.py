@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import verifier
+from verifier import cli
 from verifier.system.secrets import Secrets
 
 LONG = "made-up-0123456789-abcdefghijklmnop"
@@ -76,3 +77,15 @@ def test_the_reports_of_a_comparison_show_no_secret(project, monkeypatch):
     files = project.write("a.txt", f"sent {LONG} 1\n"), project.write("e.txt", "sent nothing 1\n")
     assert project.cli("compare", *files, "--format", "text", "--out", "out")[0] == 1
     assert not any("0123456789" in path.read_text() for path in Path("out").iterdir())
+
+
+@pytest.mark.parametrize(
+    "words", ["compare a.log b.log --format text", "inspect a.log", "init --log a.log --metric loss"]
+)
+def test_commands_without_a_spec_mask_secrets(project, monkeypatch, capsys, words):
+    monkeypatch.setenv("HF_TOKEN", "made-up-Zq81")
+    project.write("a.log", "step 1 loss 1\nstep 2 loss N/A as made-up-Zq81\n")
+    project.write("b.log", "step 1 loss 1\nstep 2 loss N/A as nobody\n")
+    cli.main(words.split())
+    shown = "".join(capsys.readouterr())
+    assert "***" in shown and "made-up" not in shown

@@ -115,8 +115,9 @@ def _drop_unwritable_output() -> None:
 
 def _complain(problem: object) -> None:
     from verifier.report.text import for_terminal
+    from verifier.system.secrets import Secrets
 
-    print(for_terminal(f"verifier: {problem}"), file=sys.stderr)
+    print(for_terminal(Secrets().masked(f"verifier: {problem}")), file=sys.stderr)
 
 
 def _interrupt(*_: object) -> None:

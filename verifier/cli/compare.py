@@ -15,6 +15,7 @@ from verifier.model.settings import Settings
 from verifier.numerics import keys
 from verifier.report import figures, terminal
 from verifier.sources.request import Assignment
+from verifier.system.secrets import Secrets
 from verifier.worker.case import run_case
 
 NEED_A_SPEC = ("per_key", "baseline_factor", "confidence")
@@ -68,7 +69,7 @@ def main(arguments: argparse.Namespace) -> int:
 
             folder = stack.enter_context(ReportFolder(arguments.out))
             folder.begin("compare")
-        result = _compared(arguments)
+        result = Secrets().masked_in(_compared(arguments))
         if folder:
             folder.write(record.build([result], "compare", started))
     rows = list(terminal.told(result, result.name))

@@ -19,6 +19,7 @@ from verifier.model.wording import counted, flow_yaml
 from verifier.report.text import for_terminal
 from verifier.sources.stored import request_for
 from verifier.system.files import is_binary
+from verifier.system.secrets import Secrets
 
 Row = tuple[Mapping[str, object], str]  # a source, and what it gives
 
@@ -125,13 +126,14 @@ def _layer_lines(path: Path) -> Iterator[str]:
             yield from (f"- {flow_yaml(layer.name):<{width}}  # {layer.operator}" for layer in chosen)
 
 
-def main(arguments: argparse.Namespace) -> int:
-    if arguments.file.lower().endswith(".onnx") and not arguments.format:
-        for line in _layer_lines(Path(arguments.file)):
-            print(for_terminal(line))
-        return 0
+def _source_lines(arguments: argparse.Namespace) -> list[str]:
     rows = [(flow_yaml(source), summary) for source, summary in _rows(arguments)]
     width = min(max(len(source) for source, _ in rows), 80)
-    for source, summary in rows:
-        print(for_terminal(f"- {source:<{width}}  # {summary}"))
+    return [f"- {source:<{width}}  # {summary}" for source, summary in rows]
+
+
+def main(arguments: argparse.Namespace) -> int:
+    is_onnx, secrets = arguments.file.lower().endswith(".onnx") and not arguments.format, Secrets()
+    for line in _layer_lines(Path(arguments.file)) if is_onnx else _source_lines(arguments):
+        print(for_terminal(secrets.masked(line)))
     return 0
