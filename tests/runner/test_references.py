@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from project import COMMAND, kinds
 
@@ -224,3 +225,32 @@ def test_record_writes_nothing_from_a_folder_with_old_files(project):
     project.write("out/old.csv", "1\n")
     code, text = project.cli("record", project.spec("actual: {run: echo 1 > out/new.csv, file: out}, expected: ref"))
     assert code == 1 and "out/old.csv" in text and not os.path.exists("ref")
+
+
+def test_a_file_that_the_references_code_opens(project):
+    project.write(
+        "ops.py",
+        """
+        import numpy as np
+        def saves(path):
+            np.save(path, np.full(3, 9.0))
+            return np.load(path)
+        """,
+    )
+    for name in ("a.npy", "b.npy"):
+        np.save(name, np.ones(3))
+
+    def saves(name):
+        return f"""{{python: 'ops.py:saves', as: numpy, args: ["'{name}'"]}}"""
+
+    loads = """expected: {numpy: "np.loadtxt('in.csv')"}"""
+    command = "run: 'echo 9 | tee in.csv > out.csv'"
+    cases = project.run(
+        f"""actual: {saves("a.npy")}, expected: {{numpy: "np.load('a.npy')"}}""",
+        f"actual: {{{command}, file: out.csv, reduce: sum}}, {loads}",
+        f"inputs: {{x: {{{command}, file: in.csv}}}}, actual: {{{command}, file: out.csv, reduce: sum}}, {loads}",
+        f"""actual: {saves("c.npy")}, expected: {{numpy: "9 * np.load('b.npy')"}}""",
+        f"actual: {saves('scratch.npy')}, expected: {saves('./scratch.npy')}",
+    )
+    assert [case.status for case in cases] == ["failed", "failed", "passed", "passed", "passed"]
+    assert "reads a.npy, which actual wrote" in cases[0].findings[0].text

@@ -22,6 +22,7 @@ class Command:
     repetition: int = 0  # and so it does with `repeat` and `deterministic`
     simulated: OnSimulator | None = None  # so one text runs once for each card
     written: str = field(default="", compare=False)  # as in the spec, with no `${{ }}` filled in: one may be a secret
+    ran: tuple[int, int] = field(default=(0, 0), compare=False)  # its start and end, in nanoseconds since the epoch
 
     def __str__(self) -> str:
         return self.written

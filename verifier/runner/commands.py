@@ -53,6 +53,7 @@ class Job:
     keeps_copies: bool = False  # even of paths that no other command is known to write
     lock: threading.Lock = field(default_factory=threading.Lock)
     seconds: float | None = None  # None until it has run
+    ran: tuple[int, int] = (0, 0)  # as in `Command`
     failure: str | None = None
     findings: list[Finding] = field(default_factory=list)  # the simulator's
     has_launched: bool = False  # a kernel, in the simulator
@@ -244,8 +245,9 @@ class Commands:
         (job.home / "tmp").mkdir(parents=True)
         outputs = list(job.outputs.values())
         with Earlier([output.path for output in outputs]) as earlier:
-            if failure := self._execute(job):
-                job.failure = failure
+            start = time.time_ns()
+            job.failure, job.ran = self._execute(job), (start, time.time_ns())
+            if job.failure:
                 return
             for output in outputs:
                 self._keep(job, output, earlier.changes(output.path, str(job.command)))
@@ -291,7 +293,8 @@ class Commands:
         if source.command is None:
             return source
         job = self.jobs[source.command]
-        return source.at(str(job.outputs[source.path].location if source.path else job.home / "output"))
+        location = job.outputs[source.path].location if source.path else job.home / "output"
+        return replace(source.at(str(location)), command=replace(source.command, ran=job.ran))
 
     def _where_written(self, source: Source) -> Source:
         return source.at(self.jobs[source.command].placed(source.path)) if source.command and source.path else source

@@ -17,7 +17,7 @@ from verifier.system import folder_paths
 EDGE = 1 << 16  # bytes at each end of the old content that are compared
 TICK, COARSE_TICK = 0.02, 2.0  # seconds between the times that a file system can store
 FAR_AHEAD = 365 * 86_400 * 10**9  # nanoseconds
-TOUCH_M = re.compile(r"\btouch\s+(-\w+\s+)*(-\w*m|--time=m)")  # which leaves the very times that a write would
+TOUCH_M = re.compile(r"\btouch\b[^;&|\n]*\s(-[a-z]*m[a-z]*\b|--time=m)")  # it leaves the times that a write would
 MOST_TRIPWIRES = 100  # each holds a descriptor
 # HDF5, netCDF and zip. Adding to one rewrites its header or index, so its old bytes do not stay as they were.
 CONTAINERS = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05", b"PK\x03\x04")

@@ -13,6 +13,7 @@ from verifier.numerics.comparison import Comparison
 from verifier.sources import loading, review
 from verifier.sources.inputs import load_inputs
 from verifier.sources.request import Assignment, Loaded, Request
+from verifier.worker import opened_files
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:
@@ -41,6 +42,7 @@ class Sides:
     attempt: Attempt
     references: dict[str, Loaded]  # by role
     comparison: Comparison | None  # None where this rank has nothing to compare
+    found: Sequence[Finding] = ()  # of the references together
 
     def comparison_of(self, actual: Value) -> Comparison:
         """For the value of another call. With `isolate`, expected depends on it."""
@@ -52,13 +54,14 @@ class Sides:
 
     def findings(self) -> list[Finding]:
         others = [finding for loaded in self.references.values() for finding in loaded.findings]
-        return self.attempt.findings(self.comparison, others)
+        return self.attempt.findings(self.comparison, [*others, *self.found])
 
 
 def run_actual(assignment: Assignment) -> Attempt:
     request = load_inputs(assignment)
     source = assignment.case.sides["actual"]
-    actual = loading.load(source, request)
+    with opened_files.noting_writes(assignment.case):
+        actual = loading.load(source, request)
     is_empty = isinstance(actual.value, Dense) and 0 in actual.value.shape  # for which nothing need be launched
     # The parent checks a command's launches.
     if not (any(reading.command for reading in source.every_reading()) or is_empty):
@@ -113,7 +116,7 @@ def _by_rounding(attempt: Attempt) -> Sides:
     return sides
 
 
-def with_references(attempt: Attempt) -> Sides:
+def _with_references(attempt: Attempt) -> Sides:
     request, actual, case = attempt.request, attempt.actual.value, attempt.request.case
     if case.isolate and actual is not None:
         return Sides(attempt, {}, _isolated(actual, request))
@@ -126,3 +129,9 @@ def with_references(attempt: Attempt) -> Sides:
         for role, loaded in sides.references.items():
             review.refuse_unwritten(loaded, request.for_role(role), sides.comparison)
     return sides
+
+
+def with_references(attempt: Attempt) -> Sides:
+    with opened_files.watching_reads(attempt.request.case) as found:
+        sides = _with_references(attempt)
+    return replace(sides, found=found) if found else sides
