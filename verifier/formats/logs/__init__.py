@@ -6,7 +6,6 @@ A finder turns lines into hits, `choice` decides which of them are the metric, a
 from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from verifier.arrays.values import Entry
 from verifier.formats import stream
@@ -17,12 +16,11 @@ from verifier.formats.logs.ending import Tail
 from verifier.formats.logs.fields import CharsFinder, FieldFinder
 from verifier.formats.logs.finder import Finder
 from verifier.formats.logs.headers import hits_under
-from verifier.formats.logs.hits import Hits, Standing, Variant
+from verifier.formats.logs.hits import Standing, Variant
 from verifier.formats.logs.metric import MetricFinder
 from verifier.formats.logs.pattern import PatternFinder
-from verifier.formats.logs.selection import select
+from verifier.formats.logs.selection import Scanned, select
 from verifier.formats.request import naming
-from verifier.formats.stream import Window
 from verifier.model.errors import VerifierError
 from verifier.model.sources import Query
 from verifier.system.files import signature
@@ -34,18 +32,10 @@ FINDERS: dict[str, Callable[[Query], Finder]] = {
     "chars": CharsFinder,
 }
 LOGS_KEPT = 8
+_parsed: dict[tuple[Path, object], dict[Query, Scanned]] = {}
 
 
-class _Found(NamedTuple):
-    hits: Hits
-    window: Window
-    tail: Tail
-
-
-_parsed: dict[tuple[Path, object], dict[Query, _Found]] = {}
-
-
-def _completed(path: Path, finder: Finder, tail: Tail) -> _Found:
+def _completed(path: Path, finder: Finder, tail: Tail) -> Scanned:
     """Columns, and steps on lines of their own, take a further pass where the first leaves room for them."""
     query, hits = finder.query, finder.hits()
     saw_a_header = any(reading.variant.place == Standing.HEADER for reading in hits.present())
@@ -57,10 +47,10 @@ def _completed(path: Path, finder: Finder, tail: Tail) -> _Found:
     if query.step_label and len(hits) and not has_steps:
         stepless = hits.are(lambda reading: not reading.variant.has_step)
         hits = hits[~stepless] + with_earlier_steps(path, query.step_label, hits[stepless])
-    return _Found(hits, finder.window, tail)
+    return Scanned(hits, finder.window, tail)
 
 
-def _found(path: Path, query: Query, companions: Iterable[Query]) -> _Found:
+def _found(path: Path, query: Query, companions: Iterable[Query]) -> Scanned:
     key = (path, signature(path))
     known = _parsed[key] = _parsed.pop(key, {})
     if len(_parsed) > LOGS_KEPT:
@@ -93,4 +83,4 @@ def read(
     """`companions` are the other queries that this run has for the same log."""
     with naming(path):
         ensure_text(path)
-        return select(path, query, *_found(path, query, companions), count, unit, notes)
+        return select(path, query, _found(path, query, companions), count, unit, notes)

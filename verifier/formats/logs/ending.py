@@ -12,12 +12,18 @@ from verifier.formats import stream
 from verifier.formats.logs.hits import Hits
 from verifier.model.wording import clipped
 
-# The last words of Python, C++, Fortran, MPI, a shell and Slurm.
+# The last words of languages, CUDA and NCCL, MPI, solvers, shells and schedulers. `Error: 0.003` is a result.
 _CRASH = re.compile(
-    r"Traceback \(most recent call last\)|Fatal Python error|(?:CUDA|HIP) (?:error:|out of memory)|terminate called"
-    r"|Segmentation fault|\(core dumped\)|Program received signal|forrtl: (?:severe|error)|Error termination"
-    r"|MPI_A(?:BORT|bort)|exited on signal|FOAM FATAL|\bKilled(?: {2}|$)|oom[-_]kill|CANCELLED AT"
+    r"Traceback \(most recent call last\)|Fatal Python error|KeyboardInterrupt|\b[A-Z]\w+(?:Error|Exception): [A-Za-z]"
+    r"|terminate called|Assertion .* failed|Check failed:|ERROR: \w+Sanitizer|panicked at|^panic: |Exception in thread"
+    r"|forrtl: (?:severe|error)|Error termination|runtime error: [A-Z]|ERROR STOP|Execution halted|out of memory"
+    r"|(?i:(?:CUDA|HIP) error(?: at|\]|:(?! no )))|illegal memory access|collective operation timeout|NCCL .*failure"
+    r"|MPI_A(?:BORT|bort)|exited on signal|BAD TERMINATION|a non-zero exit code|Program received signal"
+    r"|FOAM FATAL|PETSC ERROR|^Fatal error|^ERROR(?: on proc \d+)?: .*\.cpp:\d+\)|^make.*\*\*\* .*Error"
+    r"|Segmentation fault|\(core dumped\)|oom[-_]kill|CANCELLED AT|srun: error: .*task|job killed"
+    r"|(?:^|\d )(?:Killed|Aborted|Terminated|Bus error|Illegal instruction|Floating point exception)(?:  |: \d+$|$)"
 )
+_REASON = re.compile(r"(?:Error|Exception|Interrupt)(?::|$)")  # the last line of a traceback
 _TOTAL = r"\]?[ ]*(?:/|of )[ ]*(?P<total>[0-9][0-9,]*)(?![0-9./])"
 # Without steps, only a counter with a label or behind a progress bar: `9800/10000` may be an accuracy.
 _COUNTER = re.compile(rf"(?i)(?:\b(?:epoch|step|iter|iteration)\b[ :=\[]*|%\|[^|]*\| *)(?P<done>[0-9]+){_TOTAL}")
@@ -53,13 +59,13 @@ def _whole(digits: str) -> int:
 
 def _crash(lines: list[str], start: int) -> int | None:
     """The first line of one that the run did not recover from."""
-    crash = None
-    for at in range(start, len(lines)):
-        if _CRASH.search(lines[at]) and "Exception ignored" not in lines[at - 1]:  # as Python shuts down
+    crash, is_ignored = None, False  # as an exception is while Python shuts down, up to its reason
+    for at, line in enumerate(lines[start:], start):
+        if is_ignored or "Exception ignored" in line:
+            is_ignored = not _REASON.search(line)
+        elif _CRASH.search(line):
             crash = at if crash is None else crash
-        elif (
-            crash is not None and "%|" not in lines[at] and _COUNTER.search(lines[at])
-        ):  # a bar is redrawn as it closes
+        elif crash is not None and "%|" not in line and _COUNTER.search(line):  # a bar is redrawn as it closes
             crash = None
     return crash
 
@@ -67,7 +73,7 @@ def _crash(lines: list[str], start: int) -> int | None:
 def _why(crash: list[str]) -> str:
     """Python gives the reason last."""
     if "Traceback" in crash[0]:
-        crash = [line for line in crash if re.search(r"(?:Error|Exception|Interrupt)(?::|$)", line)]
+        crash = [line for line in crash if _REASON.search(line)]
     return f"`{clipped(crash[0].strip(), 160)}`" if crash else "a Python traceback"
 
 
@@ -103,13 +109,14 @@ def early_end(path: Path, tail: Tail, values: Hits, steps: np.ndarray | None) ->
     if last < 0:
         lines, last = [stream.line_at(path, int(values.lines[-1])), *lines], 0
     progress = None if steps is None else _by_step(lines[last], values.steps[-1], steps)
-    progress = progress or _by_counter(lines, last, previous)
+    counter = _by_counter(lines, last, previous)  # which may count epochs, around steps that start anew in each
+    if not progress or (counter and counter.total != progress.total and not progress.is_short):
+        progress = counter
     if not (progress and progress.is_short):
         return None
     # A metric may end while the run goes on.
     later = re.finditer(rf"(?<![0-9,])(?P<done>[0-9][0-9,]*){_TOTAL}", "\n".join(lines[last + 1 :]))
     if any(_whole(found["done"]) + 1 >= _whole(found["total"]) == progress.total for found in later):
         return None
-    return EarlyEnd(
-        f"{path.name} ends at {progress.done:,} of the {progress.total:,} that it announces", is_crash=False
-    )
+    sign = f"{path.name} ends at {progress.done:,} of the {progress.total:,} that it announces"
+    return EarlyEnd(sign, is_crash=False)

@@ -1,6 +1,7 @@
 """From what a finder found to one array or series, or to the reason why there is none."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,12 @@ from verifier.formats.stream import Window
 from verifier.model.errors import VerifierError
 from verifier.model.sources import Query
 from verifier.model.wording import counted, listing, suggestion
+
+
+class Scanned(NamedTuple):
+    hits: Hits
+    window: Window
+    tail: Tail
 
 
 class NoMatch(VerifierError):
@@ -126,16 +133,8 @@ def _remainder(path: Path, remarks: list[tuple[int, str]]) -> dict[str, str]:
     }
 
 
-def select(
-    path: Path,
-    query: Query,
-    hits: Hits,
-    window: Window,
-    tail: Tail,
-    count: int | None,
-    unit: str | None,
-    notes: list[str],
-) -> Entry:
+def select(path: Path, query: Query, found: Scanned, count: int | None, unit: str | None, notes: list[str]) -> Entry:
+    hits, window, tail = found
     window.ensure_started()
     choice = _choice(path, query, hits)
     notes += [f"{path.name}: {note}" for note in choice.notes]
