@@ -130,6 +130,13 @@ def test_an_expected_table_says_how_many_rows_there_are(files):
         ("1.000004 2.512341", "1 2.51234", "passed"),
         ("1.00004 123.45671", "1 123.4567", "passed"),
         ("148.3", "148", "passed"),
+        ("1.41234e-05 2.51234", "1e-05 2.51234", "failed"),
+        ("2.54123 1.23456 7.65432", "2.5 1.23456 7.65432", "failed"),
+        ("2.50001 1.23456 7.65432", "2.5 1.23456 7.65432", "passed"),
+        ("2.6 1.23456", "2.5 1.23456", "passed"),
+        ("2.54123 1.23456", "2.50 1.23456", "failed"),
+        ("2.50123 1.23456", "2.50 1.23456", "passed"),
+        ("2.54123 1.21234", "2.5 1.2", "passed"),
     ],
 )
 @pytest.mark.parametrize("form", ["text", "csv"])
@@ -161,7 +168,7 @@ def test_text_in_a_binary_file(files, suffix):
     )
     assert judged(files, same, golden).passed
     assert kinds(judged(files, swapped, golden)) == kinds(judged(files, lost, golden)) == {"unchecked"}
-    assert judged(files, same, lost).passed  # a recorded golden has no text
+    assert not judged(files, same, lost).passed
 
 
 def with_attributes(path, own=(), **of_the_file):

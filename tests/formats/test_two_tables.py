@@ -170,3 +170,34 @@ INTERPOLATION = {
 @pytest.mark.parametrize("actual, expected, status, word", INTERPOLATION.values(), ids=INTERPOLATION)
 def test_interpolation(files, actual, expected, status, word):
     files.expect(actual, expected, status, word, tolerance={"align": "interpolate"})
+
+
+@pytest.mark.parametrize("body", ["x y\n1 2\n3 4\n", "1 2\n3 4\n"])
+@pytest.mark.parametrize(
+    "actual, expected, status",
+    [
+        ("E_total = -5.2", "E_total = -7.2", "unchecked"),
+        ("iterations=500", "iterations=12", "unchecked"),
+        ("stopped, residual 3.5", "converged, residual 1e-9", "unchecked"),
+        ("energy: nan", "energy: -7.2", "unchecked"),
+        ("E_total = -7.2001", "E_total = -7.2", "passed"),
+        ("by gmx 2024.2 on 2026-04-01 11:00:07, 8 ranks", "by gmx 2023.1 on 2026-03-01 10:00:07, 4 ranks", "passed"),
+        ("elapsed = 3.2 s", "elapsed = 4.7 s", "passed"),
+        ("the second try", "checked to rtol = 1e-5", "passed"),
+    ],
+)
+def test_values_in_comments_are_held_to_the_tolerance(files, body, actual, expected, status):
+    files.expect(f"{body}# {actual}\n", f"{body}# {expected}\n", status, tolerance={"rtol": 1e-3})
+
+
+def test_keys_drops_comments(files):
+    files.expect("# E = 1\na,b\n1,2\n", "# E = 2\na,b\n1,2\n", "passed", keys=["!(comments)"])
+
+
+def test_a_moment_in_a_name_is_no_difference(files):
+    files.expect("run,v\nrun_20260301_100007,1\n", "run,v\nrun_20250101_090000,1\n", "passed")
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["in actual", "in expected"])
+def test_text_on_one_side_of_two_documents(files, step):
+    files.expect(*('{"v": 1, "error": "diverged"}', '{"v": 1}')[::step], "unchecked", "`diverged`", name="a.json")

@@ -279,3 +279,14 @@ def test_a_binary_goldens_provenance_outlines_each_entry(project):
         "w": {"shape": [2, 2], "min": 1, "max": 6, "mean": 3, "non_finite": 1},
         "on": {"shape": [2, 2], "min": 0, "max": 1, "mean": 0.5, "non_finite": 0},
     }
+
+
+def test_a_golden_keeps_text_and_an_update_rewrites_it(project):
+    checks = [f"actual: out.csv, expected: golden.{suffix}" for suffix in ("json", "npz")]
+    project.write("out.csv", "state,v\nconverged,1\nconverged,2\n")
+    assert project.cli("record", project.spec(*checks))[0] == 0
+    project.write("out.csv", "state,v\nconverged,1\ndiverged,2\n")
+    assert [[finding.kind for finding in case.findings] for case in project.run(*checks)] == [["unchecked"]] * 2
+    assert project.cli("record", "spec.yaml", "--update")[0] == 0
+    assert json.loads((project.root / "golden.json").read_text()) == {"v": [1, 2], "state": ["converged", "diverged"]}
+    assert np.load("golden.npz")["state"].tolist() == ["converged", "diverged"]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifier.arrays import dtypes, exact
-from verifier.arrays.traits import Remainder
+from verifier.arrays.traits import Container, Remainder
 from verifier.arrays.values import Dense, InMemory, Shape
 from verifier.model.errors import VerifierError
 
@@ -74,4 +74,4 @@ def from_pandas(item: Any) -> Dense:
         text = text.iloc[np.argsort([str(label) for label in frame.index], kind="stable")]
     texts = {str(name): [str(cell) for cell in column] for name, column in text.items()}
     labels = _labels(frame.index), _labels(frame.columns)[kept]
-    return matrix.with_traits(labels=labels, remainder=Remainder(texts=texts, is_table=True))
+    return matrix.with_traits(labels=labels, remainder=Remainder(texts=texts, container=Container.TABLE))

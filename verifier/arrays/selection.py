@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from verifier.arrays import globs
-from verifier.arrays.values import Bundle, Entry, InMemory, stored_values, with_traits
+from verifier.arrays.values import Bundle, Entry, InMemory, stored_values, with_remainder, with_traits
 from verifier.model.errors import VerifierError
 from verifier.model.wording import did_you_mean, listing
 
@@ -66,7 +66,7 @@ def taken(bundle: Bundle, key: str) -> Entry:
     entry = bundle[name]
     if bundle.remainder.attributes is None:
         return entry
-    return with_traits(entry, remainder=stored_values(entry).traits.remainder | bundle.remainder.describing(name))
+    return with_remainder(entry, bundle.remainder.describing(name))
 
 
 def _why_left_out(bundle: Bundle, names: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -41,26 +42,37 @@ class Digits:
     significant: np.ndarray
     place: np.ndarray  # the power of ten that its last digit stands for; -inf for NaN and infinity
     is_bare: np.ndarray  # it has no point, as `0`, `12` and `1e-05`
+    is_padded: np.ndarray  # it keeps a zero that `%g` and `repr` would drop, as `2.50`
+    has_exponent: np.ndarray
 
     @classmethod
     def of(cls, tokens: Iterable[bytes]) -> "Digits":
-        def parts(token: bytes) -> tuple[float, float, bool]:
+        def parts(token: bytes) -> tuple[float, float, bool, bool, bool]:
             mantissa, _, exponent = token.lower().partition(b"e")
             if b"n" in mantissa:
-                return 0, -math.inf, False
+                return 0, -math.inf, False, False, False
             whole, point, fraction = mantissa.partition(b".")
-            return len((whole + fraction).lstrip(b"+-0")), float(exponent or 0) - len(fraction), not point
+            significant, is_padded = len((whole + fraction).lstrip(b"+-0")), fraction[1:].endswith(b"0")
+            return significant, float(exponent or 0) - len(fraction), not point, is_padded, bool(exponent)
 
-        significant, place, is_bare = np.array(list(map(parts, tokens)), float).reshape(-1, 3).T
-        return cls(significant, place, is_bare.astype(bool))
+        significant, place, *flags = np.array(list(map(parts, tokens)), float).reshape(-1, 5).T
+        return cls(significant, place, *(flag.astype(bool) for flag in flags))
 
     @property
     def precision(self) -> Precision:
         shows = ~self.is_bare & np.isfinite(self.place)
         return Precision(int(self.significant[shows].max(initial=0)), self.place[shows].min(initial=math.inf))
 
-    def half_units(self, precision: Precision) -> np.ndarray:
-        """`%g` prints 1.00000 as `1`, so a bare number is as exact as those with a point.
+    @property
+    def drops_zeros(self) -> bool:
+        """For numbers of one format: none is padded, and most are of full length, unlike a list of mixed ones."""
+        most, lowest = self.precision
+        shows = ~self.is_bare & np.isfinite(self.place)
+        is_full = (self.significant >= min(most, sys.float_info.dig)) | (self.place == lowest)
+        return not self.is_padded.any() and 2 * np.count_nonzero(is_full & shows) > np.count_nonzero(shows)
+
+    def half_units(self, precision: Precision, drops_zeros: bool = False) -> np.ndarray:
+        """`%g` prints 1.00000 as `1`, so a bare number is as exact as those with a point, as `2.5` may be.
 
         Those may share their count of digits or their last place, and the looser of the two is taken. Where there are
         none, one digit alone has the six of `%g`: nobody means `0` to stand for 0.4.
@@ -69,9 +81,11 @@ class Digits:
         wanted = precision.significant or np.where(self.significant <= 1, DIGITS_OF_G, self.significant)
         by_count = self.place + np.maximum(self.significant, 1) - wanted
         has_no_digit = (self.significant == 0) & (precision.place < 0)
-        implied = np.where(has_no_digit, shared_place, np.maximum(by_count, shared_place))
+        by_either = np.where(self.has_exponent, by_count, np.maximum(by_count, shared_place))
+        implied = np.where(has_no_digit, shared_place, by_either)
+        is_cut = self.is_bare | (drops_zeros & ~self.is_padded)
         with np.errstate(all="ignore"):
-            return 5 * 10.0 ** (np.where(self.is_bare, np.minimum(implied, self.place), self.place) - 1)
+            return 5 * 10.0 ** (np.where(is_cut, np.minimum(implied, self.place), self.place) - 1)
 
 
 def _refuse_lost_digits(tokens: np.ndarray, values: np.ndarray) -> None:
@@ -108,7 +122,7 @@ def as_printed(numbers: np.ndarray, tokens: Callable[[], Sequence[str] | np.ndar
     @cache
     def halves() -> np.ndarray:
         digits = Digits.of(np.asarray(tokens(), np.bytes_).tolist())
-        return digits.half_units(digits.precision)
+        return digits.half_units(digits.precision, digits.drops_zeros)
 
     half_units = Computed(numbers.shape, "float64", lambda at: halves()[at])
     return InMemory(numbers, text=True).with_traits(half_units=half_units)

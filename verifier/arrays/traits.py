@@ -2,13 +2,24 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 TITLE = "(title)"  # the name of the lines above a table's header, for `keys`
+COMMENTS = "(comments)"  # and of its comments
 Part = TypeVar("Part")
+
+
+class Container(IntEnum):
+    """What holds a value's text. Two of one kind must have the same texts. A conversion seldom keeps them all."""
+
+    ARRAYS = auto()  # npz, HDF5 and their like
+    DOCUMENT = auto()  # JSON without records
+    TABLE = auto()
+    CHECKPOINT = auto()  # a folder that is read as one value, whose texts are its files of settings
 
 
 @dataclass(frozen=True)
@@ -32,16 +43,18 @@ class Remainder:
     # Titles, columns and arrays of text, which are `unchecked` where they differ. None for a source that has no place
     # for any.
     texts: Mapping[str, Sequence[str]] | None = None
-    is_table: bool = False  # two tables must have the same texts, where a recorded npz has none of actual's
+    container: Container = Container.ARRAYS
     # Of HDF5 and netCDF, as `variable:name`. They are no entries: only a file that has attributes too is held to them.
     attributes: Mapping[str, np.ndarray | str] | None = None
+    # Of tables. Their words are free, and a value that both sides' comments name is held to the tolerance.
+    comments: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # These two say that values may be missing. An expected array settles that, since it says how many there are.
     early_end: EarlyEnd | None = None
     blank_row: str = ""  # where a table has a row of blank cells
 
     @property
     def names(self) -> list[str]:
-        return [*self.left_out, *(self.texts or ()), *(self.attributes or ())]
+        return [*self.left_out, *(self.texts or ()), *(self.attributes or ()), *self.comments]
 
     def _changed(self, new_name: Callable[[str], str | None]) -> "Remainder":
         """Parts whose new name is None are dropped."""
@@ -50,7 +63,8 @@ class Remainder:
             return {new: part for name, part in parts.items() if (new := new_name(name)) is not None}
 
         texts, attributes = self.texts and changed(self.texts), self.attributes and changed(self.attributes)
-        return replace(self, left_out=changed(self.left_out), texts=texts, attributes=attributes)
+        left_out, comments = changed(self.left_out), changed(self.comments)
+        return replace(self, left_out=left_out, texts=texts, attributes=attributes, comments=comments)
 
     def only(self, names: Collection[str]) -> "Remainder":
         return self._changed(lambda name: name if name in names else None)
@@ -67,8 +81,9 @@ class Remainder:
         return Remainder(
             {**self.left_out, **other.left_out},
             _joined(self.texts, other.texts),
-            self.is_table or other.is_table,
+            max(self.container, other.container),
             _joined(self.attributes, other.attributes),
+            {**self.comments, **other.comments},
             self.early_end or other.early_end,
             self.blank_row or other.blank_row,
         )

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -278,6 +278,7 @@ class Bundle:
 
 
 Value = Entry | Bundle
+ValueT = TypeVar("ValueT", Entry, Value)
 
 
 def constant(entry: Entry) -> Callable[[], Entry]:
@@ -300,3 +301,9 @@ def with_traits(entry: Entry, **changes: Any) -> Entry:
     if isinstance(entry, Dense):
         return entry.with_traits(**changes)
     return replace(entry, values=entry.values.with_traits(**changes))
+
+
+def with_remainder(value: ValueT, more: Remainder) -> ValueT:
+    if isinstance(value, Bundle):
+        return replace(value, remainder=value.remainder | more)
+    return with_traits(value, remainder=stored_values(value).traits.remainder | more)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from verifier.arrays.traits import LazyText, Remainder
+from verifier.arrays.traits import Container, LazyText, Remainder
 from verifier.arrays.values import Bundle, Entry, Value, entries_of, stored_values
 from verifier.formats import detect, one_file, provenance, stream
 from verifier.formats.registry import FORMAT_KEYS, FORMATS
@@ -98,7 +98,8 @@ def read_as_one(request: ReadRequest) -> Value:
         f"{shown(request.path)} was read as {format.name}, without its {listing(others, 5)}. "
         f"Set `format: {format.name}` if that is meant, or compare every file with `{request.path.name}/**`."
     )
-    return replace(value, remainder=value.remainder | Remainder({"(other files)": why} if others else {}, texts))
+    beside = Remainder({"(other files)": why} if others else {}, texts, Container.CHECKPOINT)
+    return replace(value, remainder=value.remainder | beside)
 
 
 def _format_of(path: Path, request: ReadRequest) -> str | None:
@@ -175,6 +176,7 @@ def read(request: ReadRequest) -> Folder:
     left_out: dict[str, str] = {}
     texts: dict[str, Sequence[str]] = {}
     attributes: dict[str, np.ndarray | str] = {}
+    comments: dict[str, Sequence[str]] = {}
     for name in files:
         try:
             value: Value = opened(name)
@@ -187,6 +189,8 @@ def read(request: ReadRequest) -> Folder:
             left_out |= inner.left_out
             texts |= inner.texts or {}
             attributes |= inner.attributes or {}
+            comments |= inner.comments
         else:
             loaders[name] = partial(load, name)
-    return Folder(loaders, ordered=False, remainder=Remainder(left_out, texts, True, attributes), files=files)
+    remainder = Remainder(left_out, texts, Container.TABLE, attributes, comments)
+    return Folder(loaders, ordered=False, remainder=remainder, files=files)

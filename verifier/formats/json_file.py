@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verifier.arrays.text_numbers import canonical, nested_items
-from verifier.arrays.traits import Remainder, not_compared
+from verifier.arrays.traits import Container, Remainder, not_compared
 from verifier.arrays.values import Bundle, Dense, Entry, Series, Value, with_traits
 from verifier.formats import json_records
 from verifier.formats.json_records import as_cells, flat
@@ -182,7 +182,7 @@ class JsonDocument:
 
     def value(self) -> Value:
         loaders = without_repeats(self.loaders)
-        remainder = Remainder(self.left_out, self.texts if self.texts or self.has_table else None, is_table=True)
+        remainder = Remainder(self.left_out, self.texts, Container.TABLE if self.has_table else Container.DOCUMENT)
         if list(loaders) == [""]:
             return with_traits(loaders[""](), remainder=remainder)
         return Bundle(loaders, folds_case=True, remainder=remainder)

@@ -22,7 +22,7 @@ import numpy as np
 
 from verifier.arrays import grammar
 from verifier.arrays.text_numbers import Digits, Precision
-from verifier.arrays.traits import Remainder
+from verifier.arrays.traits import NOTHING, Remainder
 from verifier.arrays.values import Computed, Dense, Shape, Traits
 from verifier.formats import stream
 from verifier.formats.request import ReadRequest, naming
@@ -128,11 +128,10 @@ def _digits(numbers: list[str]) -> Digits:
     return Digits.of([grammar.token_of(number).encode() for number in numbers])
 
 
-def _half_units(digits: Digits, precision: Precision) -> np.ndarray:
+def _half_units(digits: Digits, precision: Precision, drops_zeros: bool) -> np.ndarray:
     # Two whole numbers are most often counts, and `errors: 11` is not `errors: 10` rounded another way.
-    return np.minimum(
-        digits.half_units(precision), np.where(digits.is_bare & (digits.place == 0), _UNDER_A_HALF, np.inf)
-    )
+    is_count = digits.is_bare & (digits.place == 0)
+    return np.minimum(digits.half_units(precision, drops_zeros), np.where(is_count, _UNDER_A_HALF, np.inf))
 
 
 class _Spooled(Dense):
@@ -242,24 +241,41 @@ class Text(Dense):
         return (self.size,)
 
     @cached_property
-    def _printed_precision(self) -> Dense:
-        precision = reduce(Precision.joined, (_digits(piece.numbers).precision for piece in self.pieces()), Precision())
-        return _Spooled(_half_units(_digits(piece.numbers), precision) for piece in self.pieces())
+    def _precision(self) -> Precision:
+        return reduce(Precision.joined, (_digits(piece.numbers).precision for piece in self.pieces()), Precision())
+
+    @cached_property
+    def _half_units(self) -> Dense:
+        return _Spooled(_half_units(_digits(piece.numbers), self._precision, False) for piece in self.pieces())
+
+    @cached_property
+    def _half_units_with_zeros(self) -> Dense:
+        return _Spooled(_half_units(_digits(piece.numbers), self._precision, True) for piece in self.pieces())
 
     @cached_property
     def _traits(self) -> Traits:  # type: ignore[override]
-        half_units = Computed(self.shape, "float64", lambda at: self._printed_precision.take(at))
+        half_units = Computed(self.shape, "float64", lambda at: self._half_units.take(at))
         return Traits(text=True, half_units=half_units, remainder=Remainder(self.scan.left_out))
 
     def read(self, start: int, stop: int) -> np.ndarray:
         return self.scan.numbers.read(start, stop)
 
-    def first(self, count: int) -> Dense:
-        """The first numbers, which may be all."""
-        if count == self.size:
-            return self
-        numbers, precision = (Computed((count,), "float64", one.take) for one in (self, self.traits.half_units or self))
-        return numbers.with_traits(text=True, half_units=precision)
+    def beside(self, other: "Text", count: int) -> Dense:
+        """The first numbers, which may be all, for a comparison with the other's.
+
+        A text has many formats, so `2.5` alone does not show that `%g` dropped its zeros. Beside `2.54123` it does,
+        if its own text has numbers that long.
+        """
+
+        def half_units(at: np.ndarray) -> np.ndarray:
+            own, others = self._half_units.take(at), other._half_units.take(at)
+            if not (is_shorter := own > others).any():
+                return own
+            return np.where(is_shorter, np.maximum(self._half_units_with_zeros.take(at), others), own)
+
+        numbers = self.scan.numbers if count == self.size else Computed((count,), "float64", self.take)
+        remainder = self.traits.remainder if count == self.size else NOTHING
+        return numbers.with_traits(text=True, half_units=Computed((count,), "float64", half_units), remainder=remainder)
 
     def numbers_at(self, positions: Iterable[int]) -> dict[int, Token]:
         """Where these numbers stand. The text is read again, because only a failure needs this."""

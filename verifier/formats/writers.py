@@ -11,9 +11,11 @@ import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
+from verifier.arrays.traits import Container
 from verifier.arrays.values import Bundle, Dense, Entry, InMemory, Series, Sparse, Value
 from verifier.formats.safetensors import DTYPES
 from verifier.model.errors import VerifierError
+from verifier.model.wording import listing
 
 LONE_NAME = "value"  # of one array in a format that names its entries
 
@@ -28,6 +30,13 @@ def _dense(entry: Entry) -> Dense:
 
 def _named(value: Value) -> Bundle:
     return value if isinstance(value, Bundle) else Bundle.of({LONE_NAME: value})
+
+
+def texts_of(value: Value) -> dict[str, list[str]]:
+    """Those that a golden keeps. A checkpoint's settings are files of their own."""
+    if not isinstance(value, Bundle) or value.remainder.container is Container.CHECKPOINT:
+        return {}
+    return {name: list(cells) for name, cells in (value.remainder.texts or {}).items()}
 
 
 def _write_data(file: IO[bytes], values: Dense) -> None:
@@ -63,9 +72,15 @@ def _npz(path: Path, value: Value) -> None:
         for name, entry in _named(value).items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 _write_array(member, _dense(entry))
+        for name, cells in texts_of(value).items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.array(cells, str))
 
 
 def _safetensors(path: Path, value: Value) -> None:
+    if texts := texts_of(value):
+        problem = f"safetensors cannot hold the text of {listing(texts, 5)}."
+        raise VerifierError(problem, hint="Record to an .npz or .json file, or drop it with `keys` on actual.")
     codes, header, end = {name: code for code, name in DTYPES.items()}, {}, 0
     for name, entry in _named(value).items():
         values = _dense(entry)
@@ -93,7 +108,11 @@ def _plain(entry: Entry) -> Any:
 
 
 def _json(path: Path, value: Value) -> None:
-    document = {name: _plain(entry) for name, entry in value.items()} if isinstance(value, Bundle) else _plain(value)
+    if isinstance(value, Bundle):
+        texts = {name: cells[0] if len(cells) == 1 else cells for name, cells in texts_of(value).items() if any(cells)}
+        document = {name: _plain(entry) for name, entry in value.items()} | texts
+    else:
+        document = _plain(value)
     path.write_text(json.dumps(document, indent=1) + "\n")
 
 

@@ -83,7 +83,7 @@ def judge_entry(comparison: Comparison, key: str | None, telling: Telling) -> Ju
         return unaligned(comparison, key, problem)
     verdict = decide(pair, criteria)
     judgement = _measured(verdict)
-    remainders.add_of_entries(judgement, pair)
+    remainders.add_of_entries(judgement, pair, comparison.tolerance)
     judgement.findings += caveats_of(verdict)
     if verdict.mismatches or not verdict.passed:
         from verifier.diagnose.explain import explain

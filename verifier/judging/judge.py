@@ -13,18 +13,10 @@ from verifier.judging.judgement import Judgement
 from verifier.judging.text import judge_any_entry
 from verifier.model.errors import VerifierError
 from verifier.model.result import LIST_ALL_BELOW
-from verifier.model.tolerance import Tolerance
 from verifier.model.wording import listing
 from verifier.numerics.comparison import Comparison
 
 EntryJudge = Callable[[Comparison, str | None, Telling], Judgement]
-
-
-def _for_an_attribute(tolerance: Tolerance) -> Tolerance:
-    """The part that does not depend on the arrays' shapes, inputs or baseline. If that is no rule, `auto` applies."""
-    limits = {key: limit for key, limit in tolerance.limits.items() if key in ("atol", "rtol", "percent", "ulps")}
-    preset = tolerance.preset if tolerance.preset in ("auto", "exact", "gtest", "paddle", "xla") else None
-    return Tolerance(preset, limits, tolerance.eps, combine=tolerance.combine, nan=tolerance.nan)
 
 
 def _add_attributes(whole: Judgement, comparison: Comparison) -> None:
@@ -37,7 +29,7 @@ def _add_attributes(whole: Judgement, comparison: Comparison) -> None:
     wrong: dict[str, Judgement] = {}
     for name, theirs in expected.items():
         if isinstance(ours := actual.get(name), np.ndarray) and isinstance(theirs, np.ndarray):
-            tolerance = _for_an_attribute(comparison.tolerance_for(name))
+            tolerance = remainders.for_lone_numbers(comparison.tolerance_for(name))
             one = Comparison(Bundle.of({name: InMemory(ours)}), Bundle.of({name: InMemory(theirs)}), tolerance)
             if not (part := judge_entry(one, name, Telling(samples=1, causes=False))).holds:
                 wrong[name] = part
@@ -74,7 +66,7 @@ def judge(
             # `entry_judge` may keep a tally, so it sees each entry once.
             parts[worst].worst = judge_any_entry(comparison, worst, Telling(axes, 1, causes=False)).worst
         whole = across_entries({str(key): part for key, part in parts.items()}, show_all)
-    remainders.add_of_bundles(whole, comparison.actual, comparison.expected)
+    remainders.add_of_bundles(whole, comparison)
     _add_attributes(whole, comparison)
     if problems:
         whole.object_to(*problems)

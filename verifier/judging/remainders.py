@@ -3,19 +3,23 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import zip_longest
 
 import numpy as np
 
 from verifier.arrays import grammar
-from verifier.arrays.traits import NOTHING, TITLE, Remainder, not_compared
-from verifier.arrays.values import Bundle, Sparse, Value, stored_values
+from verifier.arrays.traits import NOTHING, TITLE, Container, Remainder, not_compared
+from verifier.arrays.values import Bundle, Dense, Sparse, Value, stored_values
+from verifier.judging import comments
 from verifier.judging.judgement import Judgement
 from verifier.model.errors import VerifierError
 from verifier.model.findings import unchecked
+from verifier.model.tolerance import Tolerance
 from verifier.model.wording import clipped, counted, listing
+from verifier.numerics.comparison import Comparison
 from verifier.numerics.pair import Pair
+from verifier.numerics.verdict import decide
 
 MOST_TOLD = 3  # for each side; the others are only named
 MUST_AGREE = ("units", "unit", "calendar")  # among the attributes of text
@@ -31,8 +35,10 @@ _DATE = (
     rf"|{_MONTH} +[0-3]?\d(?:,? +\d{{4}}| +{_CLOCK}(?: +\d{{4}})?)"
 )
 # `2026-03-01T10:00:07Z`, `01.03.2026`, `Sun Mar  1 10:00:07 2026` and `10:00`. `1:10` is a ratio and `1.2.3` a version.
+_IN_A_NAME = r"(?:19|20)\d\d-?[01]\d-?[0-3]\d[T_-][0-2]\d-?[0-5]\d-?[0-5]\dZ?"  # `run_20260301_100007`
 _MOMENT = re.compile(
-    rf"(?i)(?<![\w.:])(?:{_WEEKDAY}(?:{_DATE})(?:(?:[T_]|,? +)(?:{_CLOCK}|\d:[0-5]\d))?|{_CLOCK})(?!\w|[.:]\d)"
+    rf"(?i)(?<!\d){_IN_A_NAME}(?!\d)"
+    rf"|(?<![\w.:])(?:{_WEEKDAY}(?:{_DATE})(?:(?:[T_]|,? +)(?:{_CLOCK}|\d:[0-5]\d))?|{_CLOCK})(?!\w|[.:]\d)"
 )
 _SAME_CALENDARS = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap", "": "standard"}  # by CF
 
@@ -71,11 +77,11 @@ def _differences(actual: Remainder, expected: Remainder, notes: list[str]) -> It
     ours, theirs = actual.texts or {}, expected.texts or {}
     in_actual = {name.casefold(): name for name in ours}
     partners = {name: name if name in ours else in_actual.get(name.casefold(), name) for name in theirs}
-    if actual.is_table != expected.is_table:  # converting a table to arrays, or back, seldom keeps its text
+    if actual.container != expected.container:
         partners = {name: other for name, other in partners.items() if other in ours}
     taken = set(partners.values())
     alone = [name for name in ours if name not in taken]
-    if actual.is_table and expected.is_table:
+    if actual.container == expected.container:
         partners, alone = partners | {name: name for name in alone}, []
     yield from _quantities({name: ours[name] for name in alone})
     found = {name: _difference(name, ours.get(own, ()), theirs.get(name, ()), notes) for name, own in partners.items()}
@@ -95,12 +101,25 @@ def _quantities(texts: Mapping[str, Sequence[str]]) -> Iterator[str]:
             )
 
 
-def _add(judgement: Judgement, actual: Remainder, expected: Remainder) -> None:
+def for_lone_numbers(tolerance: Tolerance) -> Tolerance:
+    """The part that does not depend on the arrays' shapes, inputs or baseline. If that is no rule, `auto` applies."""
+    limits = {key: limit for key, limit in tolerance.limits.items() if key in ("atol", "rtol", "percent", "ulps")}
+    preset = tolerance.preset if tolerance.preset in ("auto", "exact", "gtest", "paddle", "xla") else None
+    return Tolerance(preset, limits, tolerance.eps, combine=tolerance.combine, nan=tolerance.nan)
+
+
+def _agree_as_printed(tolerance: Tolerance, actual: Dense, expected: Dense) -> bool:
+    own = Tolerance("printed") if tolerance.preset == "printed" else for_lone_numbers(tolerance)
+    return decide(*Comparison(actual, expected, own).prepare(None)).passed
+
+
+def _add(judgement: Judgement, actual: Remainder, expected: Remainder, tolerance: Tolerance) -> None:
     told = [*_left_out("actual", actual), *_left_out("expected", expected)]
     if actual.texts is not None and expected.texts is not None:
         told += _differences(actual, expected, judgement.notes)
-    elif actual.is_table:
+    elif actual.container in (Container.TABLE, Container.DOCUMENT):
         told += _quantities(actual.texts or {})
+    told += comments.differences(actual, expected, partial(_agree_as_printed, tolerance))
     judgement.findings += map(unchecked, told)
 
 
@@ -119,15 +138,17 @@ def of_runs(runs: Sequence[Remainder]) -> Remainder:
         and not all(np.array_equal((run.attributes or {}).get(name, ""), value) for run in runs)
     ]
     varying = {name: not_compared(name, "differs between the runs") for name in texts + numbers}
-    return whole.only(set(whole.names) - varying.keys()) | Remainder(varying)
+    return whole.only(set(whole.names) - varying.keys() - whole.comments.keys()) | Remainder(varying)
 
 
-def add_of_bundles(judgement: Judgement, actual: Value, expected: Value | None) -> None:
+def add_of_bundles(judgement: Judgement, comparison: Comparison) -> None:
     """For the two sides as wholes. Their entries are not loaded."""
-    _add(judgement, *(side.remainder if isinstance(side, Bundle) else NOTHING for side in (actual, expected)))
+    sides = comparison.actual, comparison.expected
+    actual, expected = (side.remainder if isinstance(side, Bundle) else NOTHING for side in sides)
+    _add(judgement, actual, expected, comparison.tolerance)
 
 
-def add_of_entries(judgement: Judgement, pair: Pair) -> None:
+def add_of_entries(judgement: Judgement, pair: Pair, tolerance: Tolerance) -> None:
     actual, expected = pair.actual.traits.remainder, pair.expected.traits.remainder
     if actual.blank_row and not pair.has_stated_extent:
         raise VerifierError(
@@ -135,7 +156,7 @@ def add_of_entries(judgement: Judgement, pair: Pair) -> None:
             hint="Set `blanks: nan` if it may be NaN, or `blanks: skip` if it is no row.",
             key="blanks",
         )
-    _add(judgement, actual, expected)
+    _add(judgement, actual, expected, tolerance)
     # A reference may have been stopped on purpose. One that crashed vouches for nothing.
     ends = {
         "actual": None if pair.has_stated_extent else actual.early_end,

@@ -75,7 +75,8 @@ def _ordinary(comparison: Comparison, key: str | None, telling: Telling, actual:
 def _two_texts(comparison: Comparison, key: str | None, telling: Telling, actual: Text, expected: Text) -> Judgement:
     difference = first_difference(actual, expected)
     if count := difference.numbers_before if difference else actual.size:
-        judgement = _ordinary(comparison, key, telling, actual.first(count), expected.first(count))
+        numbers = actual.beside(expected, count), expected.beside(actual, count)
+        judgement = _ordinary(comparison, key, telling, *numbers)
         _add_lines(judgement, actual, expected)
     else:
         # Among a folder's files, an empty one is as it should be. Alone, a text with nothing left checks nothing.

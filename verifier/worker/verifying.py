@@ -66,7 +66,7 @@ def judge_values(sides: Sides, actuals: Sequence[Value | None], settings: Settin
                 judgement.notes.append("the first call passed; this is a later one")
             return judgement
         earlier.append(judgement)
-    return max(earlier, key=lambda judgement: judgement.tolerance_used or 0)
+    return max(earlier, key=lambda judgement: (bool(judgement.failures), judgement.tolerance_used or 0))
 
 
 def with_findings(judgement: Judgement, found: list[Finding]) -> Judgement:

@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.arrays import grammar, row_units, units
 from verifier.arrays.text_numbers import from_tokens
-from verifier.arrays.traits import TITLE, Remainder, Rows, not_compared
+from verifier.arrays.traits import TITLE, Container, Remainder, Rows, not_compared
 from verifier.arrays.values import Bundle, Computed, Dense, Entry, InMemory, Series
 from verifier.formats.request import ReadRequest
 from verifier.formats.tables import column_units
@@ -116,7 +116,7 @@ def remainder_of(texts: Mapping[str, Sequence[str]], title: Sequence[str] = ()) 
     left_out: dict[str, str] = {}
     for name, text in all_text.items():
         left_out |= non_finite_text(name, text)
-    return Remainder(left_out, all_text, is_table=True)
+    return Remainder(left_out, all_text, Container.TABLE)
 
 
 class Table:

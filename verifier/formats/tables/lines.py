@@ -16,6 +16,7 @@ SEPARATORS = ("\t", ";", ",", "|", SPACES)
 LINES_SAMPLED, CHARACTERS_SAMPLED = 100, 1 << 16  # at each end of the file
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 _TRAILING_COMMENT = re.compile(r'(?:(?<=[\d.])|(?<=nan|inf))[ \t]+#(?!N/A|[A-Z/0]+[!?]|[\d#])[^"]*$')
+_COMMENT = re.compile(r"(?m)(?:^[ \t]*[#%]|[ \t]#)(.*)")
 _LOOSE_UNIT = re.compile(rf"(?:(?<=[0-9.])|(?<=nan|NaN|inf))[ \t]+({grammar.UNIT})(?!\S)")
 _QUOTED_OR_WORD = re.compile(r'"[^"]*"|\S+')
 
@@ -35,6 +36,10 @@ def is_comment(cell: str) -> bool:
     if cell.startswith("#"):
         return not SPOILT.match(cell) or cell.startswith("###")
     return cell[:2].rstrip() in ("%", "%%")
+
+
+def comments_in(text: str) -> list[str]:
+    return _COMMENT.findall(text) if "#" in text or "% " in text else []
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -8,7 +8,8 @@ from itertools import chain, islice
 
 import numpy as np
 
-from verifier.arrays.values import Bundle, Dense, Entry, Value, stored_values, with_traits
+from verifier.arrays.traits import COMMENTS, Remainder
+from verifier.arrays.values import Bundle, Dense, Value, with_remainder
 from verifier.formats.request import ReadRequest
 from verifier.formats.stream import without_typography
 from verifier.formats.tables import body as table_body
@@ -186,13 +187,11 @@ def _bundle(sections: list[Section], decimal_commas: bool, request: ReadRequest)
 
 def _with_blank_row(value: Value, place: str) -> Value:
     """Only the comparison can tell whether that row would be missed."""
-
-    def marked(entry: Entry) -> Entry:
-        return with_traits(entry, remainder=replace(stored_values(entry).traits.remainder, blank_row=place))
-
+    mark = Remainder(blank_row=place)
     if not isinstance(value, Bundle):
-        return marked(value)
-    return replace(value, loaders={name: partial(lambda key: marked(value[key]), name) for name in value.loaders})
+        return with_remainder(value, mark)
+    loaders = {name: partial(lambda key: with_remainder(value[key], mark), name) for name in value.loaders}
+    return replace(value, loaders=loaders)
 
 
 def parse(text: str, request: ReadRequest) -> Value:
@@ -209,6 +208,8 @@ def parse(text: str, request: ReadRequest) -> Value:
             value: Value = _matrix(sections[0], decimal_commas, _title(sections), request)
         else:
             value = _bundle(sections, decimal_commas, request)
+    if comments := table_lines.comments_in(text):
+        value = with_remainder(value, Remainder(comments={COMMENTS: comments}))
     blank = next((line for section in sections for line in section.passed_over), None)
     return value if blank is None else _with_blank_row(value, f"{shown(request.path)}, line {blank}")
 

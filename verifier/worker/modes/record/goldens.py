@@ -4,7 +4,7 @@ import filecmp
 import json
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from verifier import formats
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
+from verifier.arrays.traits import NOTHING
 from verifier.arrays.values import Bundle, Entry, Series, Sparse, Value, entries_of, stored_values
 from verifier.formats import detect, folder, provenance
 from verifier.formats.folder import Folder
@@ -125,14 +126,14 @@ class Golden:
             raise VerifierError("it holds several entries, and actual is one.", hint="Choose it with `key`.")
         return {"" if isinstance(actual, Sparse) else next(iter(old.loaders), ""): actual}
 
-    def _others(self, entries: Mapping[str, Entry]) -> list[str]:
+    def _others(self, written: Collection[str]) -> list[str]:
         """The names of all that the old file holds besides, numbers or not."""
         if not isinstance(old := self.old, Bundle):
             return []
         return [
             name
             for name in (*old.loaders, *old.remainder.left_out, *(old.remainder.texts or ()))
-            if name not in entries
+            if name not in written
         ]
 
     def _write(self, staged: Path, actual: Value) -> None:
@@ -145,7 +146,8 @@ class Golden:
         if self.old is None and self.source.key and self.path.exists():
             raise VerifierError("it cannot be read, so its other entries would be lost.", hint="Mend or remove it.")
         entries = self._entries(actual)
-        WRITERS[self.format](staged, entries[""] if "" in entries else Bundle.of(entries))
+        beside = actual.remainder if isinstance(actual, Bundle) else NOTHING
+        WRITERS[self.format](staged, entries[""] if "" in entries else Bundle.of(entries, remainder=beside))
         if self.old is not None:
             self._add_the_rest(staged, entries)
         kept = {
@@ -165,18 +167,17 @@ class Golden:
             _copy_safetensors_metadata(staged, self.path)
 
     def _update_json(self, staged: Path, entries: Mapping[str, Entry]) -> None:
-        old_names = self.old.loaders if isinstance(self.old, Bundle) else {}
+        new = json.loads(staged.read_bytes())
+        new = {"": new} if "" in entries else new
+        old_names = {*self.old.loaders, *(self.old.remainder.texts or ())} if isinstance(self.old, Bundle) else set()
         try:
             golden = JsonGolden(self.path.read_bytes().decode())
         except (ValueError, RecursionError):
             golden = None
         fits = golden and ("" in entries or (isinstance(self.old, Bundle) and isinstance(golden.root.value, dict)))
-        if golden and fits and golden.holds(name for name in entries if name in old_names):
-            new = json.loads(staged.read_bytes())
-            staged.write_bytes(
-                golden.updated(entries, {"": new} if "" in entries else new, self.source.step_range).encode()
-            )
-        elif others := self._others(entries):
+        if golden and fits and golden.holds(old_names.intersection(new)):
+            staged.write_bytes(golden.updated(entries, new, self.source.step_range).encode())
+        elif others := self._others(new):
             raise VerifierError(
                 f"it is laid out so that rewriting it would lose {listing(others, 5)}.",
                 hint="Give this check a file of its own.",

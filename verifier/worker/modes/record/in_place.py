@@ -164,16 +164,17 @@ class JsonGolden:
     def updated(
         self, entries: Mapping[str, Entry], plain: Mapping[str, object], step_range: Sequence[float | None] | None
     ) -> str:
-        """`plain` holds the entries as JSON does. One with no name is the whole document."""
+        """`plain` holds the entries, and any texts, as JSON does. One with no name is the whole document."""
         spans, edits = dict(self._named(self.root)) | {"": self.root}, []
-        for name, entry in entries.items():
+        for name, value in plain.items():
+            span, entry = spans.get(name), entries.get(name)
             try:
-                if name not in spans:
-                    edits.append(self._addition(name, plain[name]))
-                elif _is_megatrons(spans[name].value) or (step_range and isinstance(entry, Series)):
-                    edits += self._at_its_steps(spans[name], entry, step_range)
-                else:
-                    edits.append(Edit(spans[name].start, spans[name].stop, self._laid_out(plain[name], spans[name])))
+                if span is None:
+                    edits.append(self._addition(name, value))
+                elif entry and (_is_megatrons(span.value) or (step_range and isinstance(entry, Series))):
+                    edits += self._at_its_steps(span, entry, step_range)
+                elif entry or value != span.value:
+                    edits.append(Edit(span.start, span.stop, self._laid_out(value, span)))
             except VerifierError as error:
                 raise error.in_entry(name) if name else error from None
         return _edited(self.text, edits)
