@@ -1,5 +1,6 @@
 """What can be said of a computed result: by itself, and once it is known what it is compared with."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -40,9 +41,9 @@ def of_results(values: Sequence[Value | None], source: Source, request: Request)
 def of_actual(actual: Loaded, request: Request, comparison: Comparison | None) -> list[Finding]:
     """The findings that depend on what is compared with what."""
     found = _guarded(actual, request, comparison)
-    if comparison and comparison.bounds is None and isinstance(actual.source, ComputedSource):
-        found += _narrow(actual.source, actual.own_dtypes, request, comparison)
-        if request.case.gradients:
+    if comparison and comparison.bounds is None:
+        found += _narrow(actual, request, comparison)
+        if request.case.gradients and actual.source.is_computed:
             found += _zero_gradients(actual.source, comparison)
     return found
 
@@ -130,29 +131,43 @@ def _inside_where(entry: Entry, name: str, comparison: Comparison) -> Entry:
     return InMemory(np.where(mask.whole(), array, np.zeros((), array.dtype)))
 
 
-def _precision(dtype: str) -> int | None:
+def _precision(dtype: str) -> float:
+    """In bits. Whole numbers are exact."""
     form = dtypes.FLOATS.get(dtypes.real_part(dtype))
-    return form.bits if form else None
+    return form.bits if form else math.inf
 
 
-def _narrow(
-    source: ComputedSource, own_dtypes: frozenset[str], request: Request, comparison: Comparison
-) -> Iterator[Finding]:
-    names = names_in(source.arguments)
+def _narrowest_input(source: Source, request: Request) -> str | None:
+    """The dtype, among the floating inputs that reach the code."""
+    names = names_in(source.arguments) if isinstance(source, ComputedSource) else set()
     used = (value for name, value in request.inputs.values.items() if name in names)
-    inputs = [stored_values(entry) for value in used for _, entry in entries_of(value)]
-    floating = {
-        bits: values.dtype for values in inputs if not values.traits.text and (bits := _precision(values.dtype))
-    }
-    if not floating or source.dtype:
+    inputs = (stored_values(entry) for value in used for _, entry in entries_of(value))
+    floating = {values.dtype for values in inputs if not values.traits.text and _precision(values.dtype) < math.inf}
+    return min(sorted(floating), key=_precision, default=None)
+
+
+def _narrow(actual: Loaded, request: Request, comparison: Comparison) -> Iterator[Finding]:
+    """With no floating input to go by, a result is narrow if it is below both float32 and expected."""
+    source = actual.source
+    if source.dtype:
         return
-    suspects = {dtype for dtype in own_dtypes if (_precision(dtype) or min(floating)) < min(floating)}
-    for key in comparison.keys()[0] if suspects else ():
-        tolerance, dtype = comparison.tolerance_for(key), stored_values(comparison.entries(key)[0]).dtype
-        if dtype in suspects and tolerance.preset in BY_DTYPE and tolerance.eps is None:
+    given = _narrowest_input(source, request)
+    least = _precision(given or "float32")
+    # A command chose the dtype of the array that it wrote. For a file's many entries, `dtype` could not settle that.
+    is_written = source.command is not None and source.transform is None and isinstance(actual.value, Dense)
+    own_dtypes = dtypes_in(actual.value) if is_written else actual.own_dtypes
+    if all(_precision(dtype) >= least for dtype in own_dtypes):
+        return
+    for key in comparison.keys()[0]:
+        tolerance = comparison.tolerance_for(key)
+        if tolerance.preset not in BY_DTYPE or tolerance.eps is not None:
+            continue
+        ours, theirs = (stored_values(entry).dtype for entry in comparison.entries(key))
+        if ours in own_dtypes and _precision(ours) < (least if given else min(least, _precision(theirs))):
+            subject, standard = f"`{key}`" if key else "actual", f"its inputs' {given}" if given else "expected"
             text = (
-                f"{f'`{key}`' if key else 'actual'} is {dtype}, narrower than its inputs' {floating[min(floating)]}, "
-                f"so the code chose its own tolerance. If that is meant, say `dtype: {dtype}` on actual."
+                f"{subject} is {ours}, narrower than {standard}, "
+                f"so the code chose its own tolerance. If that is meant, say `dtype: {ours}` on actual."
             )
             yield Finding(Kind.NARROW, text, Level.FAILURE)
             return

@@ -5,14 +5,17 @@ act on each entry, when it is read.
 """
 
 import math
+import statistics
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from verifier import expr
-from verifier.arrays import convert, dtypes, row_units, selection, units
+from verifier.arrays import convert, dtypes, exact, row_units, selection, units
 from verifier.arrays.rounding import widen
 from verifier.arrays.steps import slack_at_end, snapped
 from verifier.arrays.traits import Ending
@@ -34,6 +37,15 @@ from verifier.model.findings import Finding, unchecked
 from verifier.model.sources import Source
 from verifier.model.wording import counted
 from verifier.system.machine import ensure_fits
+
+_OF_DECIMALS: dict[str, Callable[[list[Decimal]], Decimal]] = {
+    "first": itemgetter(0),
+    "last": itemgetter(-1),
+    "min": min,
+    "max": max,
+    "median": statistics.median,
+    "sum": lambda numbers: sum(numbers, Decimal()),
+}
 
 
 def apply(value: Value, source: Source, scope: expr.Scope, notes: list[str]) -> Value:
@@ -186,8 +198,9 @@ def _transform(entry: Entry, code: object, scope: expr.Scope) -> Entry:
         if result.shape == values.shape:
             rows = values.traits.rows and values.traits.rows.without_units()
             result = result.with_traits(missing=values.traits.missing, labels=values.traits.labels, rows=rows)
-            if isinstance(entry, Series):
-                return Series(entry.steps, result)
+        result = exact.inherited(result, values)
+        if isinstance(entry, Series) and result.shape == values.shape:
+            return Series(entry.steps, result)
     return result
 
 
@@ -200,12 +213,15 @@ def _total(values: Dense) -> Any:
 
 
 def _median(values: Dense, zeros: int) -> Any:
-    ordered = np.sort(widen(values.whole()), axis=None)
+    is_whole = dtypes.is_whole(values.dtype)
+    ordered = np.sort(values.whole() if is_whole else widen(values.whole()), axis=None)
     negatives, count = int(np.searchsorted(ordered, 0)), values.size + zeros
     middle = [
-        0.0 if negatives <= i < negatives + zeros else ordered[i if i < negatives else i - zeros]
+        0 if negatives <= i < negatives + zeros else ordered[i if i < negatives else i - zeros].item()
         for i in ((count - 1) // 2, count // 2)
     ]
+    if is_whole and not sum(middle) % 2:
+        return sum(middle) // 2
     return middle[0] if middle[0] == middle[1] else middle[0] / 2 + middle[1] / 2
 
 
@@ -234,8 +250,15 @@ def _without_missing(values: Dense) -> Dense:
     if (missing := values.traits.missing) is None:
         return values
     ensure_fits(values.size * 8, "an array with missing values that `reduce` reads")
-    present = [values[at][~missing[at]] for at in ranges(0, values.size, READ_BLOCK)]
-    return InMemory(np.concatenate(present), values.dtype).described_as(values) if present else values
+    if not values.size:
+        return values
+
+    def present(whole: Dense) -> Dense:
+        blocks = [whole[at][~missing[at]] for at in ranges(0, whole.size, READ_BLOCK)]
+        return InMemory(np.concatenate(blocks), whole.dtype)
+
+    was_whole, excess = values.traits.was_whole, values.traits.excess
+    return present(values).described_as(values).with_traits(was_whole=was_whole, excess=excess and present(excess))
 
 
 def _reduce(entry: Entry, how: str) -> Dense:
@@ -251,6 +274,9 @@ def _reduce(entry: Entry, how: str) -> Dense:
     if how == "count":
         return InMemory(np.array(size)).with_traits(remainder=values.traits.remainder)
     row_units.refuse_mixed(values)
+    if how in _OF_DECIMALS and (decimals := exact.decimals_of(values)):
+        number = exact.held(_OF_DECIMALS[how](decimals))
+        return number.described_as(values).with_traits(curve=False, excess=number.traits.excess)
     with np.errstate(all="ignore"):
         result = np.array(_reduced(entry, how, size))
     if result.dtype == object or not dtypes.is_whole(values.dtype):
