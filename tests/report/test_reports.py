@@ -80,6 +80,7 @@ def test_junit(ran):
         "time",
     }
     assert "the last 1 of 33 columns" in cases[1].find("failure").text
+    assert cases[1].find("failure").text.endswith("verifier explain tail")
     ran.cli("run", "spec.yaml", "-k", "absent", "--junit-locations", "--out", "located")
     located = ET.parse(ran.root / "located/junit.xml").find(".//testcase")
     assert (located.get("file"), located.get("line")) == ("spec.yaml", "13")

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, fields
 from enum import StrEnum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from verifier.model.case import Case
 from verifier.model.findings import Finding, Level
 from verifier.model.plain import plain
 from verifier.model.plots import Plot
+
+if TYPE_CHECKING:
+    from verifier.model.case import Case
 
 LIST_ALL_BELOW, LIST_AT_LEAST = 100, 20
 
@@ -186,7 +188,7 @@ class CaseResult(Details):
     def __repr__(self) -> str:
         return f"<{self.status}: {self.message}>"
 
-    def about(self, case: Case) -> "CaseResult":
+    def about(self, case: "Case") -> "CaseResult":
         self.spec, self.name, self.line, self.check = case.spec, case.name, case.line, case.check
         self.position, self.params, self.description = case.position, case.params, case.description
         self.axes, self.invalid_spec = case.axes, case.is_invalid_spec

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 from verifier.model.result import CaseResult
-from verifier.report.reading import convert
 from verifier.system.files import replacing
 
 VARIABLE = "VERIFIER_HAND_CASES_TO"
@@ -27,6 +26,8 @@ def hand_over(cases: list[CaseResult], folder: Path) -> None:
 
 def received(folder: Path, first_position: int, rerun_prefix: str) -> list[CaseResult]:
     """In the order that they came. `rerun_prefix` is the outer command, up to and with its `--`."""
+    from verifier.report.reading import convert  # late, since the sender has no need of msgspec
+
     parts = (convert(json.loads(path.read_bytes()), list[CaseResult]) for path in sorted(folder.glob("[0-9]*.cases")))
     cases = [case for part in parts for case in part]
     for position, case in enumerate(cases, first_position):

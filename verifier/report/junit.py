@@ -4,6 +4,7 @@ import itertools
 import xml.etree.ElementTree as ET
 from collections import Counter
 
+from verifier import manual
 from verifier.model.result import CaseResult, Status
 from verifier.model.wording import clipped
 from verifier.report import text
@@ -27,7 +28,10 @@ def _add_outcome(element: ET.Element, case: CaseResult, pattern: str | None, wit
     if case.status in TAGS:
         message = clipped(text.printable(case.message).partition("\n")[0], 300)
         # GitLab shows only the body, so the body is whole on its own.
-        ET.SubElement(element, TAGS[case.status], message=message).text = text.explanation(case, pattern, with_samples)
+        body = text.explanation(case, pattern, with_samples)
+        if case.is_bad and case.findings:
+            body += f"\nTo learn about a finding: {manual.command_for(case.findings[0].kind)}"
+        ET.SubElement(element, TAGS[case.status], message=message).text = body
     elif remarks := [line.text for line in text.story(case)]:
         ET.SubElement(element, "system-out").text = text.printable("\n".join(remarks))
 
