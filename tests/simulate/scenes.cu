@@ -141,6 +141,15 @@ SCENE(managed_read_early) {
     EXPECT(managed[0] == 4);  // managed_read_early
 }
 
+SCENE(managed_variable_read_early) {
+    tally<<<1, N>>>(nullptr);
+    if (!bug) OK(cudaDeviceSynchronize());
+    EXPECT(shared_total == 5 + N);  // managed_variable_read_early
+    GIVES(cudaErrorInvalidValue, cudaFree(&shared_total));
+    OK(cudaDeviceReset());
+    EXPECT(shared_total == 5);
+}
+
 SCENE(managed_counter) {
     int *counter;
     OK(cudaMallocManaged(&counter, sizeof *counter));

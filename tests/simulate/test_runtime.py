@@ -9,7 +9,13 @@ LINES = Path(__file__).with_name("scenes.cu").read_text().splitlines()
 STREAM_FAULTS = (
     *("chain_of_events", "default_stream", "destroyed_stream", "interleaved_elements", "atomics_on_two_streams"),
     *("variable_on_two_streams", "freed_on_another_stream", "pinned_read_early", "pinned_reused_early"),
-    *("managed_read_early", "managed_counter", "branches_of_a_graph", "repeat_on_another_stream"),
+    *(
+        "managed_read_early",
+        "managed_variable_read_early",
+        "managed_counter",
+        "branches_of_a_graph",
+        "repeat_on_another_stream",
+    ),
 )
 FAULTS = dict.fromkeys(STREAM_FAULTS, "stream") | {
     "host_reads_device_memory": "host_access",

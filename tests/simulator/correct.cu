@@ -255,6 +255,20 @@ KERNEL(sum_under_a_lock_of_the_block) {
     if (T == 0) *(volatile int *)&lock = 0;
 }
 
+KERNEL(sum_after_a_relayed_flag) {
+    __shared__ int seen;
+    atomicAdd(partial, x[I]);
+    __threadfence();
+    __syncthreads();
+    if (T == 0) atomicAdd(&finished, 1);
+    do {
+        __syncthreads();
+        if (T == 0) seen = *(volatile decltype(finished) *)&finished;
+        __syncthreads();
+    } while (seen < 2);
+    if (I == 0) *y = *(volatile float *)partial;
+}
+
 KERNEL(sum_by_the_last_block) {
     if (T) return;
     float sum = 0;

@@ -275,6 +275,27 @@ KERNEL(copy_not_waited_for) {
     y[I] = staged[T >= 60][T];  // copy_not_waited_for
 }
 
+KERNEL(read_only_load_of_a_new_value) {
+    x[I] = y[I];  // read_only_load_of_a_new_value
+    __syncthreads();
+    y[I] = __ldg(x + (I ^ 32));  // read_only_load_of_a_new_value
+}
+
+KERNEL(condition_reset_too_early) {
+    __shared__ volatile int changed;
+    do {
+        if (T == 0) changed = 0;  // condition_reset_too_early
+        __syncthreads();
+        if (T == 40 && y[I]++ < 0) changed = 1;
+        __syncthreads();
+        if (y[I]++ > 9) return;
+    } while (!changed);  // condition_reset_too_early
+}
+
+KERNEL(flag_in_a_register) {
+    if (I == 5) while (*y == 0) {}  // flag_in_a_register
+}
+
 KERNEL(relies_on_lockstep) {
     __shared__ volatile float sums[96];
     sums[T] = x[I];

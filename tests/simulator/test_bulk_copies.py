@@ -252,3 +252,30 @@ def test_what_the_hardware_would_trap_is_an_error(simulator, copy, fields, messa
     x = numbered((4, 8))
     with pytest.raises(DeviceFault, match=f"k.cu:2.*{message}"):
         run(simulator, issue(f"cp.async.bulk.{copy}"), 128, y=x.copy(), x=x, map=tensor_map(x, (4, 8), **fields))
+
+
+@pytest.mark.parametrize(
+    "between, expected",
+    [("", [("race", 1, 9)]), (BARRIER, [("race", 1, 9)]), (SYNC, [])],
+    ids=["nothing", "block", "cluster"],
+)
+def test_another_blocks_mbarrier_is_used_only_after_its_init(simulator, between, expected):
+    body = f"""{SYNC}\n.loc 1 1 1\n@p0 mbarrier.init.shared.b64 [full], 2; {between} mov.u32 r4, full;
+        mapa.shared::cluster.u32 r4, r4, 0;\n.loc 1 9 1\n@p0 mbarrier.arrive.shared::cluster.b64 _, [r4];"""
+    assert findings(simulator, body, 512, blocks=2, y=aligned(1024)) == expected
+
+
+@pytest.mark.parametrize("between, expected", [("", [("race", 1, 9)]), (BARRIER, [])])
+def test_an_mbarrier_is_waited_on_only_after_its_init(simulator, between, expected):
+    body = f"\n.loc 1 1 1\n@p0 mbarrier.init.shared.b64 [full], 1; {between} {expect(0)}\n.loc 1 9 1\n{WAIT}"
+    assert findings(simulator, body, 1024, y=aligned(1024)) == expected
+
+
+@pytest.mark.parametrize(
+    "first, kinds", [("", ["race"]), ("barrier.cluster.arrive.relaxed; barrier.cluster.wait;", [])]
+)
+def test_another_blocks_memory_is_there_only_after_the_clusters_barrier(simulator, first, kinds):
+    body = f"""{first} mov.u32 r2, tile; mov.u32 r3, %cluster_ctarank; xor.b32 r3, r3, 1;
+        mapa.shared::cluster.u32 r2, r2, r3; st.shared::cluster.u32 [r2], 1; {SYNC}"""
+    found = simulator.run(ptx_kernel(body, before=SHARED, target="sm_90a"), grid=2, block=1, cluster=(2,)).findings
+    assert [each.kind for each in found] == kinds and all("may not have started" in each.text for each in found)

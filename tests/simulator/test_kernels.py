@@ -100,7 +100,14 @@ def test_a_struct_is_passed_by_value(device, ptx):
 
 @pytest.mark.parametrize("order", [0, 1])
 @pytest.mark.parametrize(
-    "kernel", ["sum_under_a_lock", "sum_under_a_lock_of_the_block", "sum_by_the_last_block", "sum_after_a_grid_barrier"]
+    "kernel",
+    [
+        "sum_under_a_lock",
+        "sum_under_a_lock_of_the_block",
+        "sum_by_the_last_block",
+        "sum_after_a_relayed_flag",
+        "sum_after_a_grid_barrier",
+    ],
 )
 def test_fences_and_atomics_order_blocks(simulator, ptx, kernel, order):
     y = np.zeros(1, np.float32)

@@ -227,6 +227,8 @@ class Flag(enum.IntFlag):
     OBSERVES = 1 << 5
     READS_FLAG = 1 << 6
     ASYNC_PROXY = 1 << 7
+    READ_ONLY = 1 << 8
+    SPINS = 1 << 9
 
 
 class Instruction(ctypes.Structure):
@@ -499,6 +501,8 @@ def declare(library: ctypes.CDLL) -> None:
     library.sim_destroy_module.restype = None
     library.sim_load.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
     library.sim_load.restype = ctypes.c_void_p
+    library.sim_place_variable.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint64]
+    library.sim_place_variable.restype = ctypes.c_bool
     library.sim_variable.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
     library.sim_variable.restype = ctypes.c_void_p
     library.sim_kernel_info.argtypes = [ctypes.c_void_p]

@@ -10,6 +10,7 @@ from verifier.simulator.program import READING, Step
 RESHAPING = ("mov", "cvt", "selp", "prmt", "and", "or", "shl", "shr", "bfi")
 DETOUR_LIMITS = (40, 400)  # steps; most are short, and the longest are those of `sin` and `pow`
 MOST_JOINS = 4
+LONGEST_CHAIN, LONGEST_SPIN = 8, 32  # steps
 
 
 class _Function:
@@ -47,15 +48,45 @@ class _Function:
                     registers += fresh
                     seen |= fresh
 
-    def is_polled(self, position: int) -> bool:
-        """Whether its value decides when a loop around it ends."""
+    def loops_ended_by(self, position: int) -> list[range]:
+        """Those around a load whose end its value decides."""
         loops = [loop for loop in self.loops if position in loop]
-        return any(
-            at in loop and any(to not in loop[1:] for to in self.steps[at].targets)
-            for at, is_guard in (self.ends_of(self.steps[position]) if loops else ())
+        branches = [at for at, is_guard in (self.ends_of(self.steps[position]) if loops else ()) if is_guard]
+        return [
+            loop
             for loop in loops
-            if is_guard
+            if any(at in loop and any(to not in loop[1:] for to in self.steps[at].targets) for at in branches)
+        ]
+
+    def has_block_barrier(self, loop: range) -> bool:
+        steps = (self.steps[position] for position in loop)
+        return any(step.function == "together_barrier" for step in steps)
+
+    def is_relayed(self, position: int) -> bool:
+        """One thread reads a place again and again, only to tell its block through shared memory."""
+        load = self.steps[position]
+        return load.space is not Space.SHARED and any(
+            position in loop
+            and self.has_block_barrier(loop)
+            and _is_steady(load.operands[-1], [self.steps[at] for at in loop])
+            and all(is_guard or self.steps[at].space is Space.SHARED for at, is_guard in self.ends_of(load))
+            for loop in self.loops
         )
+
+
+def _is_steady(register: int, loop: list[Step], behind: tuple[int, ...] = ()) -> bool:
+    """Whether each round gives it the same value, so long as memory stays the same."""
+    writers = [step for step in loop if register in step.operands_that_are(Role.RESULT)]
+    return not writers or (
+        len(writers) == 1
+        and len(behind) < LONGEST_CHAIN
+        and register not in behind
+        and _only_computes(writers[0])
+        and all(
+            _is_steady(source, loop, (*behind, register))
+            for source in (writers[0].guard, *writers[0].operands_that_are(*READING))
+        )
+    )
 
 
 def _mark_blind_atomics(function: _Function) -> None:
@@ -80,17 +111,24 @@ def _mark_flags(function: _Function) -> None:
 
     It is one if a loop waits on it, or on the same thing, as where the compiler has peeled the first try. So is one
     that only decides what to do, or that its function returns, since the caller may wait on that.
+    But `do { ...; __syncthreads(); } while (changed)` waits for nothing, and needs all its threads to read one value.
     """
     loads = {
         at: step for at, step in enumerate(function.steps) if step.function == "op_load" and step.flags & Flag.VOLATILE
     }
-    polls = [step for at, step in loads.items() if function.is_polled(at)]
+    polls, conditions = [], set()
+    for at, step in loads.items():
+        loops = function.loops_ended_by(at)
+        if loops and step.space is Space.SHARED and all(map(function.has_block_barrier, loops)):
+            conditions.add(step.place)
+        elif loops or function.is_relayed(at):
+            polls.append(step)
     for step in loads.values():
         is_flag = any(
             step.place == poll.place or (step.operands[-1], step.offset) == (poll.operands[-1], poll.offset)
             for poll in polls
         )
-        if not is_flag and step.flags & Flag.OBSERVES:
+        if not is_flag and step.flags & Flag.OBSERVES and step.place not in conditions:
             ends = list(function.ends_of(step))
             is_flag = all(
                 is_guard or function.steps[at].opcode.startswith(("st.param", "bar")) for at, is_guard in ends
@@ -143,6 +181,20 @@ def _mark_detours(steps: list[Step]) -> None:
             step.flow, step.table = Flow.DETOUR, (len(written), *sorted(written))
 
 
+def _mark_spins(steps: list[Step]) -> None:
+    """`while (!*flag);` with a plain flag, whose load the compiler has mostly lifted out of the loop."""
+    for position, step in enumerate(steps):
+        if step.function == "op_branch" and 0 <= position - step.targets[0] < LONGEST_SPIN:
+            loop = steps[step.targets[0] : position + 1]
+            does_nothing = all(
+                each.function in ("", "op_branch", "op_nothing") or each.flow is Flow.LOAD for each in loop
+            )
+            if does_nothing and all(_is_steady(each.guard, loop) for each in loop if each.targets):
+                step.flags |= Flag.SPINS
+                for branch in (each for each in loop if each.targets):
+                    branch.flow = Flow.EFFECT
+
+
 def mark(steps: list[Step]) -> None:
     if any(step.flags & (Flag.ATOMIC | Flag.VOLATILE) for step in steps):
         function = _Function(steps)
@@ -150,3 +202,4 @@ def mark(steps: list[Step]) -> None:
         _mark_first_guesses(function)
         _mark_flags(function)
     _mark_detours(steps)
+    _mark_spins(steps)

@@ -28,7 +28,7 @@ def _traits(program: Program) -> Trait:
     traits, flags = Trait.RECURSES if program.recurses else Trait.NONE, Flag.NONE
     for step in program.steps:
         if isinstance(step.operation, Native):
-            traits |= step.operation.traits
+            traits |= step.operation.traits | (Trait.POLLS if step.flags & Flag.SPINS else Trait.NONE)
             flags |= step.flags if step.function in ("op_load", "op_store", "op_atomic", "op_fence") else Flag.NONE
             if step.function == "op_load" and step.opcode.startswith("ld.global") and step.operands[-1] < 0:
                 traits |= Trait.HOISTS_LOADS

@@ -69,10 +69,16 @@ void Module::load() {
     kernel_names = {reply.begin() + 2, variables};
     variable_names = {variables, reply.end()};
     loaded_ = sim_create_module(machine());
+    for (auto &[name, managed] : managed_variables) {
+        if (!managed.allocation) managed.allocation = &allocate_variable(managed.size);
+        memset(managed.allocation->data, 0, managed.size);
+        if (!sim_place_variable(loaded_, name.c_str(), managed.allocation->address)) throw std::bad_alloc();
+    }
 }
 
 void Module::unload() {
-    for (const auto &[name, allocation] : loaded_variables_) disown(*allocation);
+    for (const auto &[name, allocation] : loaded_variables_)
+        if (!managed_variables.count(name)) disown(*allocation);
     loaded_variables_.clear();
     loaded_kernels_.clear();
     if (loaded_) sim_destroy_module(loaded_);
@@ -86,8 +92,8 @@ void Module::reset() {
 // So that copies can find them, and the order of streams is checked for them too.
 void Module::adopt_variables() {
     for (const std::string &name : variable_names) {
-        if (loaded_variables_.count(name)) continue;
-        if (SimBuffer *buffer = sim_variable(loaded_, name.c_str())) loaded_variables_[name] = &adopt_variable(*buffer);
+        const SimBuffer *buffer = loaded_variables_.count(name) ? nullptr : sim_variable(loaded_, name.c_str());
+        if (buffer) loaded_variables_[name] = &adopt_variable(*buffer);
     }
 }
 
@@ -116,7 +122,8 @@ Allocation &Module::variable(const std::string &name) {
 }
 
 void Module::point_to_managed_variables() {
-    for (const auto &[pointer, name] : managed_variables) *pointer = variable(name).data;
+    for (const auto &[name, managed] : managed_variables)
+        for (void **pointer : managed.pointers) *pointer = (void *)variable(name).address;
     is_initialised = true;
 }
 
@@ -218,7 +225,7 @@ Allocation &variable_of(const void *shadow) {
     auto found = registered_variables.find(shadow);
     if (found != registered_variables.end()) return found->second.module->variable(found->second.name);
     Allocation *managed = live_allocation_at(shadow); // the host names a `__managed__` variable by its real address
-    if (managed && managed->kind == MemoryKind::VARIABLE && managed->address == (uint64_t)shadow) return *managed;
+    if (managed && managed->is_variable && managed->address == (uint64_t)shadow) return *managed;
     fail(cudaErrorInvalidSymbol, hexadecimal((uint64_t)shadow) + " is not a `__device__` or `__constant__` variable");
 }
 

@@ -10,6 +10,13 @@ constexpr uint32_t DEFAULT_SHARED_BYTES = 48 << 10; // for a block whose kernel 
 
 struct Kernel;
 
+// It lies in managed memory of the runtime's own, so that the host's use of it is watched.
+struct ManagedVariable {
+    std::vector<void **> pointers; // the host has one in each file that declares it
+    size_t size = 1;
+    Allocation *allocation = nullptr; // once its module has been loaded
+};
+
 class Module : public std::enable_shared_from_this<Module> {
    public:
     // Each part is a fatbin or PTX text, and several are linked. They must outlive the module, unless it keeps copies.
@@ -27,8 +34,8 @@ class Module : public std::enable_shared_from_this<Module> {
     void point_to_managed_variables();
 
     std::set<std::string> kernel_names, variable_names; // once it is loaded
-    std::map<void **, std::string> managed_variables;   // by the host's pointer to each
-    bool is_initialised = false;                        // those pointers have been set
+    std::map<std::string, ManagedVariable> managed_variables;
+    bool is_initialised = false; // the host's pointers to those have been set
 
    private:
     SimKernel *load_image(const char *request, const std::string &name);

@@ -145,8 +145,21 @@ Allocation &adopt(MemoryKind kind, void *data, size_t size, const char *name, bo
     return allocation;
 }
 
+Allocation &allocate_variable(size_t size) {
+    uint64_t address = reserve_address(size);
+    Allocation &allocation =
+        record(MemoryKind::MANAGED, address, size, twice_mapped_bytes(address, whole_pages(size)), "");
+    allocation.is_variable = true;
+    if (!add_to_machine(allocation)) throw std::bad_alloc();
+    return allocation;
+}
+
 Allocation &adopt_variable(const SimBuffer &variable) {
-    return record(MemoryKind::VARIABLE, variable.address, variable.size, variable.data, variable.name);
+    Allocation *allocation = allocation_tagged(variable.tag);
+    if (!allocation) allocation = &record(MemoryKind::VARIABLE, variable.address, variable.size, variable.data, "");
+    allocation->name = variable.name;
+    allocation->is_variable = true;
+    return *allocation;
 }
 
 void disown(Allocation &allocation) {
@@ -246,7 +259,7 @@ const Allocation *newest_allocation() {
 void free_all_memory() {
     std::vector<uint64_t> live;
     for (const auto &[address, allocation] : allocations)
-        if (!allocation.is_freed()) live.push_back(address);
+        if (!allocation.is_freed() && !allocation.is_variable) live.push_back(address);
     for (uint64_t address : live) {
         Allocation &allocation = allocations.at(address);
         if (allocation.kind == MemoryKind::REGISTERED)

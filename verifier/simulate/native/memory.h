@@ -30,6 +30,7 @@ struct Allocation {
     std::string name;
     uint32_t element_size = 0;
     const Site *made_at = nullptr, *freed_at = nullptr;
+    bool is_variable = false;       // of a module, which no call frees
     bool is_untouched = false;      // nothing has written any of it
     std::weak_ptr<Keepsakes> graph; // that was being captured when it was made
     History history;
@@ -54,6 +55,8 @@ struct Allocation {
 Allocation &allocate(MemoryKind kind, size_t size);
 // Makes known memory that has another owner. `is_hidden` gives it an address that the host cannot touch.
 Allocation &adopt(MemoryKind kind, void *data, size_t size, const char *name, bool is_hidden);
+// For a `__managed__` variable. It lasts for good.
+Allocation &allocate_variable(size_t size);
 Allocation &adopt_variable(const SimBuffer &variable);
 // A later use of it is a finding.
 void release(Allocation &allocation, const Site *site);

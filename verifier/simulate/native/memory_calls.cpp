@@ -75,7 +75,8 @@ static Allocation &allocation_to_free(void *address, bool is_pinned) {
     if (is_pinned) demand(kind == MemoryKind::PINNED, "that memory is not from `cudaMallocHost` or `cudaHostAlloc`");
     if (!is_pinned) demand(kind != MemoryKind::PINNED, "that is pinned memory, which `cudaFreeHost` frees");
     if (!is_pinned)
-        demand(kind == MemoryKind::DEVICE || kind == MemoryKind::MANAGED, "that memory is not the caller's to free");
+        demand((kind == MemoryKind::DEVICE || kind == MemoryKind::MANAGED) && !allocation->is_variable,
+               "that memory is not the caller's to free");
     return *allocation;
 }
 

@@ -25,8 +25,11 @@ SERVE(FRAMEWORK, QUERY, __cudaRegisterVar, void *module, const void *shadow, con
     register_variable(shadow, modules.shared(module), name);
 }
 
-SERVE(FRAMEWORK, QUERY, __cudaRegisterManagedVar, void *module, void **pointer, const char *, const char *name) {
-    modules[module].managed_variables[pointer] = name;
+SERVE(FRAMEWORK, QUERY, __cudaRegisterManagedVar, void *module, void **pointer, const char *, const char *name, int,
+      size_t size) {
+    ManagedVariable &managed = modules[module].managed_variables[name];
+    managed.pointers.push_back(pointer);
+    managed.size = std::max(managed.size, size);
 }
 
 // Before the host's first use of a `__managed__` variable.

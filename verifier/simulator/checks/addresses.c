@@ -50,7 +50,14 @@ static Meant meant(Warp *w, const Instruction *in, u32 lane, Stray why, u64 addr
     return buffer ? (Meant){buffer, buffer, false, address - buffer->given.address, buffer->given.size} : (Meant){0};
 }
 
-static void say_nowhere(Finding *finding, u64 address) {
+static void say_nowhere(Finding *finding, const Launch *launch, u64 address) {
+    u32 rank_field = in_window(address, SHARED_WINDOW) ? (u32)address >> SHARED_RANK_SHIFT : 0;
+    if (rank_field > launch->cluster_blocks && rank_field <= INT8_MAX && launch->cluster_blocks > 1) {
+        say(finding, " of the block with rank %u, in a cluster of %s.", rank_field - 1,
+            counted(launch->cluster_blocks, "block").text);
+        advise(finding, "A rank counts within the cluster, and is not `blockIdx`.");
+        return;
+    }
     if (in_window(address, SHARED_WINDOW) || in_window(address, LOCAL_WINDOW)) {
         say(finding, " at a %s address, which is in no array.", in_window(address, SHARED_WINDOW) ? "shared" : "local");
         return;
@@ -72,16 +79,16 @@ static void say_outside(Finding *finding, const Meant *array, const char *elemen
 }
 
 void addresses_stray(Warp *w, const Instruction *in, u32 lane, Stray why, Deed deed, u64 address, u32 size) {
-    const char *kinds[] = {[STRAY_OUTSIDE] = "out_of_bounds",   [STRAY_MISALIGNED] = "misaligned",
-                           [STRAY_READ_ONLY] = "out_of_bounds", [STRAY_FREED] = "use_after_free",
-                           [STRAY_EXITED] = "use_after_free",   [STRAY_NOT_ATOMIC] = "out_of_bounds"};
+    const char *kinds[] = {
+        [STRAY_OUTSIDE] = "out_of_bounds", [STRAY_MISALIGNED] = "misaligned", [STRAY_READ_ONLY] = "out_of_bounds",
+        [STRAY_FREED] = "use_after_free",  [STRAY_EXITED] = "use_after_free", [STRAY_NOT_ATOMIC] = "out_of_bounds"};
     Meant array = meant(w, in, lane, why, address);
     /* A line that follows pointers may reach any number of buffers, and has one fault. */
     const void *subject = array.buffer && !w->launch->homes[in->home] ? NULL : array.identity;
     Finding *finding = new_finding(w, 1u << lane, kinds[why], in, NULL, subject);
     if (!finding) return;
     say(finding, "%s %s %s", opening(w, in, lane).text, verb(deed), counted(size, "byte").text);
-    if (!array.identity) return say_nowhere(finding, address);
+    if (!array.identity) return say_nowhere(finding, w->launch, address);
 
     Array names = array.buffer                        ? buffer_array(w->launch, array.buffer)
                   : in_window(address, SHARED_WINDOW) ? shared_array(w->launch, array.identity)

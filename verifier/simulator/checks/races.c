@@ -1,5 +1,5 @@
 /* `race`: two accesses to one cell, one of which changes it, that nothing orders. Also a read of a cell that a copy has
- * yet to fill, and one that TMA or `wgmma` makes with no proxy fence.
+ * yet to fill, one that TMA or `wgmma` makes with no proxy fence, and a read-only load of what the launch has changed.
  *
  * A cell remembers the last store that changed it, and everything since: the plain accesses that changed nothing, and
  * the atomic ones. Every record is a real access, so forgetting one can hide a race but never invents one. None is
@@ -173,7 +173,10 @@ INLINE bool is_past(const Visit *v, const Record *r, u32 lane) {
 }
 
 static u32 unordered(const Visit *v, const Record *r, u32 lane) {
-    return is_live(v, r) ? unordered_lanes(v->w, lane, &r->at, v->in->flags & (VOLATILE | ATOMIC)) : 0;
+    if (!is_live(v, r)) return 0;
+    /* Its cache keeps stale values, and the assembler may move it above any barrier. */
+    if (v->in->flags & READ_ONLY && r->changes) return r->at.lanes;
+    return unordered_lanes(v->w, lane, &r->at, v->in->flags & (VOLATILE | ATOMIC));
 }
 
 /* ---- Findings ---- */
@@ -183,6 +186,7 @@ typedef struct {
     Memory *memory;
     u64 offset;
     bool lacks_acquire;
+    bool is_stale;       /* they are ordered, and the later is a read-only load */
     bool is_lost_update; /* the writer has made the same read */
 } Race;
 
@@ -192,12 +196,6 @@ struct HeldRace {
     u32 load, other, lanes;
     Race race[LANES];
 };
-
-static Words thread_of(const Launch *launch, const Record *r) {
-    u32 block = block_index_of(r->at.warp), slot = r->at.warp % WARP_SLOTS;
-    return slot < MAX_WARPS ? thread_name(launch, block, slot * LANES + first_lane(r->at.lanes))
-                            : words("an asynchronous instruction");
-}
 
 static Words what_is_at(Finding *finding, const Launch *launch, const Memory *memory, u64 offset, u32 width) {
     Array array = array_at(launch, memory, &offset);
@@ -215,10 +213,34 @@ static Words short_opcode(const Launch *launch, const Instruction *in) {
     return words("`%.*s`", (int)length, opcode);
 }
 
+static bool is_asynchronous(const Launch *launch, const Instruction *in) {
+    return in->flags & ASYNC_PROXY || !strncmp(text_at(launch->image, in->opcode), "cp.async", 8);
+}
+
+static Words thread_of(const Launch *launch, const Record *r) {
+    u32 block = block_index_of(r->at.warp), slot = r->at.warp % WARP_SLOTS;
+    return slot < MAX_WARPS ? thread_name(launch, block, slot * LANES + first_lane(r->at.lanes))
+                            : words("block %u", block);
+}
+
+/* "thread 5 of block 1", or "the `wgmma` of thread 0 of block 1" */
+static Words doer_of(const Launch *launch, const Record *r) {
+    const Instruction *in = &launch->code[r->pc];
+    return is_asynchronous(launch, in) ? words("the %s of %s", short_opcode(launch, in).text, thread_of(launch, r).text)
+                                       : thread_of(launch, r);
+}
+
 static const char *advice_for(const Launch *launch, const Race *race) {
     const Record *earlier = &race->earlier, *later = &race->later;
     const Instruction *first = &launch->code[earlier->pc], *second = &launch->code[later->pc];
     if (earlier->at.time == IN_FLIGHT) return "The first is asynchronous, and has not been waited for.";
+    if (race->is_stale)
+        return "The second is a read-only load, which may miss what the launch writes. Do not reach this memory "
+               "through "
+               "`__ldg` or a `const __restrict__` pointer.";
+    if (is_asynchronous(launch, first) || is_asynchronous(launch, second))
+        return "Nothing orders them. An asynchronous instruction lasts until its wait, so a barrier or an `mbarrier` "
+               "must put the other access before its start, or after that wait.";
     if (race->lacks_acquire)
         return "The second thread has seen a flag that follows the first access, but has not acquired it. Read the "
                "flag with acquire order, or put a `__threadfence()` after that.";
@@ -226,9 +248,10 @@ static const char *advice_for(const Launch *launch, const Race *race) {
         return "Nothing orders two blocks, and the scope of one of these atomics does not reach the other. Widen it.";
     if (!in_one_block(earlier->at.warp, later->at.warp)) {
         if (race->memory->space == SHARED) return "Nothing orders two blocks. Put a `cluster.sync()` between them.";
-        if (has_trait(launch, TRAIT_POLLS) && !has_trait(launch, TRAIT_FENCES_DEVICE))
+        if (has_trait(launch, TRAIT_POLLS))
             return "Nothing orders two blocks. An atomic or a flag does so only with a `__threadfence()` before it, "
-                   "and a block's own fence is not enough.";
+                   "after the first access. A block's own fence is not enough, and where another thread sets the flag, "
+                   "a `__syncthreads()` must come between.";
         return "Nothing orders two blocks. Use an atomic, or give each its own address.";
     }
     if (first->place == second->place && earlier->deed == later->deed)
@@ -267,8 +290,8 @@ static void report(Warp *w, u32 lanes, const Race *race) {
         return;
     }
     say(finding, "In `%s` at %s, %s %s %s, and at %s %s %s it.", launch->kernel->info.name, first_line.text,
-        thread_of(launch, earlier).text, verb(earlier->deed), what.text, second_line.text,
-        thread_of(launch, later).text, verb(later->deed));
+        doer_of(launch, earlier).text, verb(earlier->deed), what.text, second_line.text, doer_of(launch, later).text,
+        verb(later->deed));
     if (race->memory->buffer) say_history(finding, launch->machine, race->memory->buffer->given.tag, false);
     advise(finding, "%s", advice_for(launch, race));
 }
@@ -319,6 +342,7 @@ static bool may_be_unused(const Visit *v, const Record *r) {
 static void found_race(const Visit *v, const Record *earlier, u32 others, u32 lane, u64 at) {
     Race race = {*earlier, v->now, v->memory, at - skew_of(v->memory),
                  !unordered_lanes(v->w, lane, &earlier->at, true)};
+    race.is_stale = v->in->flags & READ_ONLY && !unordered_lanes(v->w, lane, &earlier->at, true);
     race.is_lost_update = earlier->deed == READS && earlier->at.warp == v->now.at.warp && earlier->at.lanes >> lane & 1;
     race.earlier.at.lanes = others, race.later.at.lanes = 1u << lane;
     if (may_be_unused(v, &v->now)) return hold(v->w, 1u << lane, &race, false);
@@ -332,9 +356,8 @@ static void found_race(const Visit *v, const Record *earlier, u32 others, u32 la
 
 static void check_proxy(const Visit *v, const Record *write, u32 lane, u64 at) {
     const Instruction *writer = instruction_of(v, write);
-    bool is_a_copy =
-        writer->flags & ASYNC_PROXY || !strncmp(text_at(v->w->launch->image, writer->opcode), "cp.async", 8);
-    if (is_a_copy || !is_live(v, write) || v->memory->block != v->w->block || is_proxy_fenced(v->w->block, &write->at))
+    if (is_asynchronous(v->w->launch, writer) || !is_live(v, write) || v->memory->block != v->w->block ||
+        is_proxy_fenced(v->w->block, &write->at))
         return;
     const Launch *launch = v->w->launch;
     Finding *finding = new_finding(v->w, 1u << lane, "race", writer, v->in, check_proxy);
@@ -582,15 +605,17 @@ INLINE bool is_quiet(const Access *access) {
 __attribute__((noinline)) static void check_reads(const Access *access, Parcel *parcel, bool is_logged) {
     const Visit v = visit(access, READS);
     bool needs_proxy_fence = v.in->flags & ASYNC_PROXY && v.memory->history.has_generic_writes;
+    bool is_read_only = v.in->flags & READ_ONLY;
     EACH_LANE(l, access->lanes) {
         u64 at = v.start + access->offset[l];
         Page *page = page_at(&v, at);
         u32 lane = lane_behind(&v, l);
         for (u32 cell = cell_at(page, at), end = cell + (v.size >> page->cell_bits); cell < end; cell++) {
-            bool is_plain =
-                (!page->write || is_past(&v, &page->write[cell], lane)) && !(page->atomic && page->atomic[cell].marker);
+            const Record *write = page->write ? &page->write[cell] : NULL;
+            bool is_plain = (!write || (is_read_only ? !is_live(&v, write) : is_past(&v, write, lane))) &&
+                            !(page->atomic && page->atomic[cell].marker);
             if (!is_plain && check_cell(&v, page, cell, lane, at, false)) memset(PIECE(parcel, l), POISON, v.size);
-            if (RARELY(needs_proxy_fence) && page->write) check_proxy(&v, &page->write[cell], lane, at);
+            if (RARELY(needs_proxy_fence) && write) check_proxy(&v, write, lane, at);
             if (!is_logged) remember_in(&v, page, slots_for(&v, page), cell, v.now, lane);
         }
     }

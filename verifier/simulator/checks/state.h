@@ -44,6 +44,16 @@ typedef struct {
     u32 logged, marked, log_capacity;
 } History;
 
+/* ---- beginnings.c ---- */
+
+/* The `init` of an mbarrier. */
+typedef struct {
+    const Instruction *in;
+    const Block *block;
+    u32 warp, time, lanes;
+    u32 known_to[MAX_WARPS]; /* the lanes of its own block that have been checked */
+} Beginning;
+
 /* ---- footprint.c ---- */
 
 typedef struct {

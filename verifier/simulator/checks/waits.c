@@ -83,6 +83,11 @@ void waits_for_ever(Warp *w) {
     if (starts_with(opcode_of(w, in), "mbarrier")) {
         say(finding, "at an `mbarrier` whose phase nothing will complete.");
         advise(finding, "Check its count of arrivals, the bytes that it expects, and the phase that is waited for.");
+    } else if (in->flags & SPINS) {
+        say(finding, "in a loop that nothing can end.");
+        advise(finding,
+               "If it waits for another thread, read the flag as `volatile` or with an atomic. The compiler "
+               "keeps any other value in a register.");
     } else if (!(in->flags & (VOLATILE | ATOMIC))) {
         say(finding, "at `%s`, for threads that never come.", opcode_of(w, in));
     } else {

@@ -48,6 +48,11 @@ void races_read(const Access *, Parcel *);
 void races_write(const Access *, const Parcel *, Deed);
 void races_landing(const Access *, u32 lanes, Block *, s32 agent);
 
+/* beginnings.c */
+void beginnings_mbarrier_init(Warp *, const Instruction *, u32 lanes, Beginning *);
+void beginnings_mbarrier_use(Warp *, const Instruction *, u32 lanes, Beginning *);
+void beginnings_peer_access(const Access *, Deed);
+
 /* usage.c */
 void usage_warp_start(Warp *);
 void usage_block_end(Block *);
@@ -107,6 +112,9 @@ INLINE void on_global_access(const Access *access, Deed deed) {
     if (RARELY(access->w->launch->request.unfinished_count)) dependent_launch_access(access, deed);
 }
 
+/* Of the shared memory of another block in the cluster. */
+INLINE void on_peer_access(const Access *access, Deed deed) { beginnings_peer_access(access, deed); }
+
 /* After the parcel has got its data. */
 INLINE void on_read(const Access *access, Parcel *parcel) {
     const Memory *memory = access->memory;
@@ -157,6 +165,13 @@ INLINE void on_whole_warp_needed(Warp *w, u32 lanes) { waits_whole_warp(w, lanes
 INLINE void on_barrier_arrival(Warp *w, u32 lanes, const Barrier *barrier) { waits_barrier(w, lanes, barrier); }
 /* Every thread of the block has reached a barrier, or has exited. */
 INLINE void on_block_barrier(Block *block) { order_block_barrier(block); }
+
+INLINE void on_mbarrier_init(Warp *w, const Instruction *in, u32 lanes, Beginning *beginning) {
+    beginnings_mbarrier_init(w, in, lanes, beginning);
+}
+INLINE void on_mbarrier_use(Warp *w, const Instruction *in, u32 lanes, Beginning *beginning) {
+    beginnings_mbarrier_use(w, in, lanes, beginning);
+}
 
 /* Threads arrive at a gate, it opens, and threads that waited for that pass. */
 INLINE void on_arrival(Warp *w, u32 lanes, Gate *gate, bool releases) { order_arrival(w, lanes, gate, releases); }

@@ -1,7 +1,13 @@
 /* Branches, exits, and what a thread asks about itself. */
 #include "machine/machine.h"
 
-void op_branch(Warp *w, const Instruction *in, u32 lanes) { jump(w, lanes, in->detail); }
+/* Lanes that spin let others run, so that the wait shows either as a race or as one that never ends. */
+void op_branch(Warp *w, const Instruction *in, u32 lanes) {
+    if (!RARELY(in->flags & SPINS) || lanes != w->active) return jump(w, lanes, in->detail);
+    w->block->cluster->polls_outside = true;
+    doze(w);
+    EACH_LANE(l, lanes) w->lane_pc[l] = in->detail;
+}
 
 /* `table` has `detail` targets. */
 void op_branch_indexed(Warp *w, const Instruction *in, u32 lanes) {

@@ -16,6 +16,7 @@ struct Mbarrier {
     s64 bytes;             /* that it still expects */
     bool phase;
     Gate gate;
+    Beginning beginning;
     Transfer *transfers; /* that have yet to land, oldest first */
     u32 transfer_count, transfer_capacity;
 };
@@ -31,8 +32,9 @@ static void forget_mbarriers(Block *block) {
     }
 }
 
-/* NULL after a finding. */
-static Mbarrier *mbarrier_at(Warp *w, const Instruction *in, u32 lane, u64 address, bool makes) {
+/* That these lanes name, or NULL after a finding. */
+static Mbarrier *mbarrier_at(Warp *w, const Instruction *in, u32 lanes, u64 address, bool makes) {
+    u32 lane = first_lane(lanes);
     Bounds bounds;
     bool is_inside = in_window(address, SHARED_WINDOW) && find_bounds(w, lane, address, &bounds) &&
                      address - bounds.address < bounds.size && address - bounds.address + 8 <= bounds.size;
@@ -40,8 +42,11 @@ static Mbarrier *mbarrier_at(Warp *w, const Instruction *in, u32 lane, u64 addre
         return on_stray_access(w, in, lane, is_inside ? STRAY_MISALIGNED : STRAY_OUTSIDE, UPDATES, address, 8), NULL;
     Block *block = bounds.memory->block;
     u32 offset = bounds.offset + (address - bounds.address);
-    for (Mbarrier *barrier = block->mbarriers; barrier; barrier = barrier->next)
-        if (barrier->offset == offset) return barrier;
+    for (Mbarrier *barrier = block->mbarriers; barrier; barrier = barrier->next) {
+        if (barrier->offset != offset) continue;
+        if (!makes) on_mbarrier_use(w, in, lanes, &barrier->beginning);
+        return barrier;
+    }
     if (!makes)
         return on_barrier_misuse(w, in, lane,
                                  "uses an `mbarrier` that has not been initialised. Put a barrier between its `init` "
@@ -74,7 +79,7 @@ static void advance(Mbarrier *barrier, bool lands) {
 }
 
 void land_on_mbarrier(Warp *w, const Instruction *in, u32 lane, u64 address, Flight *flight, u32 bytes) {
-    Mbarrier *barrier = mbarrier_at(w, in, lane, address, false);
+    Mbarrier *barrier = mbarrier_at(w, in, 1u << lane, address, false);
     if (!barrier) return free_flight(flight);
     *APPENDED(w->worker, barrier->transfers, barrier->transfer_count, barrier->transfer_capacity) =
         (Transfer){*flight, bytes};
@@ -91,7 +96,7 @@ void land_on_mbarrier(Warp *w, const Instruction *in, u32 lane, u64 address, Fli
             u32 lane = first_lane(left);                                                       \
             group = 0;                                                                         \
             EVERY_LANE(l) group |= at.address[l] == at.address[lane] ? LANE_BIT[l] & left : 0; \
-            Mbarrier *barrier = mbarrier_at(w, in, lane, at.address[lane], makes);             \
+            Mbarrier *barrier = mbarrier_at(w, in, group, at.address[lane], makes);            \
             __VA_ARGS__;                                                                       \
         }                                                                                      \
     } while (0)
@@ -102,6 +107,7 @@ void op_mbarrier_init(Warp *w, const Instruction *in, u32 lanes) {
             barrier->pending = barrier->expected = get(w, in->operand[ARGUMENT], lane);
             barrier->bytes = barrier->phase = 0;
             on_gate_reset(w->worker, &barrier->gate);
+            on_mbarrier_init(w, in, group, &barrier->beginning);
         });
 }
 

@@ -37,7 +37,7 @@ ORDERS = {
     "sc": Flag.ACQUIRES | Flag.RELEASES,
 }
 EVICTIONS = tuple(f"L{level}::evict_{when}" for level in "12" for when in ("normal", "unchanged", "first", "last"))
-CACHE_HINTS = ("ca", "cs", "lu", "wb", "nc", "L1::no_allocate", "L2::64B", "L2::128B", "L2::256B", *EVICTIONS)
+CACHE_HINTS = ("ca", "cs", "lu", "wb", "L1::no_allocate", "L2::64B", "L2::128B", "L2::256B", *EVICTIONS)
 COST = 4
 
 
@@ -73,6 +73,8 @@ def _load_or_store(instruction: Instruction) -> Native:
         flags |= Flag.OBSERVES if is_load else Flag.NONE
     if instruction.take(("cg", "cv", "wt")):
         flags |= Flag.VOLATILE
+    if instruction.has("nc"):
+        flags = flags & ~Flag.VOLATILE | Flag.READ_ONLY
     slots = (*results(type_, count), ADDRESS) if is_load else (ADDRESS, *inputs(type_) * count)
     return Native(
         "op_load" if is_load else "op_store",

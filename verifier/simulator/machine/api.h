@@ -116,6 +116,9 @@ void sim_destroy_module(SimModule *module);
 /* Takes `Module.image(kernel)`, or `Module.variable_image(name)`, which only adds that variable to the module. It is
  * copied. On failure this gives NULL, and `sim_message` says why. */
 SimKernel *sim_load(SimModule *module, const uint8_t *image, size_t size);
+/* Has a variable lie in the caller's own buffer at this address, which must outlast the module and be large enough. No
+ * image that uses it may have been loaded. */
+bool sim_place_variable(SimModule *module, const char *name, uint64_t address);
 /* By its name in the PTX. NULL until an image that uses it has been loaded. */
 SimBuffer *sim_variable(SimModule *module, const char *name);
 

@@ -57,6 +57,8 @@ typedef enum {
     OBSERVES = 1 << 5,    /* a volatile or atomic read whose value is used */
     READS_FLAG = 1 << 6,  /* a volatile read that is meant to meet other threads' writes */
     ASYNC_PROXY = 1 << 7, /* it reaches memory as TMA and wgmma do */
+    READ_ONLY = 1 << 8,   /* a load that promises that its launch does not write those bytes */
+    SPINS = 1 << 9,       /* a branch back, in a loop that only another thread's plain store could end */
 } Flag;
 
 typedef struct Warp Warp;

@@ -141,12 +141,14 @@ struct SimMachine {
 };
 
 typedef struct Variable Variable;
+typedef struct Placement Placement;
 
 struct SimModule {
     SimMachine *machine;
     SimModule *next;
     SimKernel *kernels;
     Variable *variables;
+    Placement *placements;
 };
 
 struct SimKernel {

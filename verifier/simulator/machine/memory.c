@@ -142,6 +142,7 @@ INLINE bool locate(Warp *w, const Instruction *in, u32 lanes, const Parcel *parc
         access->span += (LANES - 1) * w->launch->stack_bytes;
     }
     if (RARELY(in->flags & (ATOMIC | READS_FLAG)) && memory->space == GLOBAL) go_alone(w->worker);
+    if (RARELY(memory->block && memory->block != w->block)) on_peer_access(access, deed);
     if (RARELY(access->is_late))
         *APPENDED(w->worker, parcel->flight->legs, parcel->flight->count, parcel->flight->capacity) = *access;
     if (deed != READS && memory->space == GLOBAL && w->launch->most_workers > 1) back_up(access);

@@ -9,6 +9,13 @@ struct Variable {
     const SimKernel *declared_in;
     const ImageVariable *declared;
     Buffer *buffer;
+    bool is_placed; /* the buffer is the caller's */
+};
+
+struct Placement {
+    Placement *next;
+    u64 address;
+    char symbol[];
 };
 
 SimModule *sim_create_module(SimMachine *machine) {
@@ -24,8 +31,9 @@ static void free_kernel(SimKernel *kernel) {
 void sim_destroy_module(SimModule *module) {
     for (Variable *variable; (variable = module->variables); free(variable)) {
         module->variables = variable->next;
-        remove_buffer(module->machine, variable->buffer);
+        if (!variable->is_placed) remove_buffer(module->machine, variable->buffer);
     }
+    for (Placement *placement; (placement = module->placements); free(placement)) module->placements = placement->next;
     for (SimKernel *kernel; (kernel = module->kernels); free_kernel(kernel)) {
         module->kernels = kernel->next;
         on_kernel_unloaded(kernel);
@@ -34,6 +42,20 @@ void sim_destroy_module(SimModule *module) {
     while (*place != module) place = &(*place)->next;
     *place = module->next;
     free(module);
+}
+
+bool sim_place_variable(SimModule *module, const char *name, u64 address) {
+    Placement *placement = malloc(sizeof *placement + strlen(name) + 1);
+    if (!placement) return false;
+    *placement = (Placement){module->placements, address};
+    strcpy(placement->symbol, name);
+    return module->placements = placement;
+}
+
+static Buffer *placed_buffer(const SimModule *module, const char *symbol) {
+    for (const Placement *placement = module->placements; placement; placement = placement->next)
+        if (!strcmp(placement->symbol, symbol)) return buffer_at(module->machine, placement->address);
+    return NULL;
 }
 
 SimBuffer *sim_variable(SimModule *module, const char *name) {
@@ -73,13 +95,15 @@ static SimBuffer *add_variable(SimKernel *kernel, const ImageVariable *declared)
                        .is_initialised = true};
     snprintf(given.name, sizeof given.name, "%s", text_at(kernel->image, declared->name));
     Variable *variable = malloc(sizeof *variable);
-    Buffer *buffer = variable ? add_own_buffer(module->machine, given, MAX(declared->alignment, 256)) : NULL;
+    Buffer *placed = placed_buffer(module, text_at(kernel->image, declared->symbol));
+    if (placed) strcpy(placed->given.name, given.name), placed->given.element_size = given.element_size;
+    Buffer *buffer = variable ? placed ?: add_own_buffer(module->machine, given, MAX(declared->alignment, 256)) : NULL;
     if (!buffer) {
         write_message(module->machine, "The simulator has no memory for the %llu bytes of `%s`.",
                       (unsigned long long)given.size, given.name);
         return free(variable), NULL;
     }
-    *variable = (Variable){module->variables, kernel, declared, buffer};
+    *variable = (Variable){module->variables, kernel, declared, buffer, placed};
     module->variables = variable;
     return &buffer->given;
 }
