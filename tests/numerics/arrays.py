@@ -10,7 +10,7 @@ from verifier.arrays import dtypes
 from verifier.arrays.convert import to_value
 from verifier.numerics import keys
 from verifier.numerics.comparison import Comparison
-from verifier.numerics.engines import TYPES
+from verifier.numerics.engines.limits import TYPES
 
 tolerances = st.fixed_dictionaries(
     {"atol": st.sampled_from([0, 2**-10, 1e-5, 0.1]), "rtol": st.sampled_from([0, 2**-7, 1.3e-6, 0.1])},

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from numerics.arrays import assert_same_summary, cases, prepared
 
 from verifier.arrays.tensors import OnDevice, to_torch
-from verifier.numerics.engines import TYPES, Limits, gpu, limits_for, reference
+from verifier.numerics.engines import gpu, reference
+from verifier.numerics.engines.limits import TYPES, Limits, limits_for
 from verifier.numerics.totals import ScanTotals
 
 

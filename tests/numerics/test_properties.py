@@ -14,7 +14,8 @@ from verifier.arrays import dtypes, tensors
 from verifier.arrays.rounding import round_to
 from verifier.diagnose import survey
 from verifier.numerics import scan
-from verifier.numerics.engines import TYPES, reference
+from verifier.numerics.engines import reference
+from verifier.numerics.engines.limits import TYPES
 from verifier.numerics.presets import AUTO
 
 seeds = st.integers(0, 2**32)

@@ -96,6 +96,35 @@ def hidden(a, b):
     assert_allclose(a, b)
 
 
+def wrapper(a, b, atol=1e-2):
+    a = a.detach()
+    assert_close(a.cpu(), b.float(), rtol=0, atol=atol)
+
+
+def is_near(*sides):
+    return allclose(*sides)
+
+
+def check_doubling(given, wanted):
+    assert_allclose(2 * given, wanted)  # passed: in 1 of 2 calls
+
+
+def test_a_wrapper_hands_its_calls_on():
+    wrapper(x + 1e-3, x)  # passed: used 0.1
+    wrapper(x / 1e4, x / 1e4)  # failed: zeros would pass
+    assert not is_near(v, v + 1)  # passed: did not hold
+    check_doubling(v, v + v)
+    check_doubling(v[:0], v[:0])
+
+
+def test_a_result_that_is_ignored():
+    torch.allclose(x, x + 1)  # failed: nothing looks at its result
+    allclose(v, v + 0), "they differ"  # failed: nothing looks at its result
+    assert (allclose(v, v + 1), "they differ")  # noqa: F631  # failed: nothing looks at its result
+    same = allclose(v, v + 0)  # passed
+    assert same
+
+
 def test_helpers():
     hidden(v, v)  # failed: same memory
     assert_near(v, v)  # failed: same memory
@@ -155,6 +184,8 @@ def test_the_audit_leaves_no_trace():
     assert seen == ["aten.allclose.default"]
     with torch.device("cpu"):
         assert torch.allclose(x, y)  # passed: 20,000 values
+    assert_close(y.T, x.T)  # passed
+    y.resize_(5, 5000).resize_(4, 5000)
     gone = weakref.ref(y)
     assert not torch.allclose(y, x + 1)  # passed
     del y

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -14,11 +15,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from project import Project
 
+from verifier.numerics.engines import binding
 from verifier.report import handover, reading, text
 from verifier.spec.schema import schema_text
-from verifier.suite import calls
+from verifier.suite import calls, usual
 from verifier.suite.cases import tighter
-from verifier.suite.measuring import _read, readings_of
+from verifier.suite.measuring import _read, _readings, readings_of
 from verifier.suite.operands import Operands
 from verifier.suite.tally import LineTally, Usage
 from verifier.suite.watching import watching
@@ -187,3 +189,33 @@ def test_tensors_that_stay_on_their_device_read_as_arrays_do(dtype):
         actual[0, 0] = expected[0, 0] = torch.inf
     (on_the_host,) = readings_of(calls.torch_allclose(actual, expected, 0.125, 2.0))
     assert _read(Operands(actual, expected, on_the_host.limits)) == on_the_host and on_the_host.error == 1
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "bfloat16"])
+def test_the_engine_reads_a_usual_call_as_numpy_does(dtype):
+    torch = pytest.importorskip("torch")
+    expected = torch.arange(1, 301).reshape(3, 100).to(getattr(torch, dtype))
+    actual = expected * 1.0625
+    made = [calls.torch_allclose(actual, expected, 0.125, 2), calls.torch_allclose(actual[1, 2], expected[1, 2], 0.125)]
+    if dtype != "bfloat16":
+        made += [calls.numpy_allclose(actual.numpy().T, expected.double().numpy().T, 0.125, 2)]
+    for call in made:
+        quick, (slow,) = usual.reading_of(call), _readings(call)
+        assert quick == replace(slow, used=pytest.approx(slow.used)) or not binding.library()
+
+
+@pytest.mark.parametrize(
+    "actual, expected",
+    [
+        pytest.param(np.eye(3, k=1), np.asfortranarray(np.eye(3, k=1)), id="two orders"),
+        pytest.param(np.ones(6)[::2], np.ones(3), id="gaps"),
+        pytest.param(np.ones((3, 1)), np.ones((1, 3)), id="two shapes"),
+        pytest.param(np.ones(3, ">f8"), np.ones(3), id="another byte order"),
+        pytest.param(np.ones(3, int), np.ones(3), id="whole numbers"),
+        pytest.param(np.ones(3, "M8[s]"), np.ones(3), id="no buffer"),
+        pytest.param(np.full(3, np.inf), np.full(3, np.inf), id="infinities"),
+        pytest.param(np.ones((1,) * 9), np.ones((1,) * 9), id="many axes"),
+    ],
+)
+def test_the_engine_leaves_other_calls_alone(actual, expected):
+    assert usual.reading_of(calls.numpy_allclose(actual, expected)) is None

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from verifier.arrays.tensors import OnDevice
 from verifier.arrays.values import ranges
@@ -9,7 +10,8 @@ from verifier.model.errors import VerifierError
 from verifier.numerics.block import is_sliced_freely
 from verifier.numerics.census import MOST_LISTED, Census
 from verifier.numerics.criteria import Criteria
-from verifier.numerics.engines import Engine, limits_for, native
+from verifier.numerics.engines import native
+from verifier.numerics.engines.limits import limits_for
 from verifier.numerics.engines.reference import Reference
 from verifier.numerics.layout import SHORTEST_IN_MEMORY, SHORTEST_PIECE, Tile
 from verifier.numerics.pair import Pair
@@ -18,6 +20,18 @@ from verifier.numerics.threads import in_order
 from verifier.numerics.totals import ScanTotals
 
 BLOCK = 1 << 20
+
+
+class Engine(Protocol):
+    """One that runs on the host, made for one pair and its criteria."""
+
+    @property
+    def name(self) -> str: ...
+
+    def summarise(self, block: slice) -> ScanTotals: ...
+
+    def summarise_vectors(self, tile: Tile) -> ScanTotals:
+        """With the counts and tallies of each vector in the tile."""
 
 
 @dataclass

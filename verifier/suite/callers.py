@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from inspect import CO_VARARGS
 from pathlib import Path
 from types import FrameType
 
@@ -36,6 +37,7 @@ class Suite:
         self._folders: set[Path] = set()
         self._has: dict[str, bool] = {}
         self._asserts: dict[tuple[str, int], bool] = {}
+        self._hands_on: dict[tuple[str, int], bool] = {}
 
     def add_module(self, path: Path) -> None:
         given, path = path, Path(os.path.realpath(path))
@@ -61,14 +63,25 @@ class Suite:
             self._asserts[place] = bool(is_named_so) and SuiteSource.of(place[0]).checks_at(place[1])
         return self._asserts[place]
 
+    def hands_on(self, frame: FrameType) -> bool:
+        """A helper's callers are the lines that compare, if it only wraps the comparison or hides from tracebacks."""
+        code, place = frame.f_code, (frame.f_code.co_filename, frame.f_lineno)
+        if (known := self._hands_on.get(place)) is None:
+            may_wrap = (code.co_argcount > 1 or code.co_flags & CO_VARARGS) and not code.co_name.startswith("test")
+            is_hidden = "__tracebackhide__" in code.co_varnames
+            known = self._hands_on[place] = is_hidden or bool(
+                may_wrap and SuiteSource.of(place[0]).only_wraps(place[1])
+            )
+        return known
+
     def frame_of(self, call: WatchedCall, caller: FrameType) -> FrameType | None:
-        """The innermost in the suite. A helper that hides from pytest's tracebacks hides from this too."""
+        """The innermost in the suite that does not hand its comparisons on."""
         while caller.f_back and _only_dispatches(caller):
             caller = caller.f_back
         if not (call.raises or self.has(caller.f_code.co_filename) or self._helps_tests(caller)):
             return None
         frame: FrameType | None = caller
-        while frame and (not self.has(frame.f_code.co_filename) or "__tracebackhide__" in frame.f_code.co_varnames):
+        while frame and (not self.has(frame.f_code.co_filename) or self.hands_on(frame)):
             frame = frame.f_back
         return frame or next(self.frames_from(caller), None)
 

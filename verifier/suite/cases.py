@@ -1,5 +1,6 @@
 """A line's tally, judged: its case in the reports."""
 
+import linecache
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -17,6 +18,8 @@ WORTH_TIGHTENING = 2  # times
 EPSILON = {"float64": 2**-52, "complex128": 2**-52, "float32": 2**-23, "complex64": 2**-23}
 EPSILON |= {"float16": 2**-10, "bfloat16": 2**-7}
 _EMPTY = re.compile(r"\[\]|(?:zeros|ones|empty|full)\([(\[]?(?:[\w, ]*, )?0[,)\]]")  # `[]`, or a shape with a 0
+_PLAINLY_ASSERTED = re.compile(r"assert\s+\w")
+DISCARDED = "nothing looks at its result. Put `assert` before it, with no brackets around it and its message."
 WHAT_AND_FIX = {
     Blindness.ZEROS: ("zeros would pass", "Tighten atol, or scale the inputs."),
     Blindness.ONLY_NAN: ("only NaN met NaN", "Use inputs with a finite result, or pass equal_nan=False."),
@@ -92,14 +95,26 @@ def _judge_blindness(case: CaseResult, tally: LineTally, rerun: Callable[[str], 
             share = f"{one.calls:,} of {counted(tally.calls, 'call')}"
             case.notes.append(f"in {share}, {_blindness_text(kind, one)}. The first was in {one.test}")
         return
+    texts = [f"{_blindness_text(kind, one)}. {WHAT_AND_FIX[kind][1]}" for kind, one in blind.items()]
+    _survives(case, tally, texts, rerun(next(iter(blind.values())).test), "passed")
+
+
+def _survives(case: CaseResult, tally: LineTally, texts: list[str], rerun: str, verb: str) -> None:
+    source = SuiteSource.of(tally.file)
     why, lines = source.acceptance(tally.line), [SourceLine(case.spec, tally.line, source.text(tally.line))]
-    for kind, one in blind.items():
-        text = f"{_blindness_text(kind, one)}. {WHAT_AND_FIX[kind][1]}"
-        level = Level.FAILURE if why is None else Level.ACCEPTED
-        case.findings.append(Finding(Kind.SURVIVOR, text, level, lines, why=why or ""))
+    level = Level.FAILURE if why is None else Level.ACCEPTED
+    case.findings += [Finding(Kind.SURVIVOR, text, level, lines, why=why or "") for text in texts]
     if why is None:
-        case.status, case.rerun = Status.FAILED, rerun(next(iter(blind.values())).test)
-        case.message = f"{tally.function} passed in {counted(tally.calls, 'call')}, and could not have caught a fault"
+        case.status, case.rerun = Status.FAILED, rerun
+        case.message = f"{tally.function} {verb} in {counted(tally.calls, 'call')}, and could not have caught a fault"
+
+
+def _is_discarded(tally: LineTally) -> bool:
+    """Most lines start with `assert`, and their file need not be parsed."""
+    if not (tally.is_direct and tally.function.endswith(".allclose")):
+        return False
+    text = linecache.getline(tally.file, tally.line).lstrip()
+    return not _PLAINLY_ASSERTED.match(text) and SuiteSource.of(tally.file).discards(tally.line)
 
 
 def _measured(tally: LineTally) -> CaseResult:
@@ -131,6 +146,8 @@ def case_of(tally: LineTally, file: str, position: int, rerun: Callable[[str], s
         case = _measured(tally)
     case.spec, case.line, case.position = file, tally.line, position
     case.name = case.check = f"{file}:{tally.line}"
-    if tally.blind and tally.failure is None:
+    if tally.failure is None and _is_discarded(tally):
+        _survives(case, tally, [DISCARDED], rerun(tally.first_test), "was ignored")
+    elif tally.failure is None and tally.blind:
         _judge_blindness(case, tally, rerun)
     return case

@@ -1,7 +1,7 @@
 """How much of its tolerance a comparison used, and whether it could have failed.
 
-This runs for every call of a suite, most of them on a handful of values. A `Comparison` takes longer to set up than
-the suite's own call takes to run, so the few reductions that are needed stand here.
+A `Comparison` takes longer to set up than the suite's own call takes to run, so the few reductions that are needed
+stand here.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from verifier.suite import usual
 from verifier.suite.calls import WatchedCall
 from verifier.suite.operands import Operands, operands_of, unobserved
 from verifier.suite.tally import AppliedTolerance, Blindness, PairReading
@@ -121,4 +122,5 @@ def _readings(call: WatchedCall) -> list[PairReading]:
 
 def readings_of(call: WatchedCall) -> list[PairReading]:
     """Of a call that held. There is at least one."""
-    return unobserved(_readings, call)
+    reading = usual.reading_of(call)
+    return [reading] if reading else unobserved(_readings, call)

@@ -106,18 +106,18 @@ def _dense(tensor: Any) -> Any:
 
 def _on_the_host(tensor: Any) -> np.ndarray:
     is_narrow = tensor.is_floating_point() and tensor.itemsize < 4  # NumPy lacks most, and is slow with float16
-    is_plain = tensor.is_cpu and not (tensor.is_conj() or tensor.is_neg())
-    return (tensor.float() if is_narrow else tensor).numpy(force=not is_plain)
+    plain = (tensor.float() if is_narrow else tensor).cpu().resolve_conj().resolve_neg()
+    return np.from_dlpack(plain)  # after `.numpy()`, the test could no longer resize its tensor
 
 
 @cache
-def _default_tolerance(*dtypes: Any) -> tuple[float, float]:
+def default_tolerance(*dtypes: Any) -> tuple[float, float]:
     return sys.modules["torch"].testing._comparison.default_tolerances(*dtypes)
 
 
 def _of_tensors(call: WatchedCall, actual: Any, expected: Any) -> Operands:
     a, e = _dense(actual), _dense(expected)
-    rtol, atol = _default_tolerance(actual.dtype, expected.dtype) if call.rtol is None else (call.rtol, call.atol)
+    rtol, atol = default_tolerance(actual.dtype, expected.dtype) if call.rtol is None else (call.rtol, call.atol)
     limits = AppliedTolerance(float(rtol), float(atol), None, _name(a.dtype if a.itemsize < e.itemsize else e.dtype))
     is_same = a.data_ptr() == e.data_ptr() and _view(a) == _view(e)
     if a.is_cuda and a.device == e.device:  # a copy to the host would cost far more than the test's own comparison

@@ -19,7 +19,6 @@ from verifier.model.result import CaseResult, Status
 from verifier.model.wording import natural_order
 from verifier.report import handover, record, text
 from verifier.report.folder import ReportFolder
-from verifier.report.reading import convert
 from verifier.report.rerun import rerun_out
 from verifier.suite import summary
 from verifier.suite.callers import Suite
@@ -118,6 +117,8 @@ class Reporting:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
+        from verifier.report.reading import convert  # which only xdist needs, and is slow to import
+
         if sent := getattr(node, "workeroutput", {}).get(WORKER_KEY):
             self.from_workers.append(convert(json.loads(sent), Heard))
         else:

@@ -48,21 +48,31 @@ class Recorder:
         self.suite = suite
         self.test = ""  # the one that is running, or the module that is being imported
         self.tallies: dict[tuple[str, int], LineTally] = {}
+        self._direct: dict[tuple[str, int], LineTally] = {}  # those whose line calls the library itself
         self._untrue: _Failed | None = None  # an `allclose`; only the test's end shows whether it was meant to be false
         self._lock = threading.RLock()
 
     def begin(self, test: str) -> None:
         self.test, self._untrue = test, None
 
-    def _tally_at(self, frame: FrameType, call: WatchedCall) -> LineTally:
+    def _tally_for(self, call: WatchedCall, caller: FrameType) -> LineTally | None:
+        if (frame := self.suite.frame_of(call, caller)) is None:
+            return None
         place = frame.f_code.co_filename, frame.f_lineno
-        return self.tallies.get(place) or self.tallies.setdefault(place, LineTally(*place, call.function))
+        if (tally := self.tallies.get(place)) is None:
+            tally = self.tallies.setdefault(
+                place, LineTally(*place, call.function, self.test, is_direct=frame is caller)
+            )
+        if frame is caller and not self.suite.hands_on(frame):
+            self._direct[place] = tally
+        return tally
 
     def hear(self, call: WatchedCall, held: bool, caller: FrameType) -> None:
-        if (frame := self.suite.frame_of(call, caller)) is None:
+        tally = self._direct.get((caller.f_code.co_filename, caller.f_lineno)) or self._tally_for(call, caller)
+        if tally is None:
             return
         with self._lock:
-            tally, self._untrue = self._tally_at(frame, call), None
+            self._untrue = None
             tally.calls += 1
             tally.negative += not held
             try:
@@ -71,7 +81,7 @@ class Recorder:
                 elif not call.raises:
                     from verifier.suite.explaining import snapshot
 
-                    stack = {one.f_code: one.f_lineno for one in self.suite.frames_from(frame)}
+                    stack = {one.f_code: one.f_lineno for one in self.suite.frames_from(caller)}
                     self._untrue = _Failed(tally, replace(call, actual=None, expected=None), snapshot(call), stack)
             except Exception as error:  # whatever the values are, the test keeps its verdict
                 tally.unread = clipped(str(error) or type(error).__name__, 120)

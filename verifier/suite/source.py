@@ -14,6 +14,8 @@ _LITERAL = frozenset({"array", "asarray", "tensor", "as_tensor", "float", "compl
 _FILLING = re.compile(r"(new_)?(zeros|ones|empty|full)(_like)?")
 _SHARING = re.compile(r"shares?_memory|data_ptr| is ")
 _COPYING = frozenset({"copy", "clone"})
+_CONVERTING = _LITERAL | {"astype", "contiguous", "cpu", "detach", "double", "numpy", "to"}
+_RAISING = re.compile(r"raises|warns|suppress", re.IGNORECASE)
 _NAMED_NUMBERS = frozenset({"nan", "NaN", "NAN", "inf"})
 
 
@@ -111,6 +113,29 @@ class SuiteSource:
             isinstance(node, ast.Raise) or _name(node) == "fail" for node in branches
         )
 
+    def discards(self, line: int) -> bool:
+        """Whether nothing looks at what an `allclose` there returns: `assert` is missing, or is given a tuple."""
+        if (found := self._comparison(line)) is None:
+            return False
+        statement, call = found
+        if isinstance(statement, ast.Assert):
+            return isinstance(statement.test, ast.Tuple) and call in statement.test.elts
+        if not isinstance(statement, ast.Expr) or any(map(_expects_errors, self._statements(line))):
+            return False
+        return call is statement.value or (isinstance(statement.value, ast.Tuple) and call in statement.value.elts)
+
+    def only_wraps(self, line: int) -> bool:
+        """Whether the line compares just what its function was given, as in `assert_close(a.cpu(), b, atol=0.1)`."""
+        functions = [node for node in self._statements(line) if isinstance(node, ast.FunctionDef)]
+        if not functions or (found := self._comparison(line)) is None:
+            return False
+        given = {node.arg for node in ast.walk(functions[-1].args) if isinstance(node, ast.arg)} - {"self", "cls"}
+        values = {name: node for name, node in _assigned([functions[-1]], line).items() if _source(node) != name}
+        sides = {_source(side) for side in self._sides(line, {})}
+        if starred := [node.value for node in found[1].args[:1] if isinstance(node, ast.Starred)]:
+            return _source(starred[0]) in given
+        return len(sides) == 2 and sides <= given - values.keys()
+
     def _sides(self, line: int, values: dict[str, ast.expr]) -> list[ast.expr]:
         """Actual and expected, or nothing where the line does not show both."""
         if (found := self._comparison(line)) is None:
@@ -152,6 +177,21 @@ class SuiteSource:
             return False
         named = {ast.unparse(node) for node in ast.walk(last.test) if isinstance(node, ast.expr)}
         return sides <= named and bool(_SHARING.search(ast.unparse(last.test)))
+
+
+def _expects_errors(statement: ast.stmt) -> bool:
+    items = statement.items if isinstance(statement, ast.With) else []
+    return isinstance(statement, ast.Try) or any(_RAISING.search(ast.unparse(item)) for item in items)
+
+
+def _source(node: ast.expr) -> str:
+    """The name whose values these are, through conversions such as `np.asarray(x)` and `x.detach().cpu()`."""
+    while isinstance(node, ast.Call) and _name(node.func) in _CONVERTING:
+        if _name(node.func) in _LITERAL and node.args:
+            node = node.args[0]
+        else:
+            node = node.func.value if isinstance(node.func, ast.Attribute) else node.func
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _is_number(node: ast.expr) -> bool:

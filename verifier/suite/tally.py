@@ -66,6 +66,8 @@ class LineTally:
     file: str
     line: int
     function: str
+    first_test: str = ""
+    is_direct: bool = True  # it calls that itself, and not through a helper
     calls: int = 0
     sharp: int = 0  # calls that held, and could have failed
     negative: int = 0  # calls that did not hold

@@ -29,9 +29,11 @@ def _heard(listen: Listener, describe: Describer, compare: Callable[..., Any], a
         held = result is None or result is True
         return result
     finally:
-        with contextlib.suppress(Exception):  # arguments that the library refuses too, or a thread with no caller
+        try:  # `suppress` would take a tenth of what a call may add
             call = describe(*args, **kwargs)
             listen(call, held, sys._getframe(2))
+        except Exception:  # arguments that the library refuses too, or a thread with no caller
+            pass
 
 
 def call_in(frame: FrameType) -> WatchedCall | None:

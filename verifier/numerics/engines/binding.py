@@ -4,15 +4,17 @@ from ctypes import Structure, c_double, c_int, c_longlong
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from verifier.arrays import dtypes
 from verifier.arrays.rounding import widen
-from verifier.numerics.block import Fold
 
-INTERFACE = 4
+if TYPE_CHECKING:  # a suite's audit loads the library, and has no time for the rest of the package
+    from verifier.numerics.block import Fold
+
+INTERFACE = 5
 # The positions in these tuples are the codes of scan.h. Every dtype of one byte comes after them, as BYTE.
 TYPES = ("float64", "float32", "float16", "bfloat16", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 SCALES = ("expected", "actual", "larger", "benchdnn")
@@ -95,7 +97,7 @@ class ScanLibrary:
         self.module.scan(plan, *sides, mask, count, length, totals, rows, leaders, which)
         return Found(totals, rows, leaders.swapaxes(0, 1))
 
-    def vectors_of(self, flat: np.ndarray, fold: Fold, stride: int) -> np.ndarray:
+    def vectors_of(self, flat: np.ndarray, fold: "Fold", stride: int) -> np.ndarray:
         """A matrix with one vector in each row. In `flat`, the elements of a vector are `stride` apart."""
         flat = np.ascontiguousarray(flat)
         if stride == 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from verifier.arrays.tensors import OnDevice, import_torch
 from verifier.arrays.values import ranges
-from verifier.numerics.engines import TYPES, Limits
+from verifier.numerics.engines.limits import TYPES, Limits
 from verifier.numerics.totals import ScanTotals
 
 PROGRAMS = 4096

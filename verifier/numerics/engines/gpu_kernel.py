@@ -1,7 +1,7 @@
 # mypy: disable-error-code=no-untyped-def
 """The common scan in Triton. Triton reads annotations as types of its own, so only `constexpr` is annotated.
 
-The codes for types, scales, directions and infinities are those of `engines/__init__.py`.
+The codes for types, scales, directions and infinities are those of `limits.py`.
 """
 
 import triton

@@ -1,8 +1,9 @@
-/* The Python face of scan.h. Only native.py calls it, with structures of ctypes and arrays of NumPy. */
+/* The Python face of scan.h. binding.py declares its structures in ctypes. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "scan.h"
+#include "sides.h"
 
 enum { PLAN, ACTUAL, ACTUAL_TABLE, EXPECTED, EXPECTED_TABLE, MASK, TOTALS, FOUND, LEADERS, BUFFERS };
 
@@ -46,6 +47,32 @@ static PyObject *py_scan(PyObject *self, PyObject *args) {
     return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the buffers do not fit the scan");
 }
 
+/* For a suite's audit, which has a few microseconds for each call. So it takes the values as they come. */
+static PyObject *peaks_of(const Side *a, const Side *e, double rtol, double atol) {
+    if (!are_in_step(a, e) || a->values.bytes == e->values.bytes) Py_RETURN_NONE;
+    Row row;
+    const Plan plan = {.has_band = 1, .rtol = rtol, .atol = atol, .infinity = INF_FAIL};
+    const Work work = {a->values, e->values, .rows = 1, .length = a->count, .found = &row};
+    const Totals found = SCANS[widest](&plan, &work);
+    if (found.non_finite) Py_RETURN_NONE;
+    const int coarser = a->values.type > e->values.type ? a->values.type : e->values.type;
+    return Py_BuildValue("inddd", coarser, a->count, found.max_used, found.max_error, found.max_expected);
+}
+
+static int is_number(PyObject *item) { return PyFloat_Check(item) || PyLong_CheckExact(item); }
+
+static PyObject *py_peaks(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    if (count != 4) return PyErr_Format(PyExc_TypeError, "peaks takes actual, expected, rtol and atol");
+    if (!is_number(args[2]) || !is_number(args[3])) Py_RETURN_NONE;
+    const double rtol = PyFloat_AsDouble(args[2]), atol = PyFloat_AsDouble(args[3]);
+    if (PyErr_Occurred()) return NULL;
+    Side a = {0}, e = {0};
+    PyObject *peaks = take(args[0], &a) && take(args[1], &e) ? peaks_of(&a, &e, rtol, atol) : Py_NewRef(Py_None);
+    PyBuffer_Release(&a.buffer);
+    PyBuffer_Release(&e.buffer);
+    return peaks;
+}
+
 static PyObject *py_transpose(PyObject *self, PyObject *args) {
     Py_buffer from, to;
     Py_ssize_t stride, outer, length, inner, width;
@@ -64,6 +91,9 @@ static PyObject *py_transpose(PyObject *self, PyObject *args) {
 
 static PyMethodDef methods[] = {
     {"scan", py_scan, METH_VARARGS, "Summarise two matrices, and each pair of their rows."},
+    {"peaks", (PyCFunction)py_peaks, METH_FASTCALL,
+     "The coarser type, the count, and the largest share of a band, error and expected magnitude. None unless both "
+     "sides are finite, in step and in different memory."},
     {"transpose", py_transpose, METH_VARARGS, "Swap the last two of three axes."},
     {NULL},
 };

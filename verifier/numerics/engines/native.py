@@ -9,9 +9,9 @@ from verifier.arrays.values import Dense, InMemory
 from verifier.numerics.block import is_sliced_freely, read
 from verifier.numerics.census import Counts
 from verifier.numerics.criteria import Criteria
-from verifier.numerics.engines import DIRECTIONS, INFINITIES
 from verifier.numerics.engines.binding import INSTRUCTION_SETS, Found, ScanFormat, ScanLibrary, ScanPlan, library
 from verifier.numerics.engines.declared import DECLARED, Tallying
+from verifier.numerics.engines.limits import DIRECTIONS, INFINITIES
 from verifier.numerics.engines.reference import Reference
 from verifier.numerics.layout import Layout, Tile
 from verifier.numerics.pair import Pair

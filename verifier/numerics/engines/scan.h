@@ -1,10 +1,10 @@
 /* The C engine. assess.py and the rules define what is counted; the counts here must equal theirs.
- * native.py mirrors these declarations. Raise INTERFACE in both files whenever one of them changes. */
+ * binding.py mirrors these declarations. Raise INTERFACE in both files whenever one of them changes. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
 
-#define INTERFACE 4
+#define INTERFACE 5
 
 enum { FLOAT64, FLOAT32, FLOAT16, BFLOAT16, INT16, UINT16, INT32, UINT32, INT64, UINT64, BYTE };
 enum { SCALE_EXPECTED, SCALE_ACTUAL, SCALE_LARGER, SCALE_BENCHDNN };
