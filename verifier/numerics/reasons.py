@@ -78,7 +78,7 @@ def _small(verdict: ArrayVerdict) -> Finding | None:
     if verdict.passed or not any(isinstance(rule, SmallValues) for rule in verdict.criteria.rules):
         return None
     text = (
-        "most expected values are so small that `auto` would pass zero, and there actual is off by more than a tenth "
+        "some expected values are so small that `auto` would pass zero, and there actual is off by more than a tenth "
         "of their norm. If they are only rounding noise, say how large that is with `atol`."
     )
     return Finding(Kind.WEAK, text, Level.FAILURE)

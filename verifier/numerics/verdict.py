@@ -9,15 +9,15 @@ import numpy as np
 from verifier.arrays.rounding import widen
 from verifier.arrays.values import READ_BLOCK, Mapped, ranges
 from verifier.model.tolerance import allowance
+from verifier.numerics import small_values
 from verifier.numerics.assess import assess
 from verifier.numerics.block import Vectors
 from verifier.numerics.census import Census
 from verifier.numerics.criteria import Criteria
 from verifier.numerics.pair import Pair
-from verifier.numerics.rules.auto import SHARE, SmallValues
+from verifier.numerics.rules.auto import SmallValues
 from verifier.numerics.rules.base import VectorRule
 from verifier.numerics.scan import Scan, scan
-from verifier.numerics.threads import in_order
 from verifier.numerics.totals import ScanTotals
 
 TRIED_ELEMENTS = 1 << 14
@@ -133,32 +133,12 @@ def vectors_accept_zero(pair: Pair, criteria: Criteria) -> bool:
     return bool(2 * np.count_nonzero(accepted & nonzero) > np.count_nonzero(nonzero))
 
 
-def _small_values_agree(verdict: ArrayVerdict, small: SmallValues) -> bool:
-    """By their norm, which the noise of a few of them does not move."""
-    pair, summary = verdict.pair, verdict.summary
-    if not summary.max_error or (summary.max_relative <= SHARE and summary.nonzero == summary.compared):
-        return True
-
-    def norms(at: slice) -> list[float]:
-        block = assess(pair, verdict.criteria, at)
-        chosen = small.are_small(block) & ~block.wrong()  # those are the few that `allow` excuses
-        return [_norm(np.abs(values[chosen])) for values in (block.error, block.e)]
-
-    errors, sizes = zip(*in_order(norms, list(ranges(0, pair.size, READ_BLOCK // 16))), strict=True)
-    return math.hypot(*errors) <= SHARE * math.hypot(*sizes)
-
-
-def _norm(sizes: np.ndarray) -> float:
-    largest = float(sizes.max(initial=0))  # the squares of small values would underflow
-    return largest and largest * math.sqrt(np.square(sizes / largest).sum())
-
-
 def decide(pair: Pair, criteria: Criteria) -> ArrayVerdict:
-    """`auto`'s absolute limit suits values near 1. Where most are far smaller, they must also be within a tenth."""
+    """`auto`'s absolute limit suits values near 1. Those that are far smaller must also be within a tenth."""
     verdict = ArrayVerdict(pair, criteria, scan(pair, criteria))
-    if criteria.is_auto and verdict.values_agree and verdict.is_weak:
+    if criteria.is_auto and verdict.values_agree and verdict.summary.zero_passes:
         small = SmallValues(tuple(criteria.element_rules))
-        if not _small_values_agree(verdict, small):
+        if not small_values.agree(pair, criteria, verdict.summary, small, are_most=verdict.is_weak):
             stricter = replace(criteria, rules=(*criteria.rules, small))
             return ArrayVerdict(pair, stricter, scan(pair, stricter))
     return verdict

@@ -14,7 +14,7 @@ SHARE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class SmallValues(ElementRule):
-    """Marks the small values that are wrong, once their norm has shown that some are. See `verdict.decide`."""
+    """Marks the small values that are wrong, once their norm has shown that some are. See `small_values.py`."""
 
     others: tuple[ElementRule, ...]
 
