@@ -91,6 +91,21 @@ MODELS = """
             return m.b(y)
         return Chain(code, c=linear(), a=nn.LeakyReLU(g - 1, inplace=True), b=linear())
 
+    def by_keyword(g):
+        model = in_place(g)
+        model.code = lambda m, x: [y := m.c(x), m.a(input=y[:, :16]), m.b(y)][-1]
+        return model
+
+    def viewed(g, before=lambda y: y):
+        code = lambda m, x: [y := before(m.a(x)), m.flat(y.view(8, 4, 8)).mul_(2), m.b(y)][-1]
+        return Chain(code, a=lambda x: g * x.sin(), flat=nn.Flatten(), b=linear())
+
+    def viewed_later(g): return viewed(g, torch.exp)
+
+    def attention(g):
+        code = lambda m, x: m.b(y := m.a(x), y, y)[0]
+        return Chain(code, a=lambda x: g * x, b=nn.MultiheadAttention(32, 4))
+
     def inference(g):
         model = in_place(g)
         model.code = torch.inference_mode()(model.code)
@@ -190,6 +205,10 @@ def test_the_total_error_holds_what_a_layer_inherits(here):
         ("holder", "a.0"),
         ("aside", "a"),
         ("in_place", "a"),
+        ("by_keyword", "a"),
+        ("viewed", "a"),
+        ("viewed_later", "a"),
+        ("attention", "a"),
         ("inference", "a"),
         ("index", "a"),
         ("spot", "a"),
@@ -243,7 +262,7 @@ def test_rename_lines_the_layers_up(here, renames):
         pytest.param(
             side("repeated", "[1]"), side("repeated", "[2]"), ["1 time in actual and 2"], id="runs more often"
         ),
-        pytest.param(side("frozen", "[1]"), side("frozen", "[1]"), ["cannot be changed"], id="cannot be replaced"),
+        pytest.param(side("frozen", "[1.1]"), side("frozen", "[1.1]"), ["cannot be changed"], id="cannot be replaced"),
     ],
 )
 def test_a_layer_is_unchecked_if_it(here, actual, expected, words):

@@ -136,3 +136,25 @@ def test_a_modules_second_run_can_be_named(here):
     actual = source("layers: 'h.0.act#2'", "x: x", "e.onnx")
     case = here.expect(f"{X}, actual: {actual}, bounds: {{}}", "passed")
     assert [entry.key for entry in case.entries] == ["h.0.act#2", "v3"]
+
+
+def test_a_module_may_be_renamed_to_one_of_the_tensors_that_it_gives(here):
+    exported(here, "dynamo")
+    pair = NET.replace("nn.Softmax(-1)", "Pair()").replace("self.act(x)))", "self.act(x))[0])")
+    here.write(
+        "net.py", pair + "    class Pair(nn.Module):\n        def forward(self, x): return x.softmax(-1), x.sum()"
+    )
+    rename = "rename: {'h.0.ln_1': 'h.0.ln_1.0'}"
+    here.expect(isolated("layers: '*'"), "failed", rename)
+    case = here.expect(isolated(f"layers: '*', {rename}") + ", accept: [unchecked]", "passed", "expected: `h.0.ln_1.1`")
+    assert [entry.key for entry in case.entries if entry.status != "passed"] == ["h.0.ln_1.1"]
+
+
+def test_a_graphs_outputs_are_a_tuples_items_in_their_order(here):
+    exported(here, "dynamo")
+    model = onnx.load("e.onnx")
+    model.graph.node.append(onnx.helper.make_node("Neg", ["v3"], ["negated"]))
+    model.graph.output.append(onnx.ValueInfoProto(name="negated"))
+    onnx.save(model, "e.onnx")
+    here.write("net.py", NET.replace("return self.h(x)", "return (y := self.h(x)), -y"))
+    assert [entry.key for entry in here.expect(isolated("layers: '*'"), "passed").entries][-2:] == ["0", "1"]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from verifier.isolation.comparison import Isolated
 from verifier.isolation.layer import Layer
-from verifier.isolation.matching import HALVES
+from verifier.isolation.matching import HALVES, Matching
 from verifier.judging import judge as judging
 from verifier.judging.entry import Telling, judge_entry
 from verifier.judging.judgement import Judgement
@@ -50,6 +50,14 @@ def _own_error(faulty: list[Layer], comparison: Isolated) -> Finding:
     return Finding(Kind.OWN_ERROR, text)
 
 
+def _guess(names: Sequence[str], others: Sequence[str], matching: Matching) -> str:
+    if not matching.likely:
+        return suggestion(names[0], others)
+    old, new = next(iter(matching.likely.items()))
+    several = f" `{old}` gives several tensors in expected: try `rename: {{'{old}': '{new}'}}` on actual."
+    return several if old in names else ""
+
+
 def _unchecked(comparison: Isolated) -> Iterator[Finding]:
     matching = comparison.matching
     advice = "Line the names up with `rename`, or leave layers out with `keys: ['!NAME']`."
@@ -59,7 +67,7 @@ def _unchecked(comparison: Isolated) -> Iterator[Finding]:
     ):
         if names:
             are = counted(len(names), "layer is", "layers are")
-            yield unchecked(f"{are} only in {side}: {_quoted(names)}.{suggestion(names[0], others)} {advice}")
+            yield unchecked(f"{are} only in {side}: {_quoted(names)}.{_guess(names, others, matching)} {advice}")
     by_problem: dict[str, list[str]] = {}
     for name, problem in matching.problems.items():
         by_problem.setdefault(problem, []).append(name)

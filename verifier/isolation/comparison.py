@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from verifier.arrays import tensors
 from verifier.arrays.values import Bundle, Dense, Entry, Value, constant
 from verifier.isolation.layer import Layer
-from verifier.isolation.matching import Matching, Original, match, with_result_named
+from verifier.isolation.matching import Matching, Original, match, with_results_named
 from verifier.isolation.passes import Substituted, Untouched
 from verifier.live.modules import Model
 from verifier.model.errors import VerifierError
@@ -91,7 +91,7 @@ def compare(plain: Comparison, model: Model, evaluate: Callable[[], Value]) -> I
     originals, numbers = _untouched(model, evaluate)
     loaders = plain.actual.loaders
     actual = replace(
-        plain.actual, loaders={new: loaders[old] for new, old in with_result_named(plain.actual, originals).items()}
+        plain.actual, loaders={new: loaders[old] for new, old in with_results_named(plain.actual, originals).items()}
     )
     matching = match(actual, originals)
     isolated = Isolated(**{item.name: getattr(plain, item.name) for item in fields(Comparison)})

@@ -16,6 +16,7 @@ from verifier.numerics.rules.rounding import OF_A_LAYER, Rounding
 MASKED_BELOW = -1e38
 # Most layers are well within a few roundoffs of their values. They are spared the cost of asking what noise does.
 PLAINLY_RIGHT = 0.6
+HEALTHY = 4  # epsilons of own error
 
 
 def _pooled(moves: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -129,6 +130,13 @@ class Layer:
     @property
     def plainly_holds(self) -> bool:
         return bool(self.rule) and self._is_tame and self.used < 1
+
+    @property
+    def only_rounds(self) -> bool:
+        return self.used <= 1 if self.rule else (self.own_error or 0) <= HEALTHY
+
+    def equals(self, expected: torch.Tensor) -> bool:
+        return not self.own_error and torch.equal(self.actual.to(expected.dtype), expected)
 
     def stand_in(self, expected: torch.Tensor) -> torch.Tensor:
         """Actual's values, in the dtype and layout of expected's."""

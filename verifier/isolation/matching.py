@@ -35,6 +35,7 @@ class Matching:
     problems: dict[str, str] = field(default_factory=dict)  # why a layer has no partner, to follow its name
     only_in_actual: list[str] = field(default_factory=list)
     only_in_expected: list[str] = field(default_factory=list)
+    likely: dict[str, str] = field(default_factory=dict)  # expected's name for some that are only in actual
     idle: list[str] = field(default_factory=list)  # only in expected, where they compute nothing
 
 
@@ -84,21 +85,36 @@ def _runs(names: Collection[str]) -> Counter[str]:
     return Counter(map(_layer_of, names))
 
 
-def with_result_named(actual: Bundle, expected: Mapping[str, Original]) -> dict[str, str]:
+def with_results_named(actual: Bundle, expected: Mapping[str, Original]) -> dict[str, str]:
     """Actual's names, by the names that they are compared under.
 
-    A lone result is `output` in a module, and has whatever name its exporter chose in a graph.
+    A lone result is `output` in a module, and a tuple's items have numbers. In a graph they have whatever names its
+    exporter chose, and come last.
     """
     names, results = {name: name for name in actual.loaders}, [name for name in expected if expected[name].is_result]
-    last = next(reversed(names), None)
-    is_unpaired = len(results) == 1 and results[0] not in names and last not in expected
-    if is_unpaired and last and not _obstacle(actual[last], expected[results[0]]):
-        names[results[0]] = names.pop(last)
+    last = list(names)[-len(results) :]
+    are_nameless = len(results) == 1 or all(name.replace(".", "").isdigit() for name in results)
+    if len(last) == len(results) and are_nameless and names.keys().isdisjoint(results):
+        pairs = list(zip(last, results, strict=True))
+        if not any(old in expected or _obstacle(actual[old], expected[new]) for old, new in pairs):
+            for old, new in pairs:
+                names[new] = names.pop(old)
     return names
+
+
+def _one_of_several(name: str, actual: Entry, expected: Mapping[str, Original], taken: Collection[str]) -> str | None:
+    """Where actual's layer gives one tensor and expected's gives more, the first of those that fits."""
+    parts = (other for other in expected if other.startswith((f"{name}.", f"{name}:")) and other not in taken)
+    return next((other for other in parts if not _obstacle(actual, expected[other])), None)
 
 
 def match(actual: Bundle, expected: Mapping[str, Original]) -> Matching:
     found = Matching(only_in_actual=[name for name in actual.loaders if name not in expected])
+    found.likely = {
+        name: other
+        for name in found.only_in_actual
+        if (other := _one_of_several(name, actual[name], expected, taken=actual.loaders))
+    }
     runs_in_actual, runs_in_expected = _runs(actual.loaders), _runs(expected)
     before = None
     for name, original in expected.items():

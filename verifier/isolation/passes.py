@@ -45,15 +45,15 @@ class Untouched(Pass):
 
     @contextlib.contextmanager
     def watching(self, submodules: Mapping[str, Any]) -> Iterator[None]:
-        with torch.no_grad(), _writes_noticed(submodules) as self._writes, super().watching(submodules):
+        with torch.no_grad(), _arguments_noted(submodules) as self._calls, super().watching(submodules):
             yield
 
     def record(self, name: str, module: Any, arguments: Any, output: Any) -> None:
-        found, written = tensors_in(output), self._writes.pop()
+        found, given = tensors_in(output), self._calls[module].pop()
         for key, entry in self.entry_names(name, found).items():
             self.outputs[entry] = True
             self.tensors[entry] = found[key].detach().clone()
-            if any(found[key] is argument for argument in arguments) and not written(found[key]):
+            if any(found[key] is item for item, _ in given.versions) and not given.were_overwritten_with(found[key]):
                 self.idle.add(entry)
 
     def _keep(self, name: str, tensor: Any) -> None:
@@ -79,26 +79,36 @@ class Substituted(Pass):
         self._expect_next()
         with (
             torch.no_grad(),
-            _writes_noticed(submodules) as self._writes,
+            _arguments_noted(submodules) as self._calls,
             super().watching(submodules),
             self.noise.following(),
         ):
             yield
 
+    def _stand_in(self, layer: Layer, output: torch.Tensor, given: "_Arguments") -> torch.Tensor:
+        """The same tensor wherever the caller may rely on that: it may go on with the argument, or write to a view."""
+        if not layer.equals(output):
+            values = layer.stand_in(output)
+            # A faulty layer's values must not reach the other readers of its argument, nor any reach a weight.
+            is_shared = given.hold(output) and layer.only_rounds and self.noise.has_computed(output)
+            if not (given.were_overwritten_with(output) or (is_shared and 0 not in output.stride())):
+                return values
+            output.copy_(values)
+        self.noise.forget(output)
+        return output
+
     def record(self, name: str, module: Any, arguments: Any, output: Any) -> Any:
-        found, written, swaps = tensors_in(output), self._writes.pop(), {}
+        found, given = tensors_in(output), self._calls[module].pop()
         with unobserved():
             entries = self.entry_names(name, found)
+            measured = {}  # all before any is replaced, since two may share their memory
             for key, entry in entries.items():
                 self.outputs[entry] = True
                 if (layer := self.waiting.pop(entry, None)) and layer.measure_own(found[key], self.noise):
-                    swaps[key] = layer.stand_in(found[key])
-            for key, values in swaps.items():
-                if written(found[key]):  # the caller may go on with the argument, and ignore what is returned
-                    swaps[key] = found[key].copy_(values)
-                    self.noise.forget(found[key])
+                    measured[key] = layer
+            swaps = {key: self._stand_in(layer, found[key], given) for key, layer in measured.items()}
             self._expect_next()
-            changed = _with_swaps(output, swaps)
+            changed = _with_swaps(output, {key: new for key, new in swaps.items() if new is not found[key]})
             now = tensors_in(changed)
         for key in swaps:
             if now.get(key) is not swaps[key]:
@@ -112,28 +122,39 @@ class Substituted(Pass):
 
 
 class _Arguments:
-    """Tells whether a layer has written to one of its arguments since it began."""
+    """The tensors that a layer was given, and whether it has written to them since."""
 
-    def __init__(self, module: Any, arguments: Any) -> None:
-        self.says_so = bool(getattr(module, "inplace", False))
-        self.versions = [(item, self._version(item)) for item in arguments if convert.is_tensor(item)]
+    def __init__(self, module: Any, args: Any, kwargs: Any) -> None:
+        self.is_in_place = bool(getattr(module, "inplace", False))  # all that tells, under inference mode
+        self.versions = [(item, self._version(item)) for item in tensors_in((args, kwargs)).values()]
 
     @staticmethod
     def _version(tensor: Any) -> int | None:
         return None if tensor.is_inference() else tensor._version
 
-    def __call__(self, tensor: Any) -> bool:
-        before = [version for item, version in self.versions if item is tensor]
-        return bool(before) and (self.says_so if before[0] is None else before[0] != self._version(tensor))
+    def hold(self, output: Any) -> bool:
+        """Whether the output is one of them, or a view of one."""
+        return any(torch._C._is_alias_of(item, output) for item, _ in self.versions)
+
+    def were_overwritten_with(self, output: Any) -> bool:
+        return any(
+            self.is_in_place if version is None else version != self._version(item)
+            for item, version in self.versions
+            if torch._C._is_alias_of(item, output)
+        )
 
 
 @contextlib.contextmanager
-def _writes_noticed(submodules: Mapping[str, Any]) -> Iterator[list[_Arguments]]:
-    """A stack, with an item for each layer that is under way."""
-    under_way: list[_Arguments] = []
+def _arguments_noted(submodules: Mapping[str, Any]) -> Iterator[dict[Any, list[_Arguments]]]:
+    """For each module, those of its calls that are under way."""
+    under_way: dict[Any, list[_Arguments]] = {module: [] for module in submodules.values()}
+
+    def note(module: Any, args: Any, kwargs: Any) -> None:
+        under_way[module].append(_Arguments(module, args, kwargs))
+
     with contextlib.ExitStack() as hooks:
-        for module in submodules.values():
-            hooks.enter_context(module.register_forward_pre_hook(lambda *call: under_way.append(_Arguments(*call))))
+        for module in under_way:
+            hooks.enter_context(module.register_forward_pre_hook(note, with_kwargs=True))
         yield under_way
 
 

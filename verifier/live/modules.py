@@ -93,6 +93,13 @@ def _computes_nothing(module: Any) -> bool:
     return is_holder or (forward is nn.Dropout.forward and not module.training)
 
 
+def _ran_inside(name: str, watched: Mapping[str, Any], layers: Layers) -> bool:
+    """torch's attention never calls its last projection: it takes the weights, and the product is its own output."""
+    parent, _, child = name.rpartition(".")
+    is_attention = isinstance(watched.get(parent), tensors.import_torch().nn.MultiheadAttention)
+    return is_attention and child == "out_proj" and layers.runs[parent] > 0
+
+
 def _restore(parameter: Any, data: Any, values: Any) -> None:
     """In place, since a fused kernel or an optimizer may hold its address."""
     with tensors.import_torch().inference_mode(data.is_inference()):
@@ -187,6 +194,6 @@ class Model:
             if not any(layers.runs[name] for name in names):
                 raise VerifierError(f"the `layers` glob `{glob}` matches {listing(names, 5)}, and none gave a tensor.")
         for name, module in wanted.items():
-            if not layers.runs[name] and not _computes_nothing(module):
+            if not layers.runs[name] and not _computes_nothing(module) and not _ran_inside(name, wanted, layers):
                 advice = f"Narrow `layers`, or put `!{name}` in `keys`."
                 layers.silent[name] = f"the layer `{name}` never ran, or gave no tensor. {advice}"

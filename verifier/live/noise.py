@@ -137,8 +137,16 @@ class Noise(TorchDispatchMode):
         found = self._twins.get(tensor.untyped_storage())
         return found.summing if found else 0.0
 
+    def has_computed(self, tensor: Any) -> bool:
+        """Whether the call made it, from more than buffers and constants."""
+        return tensor.untyped_storage() in self._twins and not self._is_table(tensor)
+
     def forget(self, tensor: Any) -> None:
-        self._twins.pop(tensor.untyped_storage(), None)
+        """It is its own twin again. The rest of its storage keeps its noise."""
+        if tensor.nbytes == tensor.untyped_storage().nbytes() or 0 in tensor.stride():
+            self._twins.pop(tensor.untyped_storage(), None)
+        elif tensor.untyped_storage() in self._twins:
+            self._set(tensor, tensor, is_table=False)
 
     def _as_tables(self, items: Iterable[Any]) -> None:
         for item in items:

@@ -26,11 +26,11 @@ class OpenedGraph(NamedTuple):
     values: dict[str, str]  # for each entry of the result, the session's output that holds it
 
 
-def _with_layers(path: Path, patterns: Sequence[str], prefers_modules: bool) -> tuple[bytes, dict[str, str]]:
+def _with_layers(path: Path, patterns: Sequence[str], purpose: onnx_layers.Purpose) -> tuple[bytes, dict[str, str]]:
     """The model with its layers among its outputs, and the entries: those layers, and then its own outputs."""
     onnx, model = import_extra("onnx", "`layers` on an `onnx` source"), onnx_layers.load(path)
     own = {output.name: output.name for output in model.graph.output}
-    layers = onnx_layers.chosen(model.graph, patterns, prefers_modules)
+    layers = onnx_layers.chosen(model.graph, patterns, purpose)
     for layer in layers:
         if own.get(layer.name, layer.value) != layer.value:
             raise VerifierError(
@@ -45,14 +45,14 @@ def _with_layers(path: Path, patterns: Sequence[str], prefers_modules: bool) -> 
 
 
 @lru_cache(maxsize=2)  # both sides', from case to case
-def _loaded(path: Path, layers: tuple[str, ...], prefers_modules: bool, version: tuple[int, int]) -> OpenedGraph:
+def _loaded(path: Path, layers: tuple[str, ...], purpose: onnx_layers.Purpose, version: tuple[int, int]) -> OpenedGraph:
     runtime = import_extra("onnxruntime", PURPOSE)
     runtime.disable_telemetry_events()
     settings = runtime.SessionOptions()
     settings.log_severity_level = ERRORS_ONLY
     if layers:
         settings.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))
-    model, values = _with_layers(path, layers, prefers_modules) if layers else (os.fspath(path), {})
+    model, values = _with_layers(path, layers, purpose) if layers else (os.fspath(path), {})
     try:
         session = runtime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no other base
@@ -91,9 +91,8 @@ def prepare(call: Call[OnnxSource]) -> Launcher:
     path, kwargs = call.file(call.source.target), call.source.kwargs
     status = path.stat()
     layers = tuple(call.source.layers)
-    # Node outputs would never match expected's layers, unless they are renamed.
-    prefers_modules = call.isolates and not call.source.rename
-    session, values = _loaded(path, layers, prefers_modules, (status.st_mtime_ns, status.st_size))
+    purpose = onnx_layers.Purpose(call.isolates, tuple(call.source.rename))
+    session, values = _loaded(path, layers, purpose, (status.st_mtime_ns, status.st_size))
     declared = {item.name: item for item in (*session.get_inputs(), *session.get_overridable_initializers())}
     for name in kwargs:
         if name not in declared:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from verifier.arrays import globs
 from verifier.model.errors import VerifierError, import_extra
@@ -25,6 +25,13 @@ class GraphLayer:
 
     def matches(self, glob: str) -> bool:
         return globs.matches(self.name, glob) or (self.is_module and globs.matches(self.name.partition("#")[0], glob))
+
+
+class Purpose(NamedTuple):
+    """What decides between node outputs and modules, where a glob matches both."""
+
+    isolates: bool
+    renamed: tuple[str, ...]  # the globs that `rename` changes
 
 
 def load(path: Path) -> Any:
@@ -96,9 +103,16 @@ def layers_of(path: Path) -> list[GraphLayer]:
     return _in_graph(load(path).graph)
 
 
-def chosen(graph: Any, patterns: Sequence[str], prefers_modules: bool) -> list[GraphLayer]:
+def _prefers_modules(graph: Any, layers: list[GraphLayer], purpose: Purpose) -> bool:
+    """Node outputs would never match expected's layers, unless they are what is renamed."""
+    usable = [layer.name for layer in layers if layer.is_module] + [output.name for output in graph.output]
+    return purpose.isolates and all(any(globs.matches(name, glob) for name in usable) for glob in purpose.renamed)
+
+
+def chosen(graph: Any, patterns: Sequence[str], purpose: Purpose) -> list[GraphLayer]:
     """Those that the globs name, in the order that they run. A glob takes node outputs or modules, never both."""
     layers, wanted = _in_graph(graph), set()
+    prefers_modules = _prefers_modules(graph, layers, purpose)
     for glob in patterns:
         matching = [layer for layer in layers if layer.matches(glob)]
         if not matching:
