@@ -204,6 +204,21 @@ class TooLarge(Whole):
         )
 
 
+class ReadableTensor(Whole):
+    """It may be a model's weight, so it is compared where it lies, eight bytes at a time."""
+
+    def __init__(self, memory: Any, copy: Callable[[], Any], write: Callable[[Any], Any]) -> None:
+        super().__init__(copy, write)
+        self.memory = memory
+
+    def is_unchanged(self) -> bool:
+        torch = sys.modules["torch"]
+        now = self.memory.resolve_conj().resolve_neg().contiguous()
+        both = [one.as_strided([one.numel()], [1]).view(torch.uint8) for one in (self.saved, now)]
+        is_aligned = not any(len(one) % 8 or one.storage_offset() % 8 for one in both)
+        return bool(torch.equal(*(one.view(torch.int64) if is_aligned else one for one in both)))
+
+
 class DeviceTensor(Whole):
     """A tensor whose values are not read: that would wait for the device, and the simulator would check the read."""
 
@@ -232,16 +247,13 @@ def _tensor_holders(tensor: Any, fits: bool) -> Iterator[Holder]:
         with torch.inference_mode(memory.is_inference()):
             memory.copy_(data)
 
-    def same_bits(*both: Any) -> bool:
-        return torch.equal(*(one.reshape(-1).view(torch.uint8) for one in both))
-
     def same_memory(*both: Any) -> bool:
         return len({(one.data_ptr(), one.shape, one.stride(), one.dtype) for one in both}) == 1
 
     yield Whole(lambda: tensor.data, partial(setattr, tensor, "data"), same_memory)
     copy = partial(memory.clone, memory_format=torch.contiguous_format)
     if fits and 0 not in memory.stride() and (memory.is_cpu or memory.is_inference()):
-        yield Whole(copy, write, same_bits)
+        yield ReadableTensor(memory, copy, write)
     elif fits and 0 not in memory.stride():
         yield DeviceTensor(copy, write, lambda: tensor._version)
     elif not tensor.is_inference():
