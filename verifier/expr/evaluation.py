@@ -25,10 +25,12 @@ def check_names(source: str, known: set[str]) -> None:
 
 def evaluate(source: str, scope: Scope) -> Any:
     code, names = compiled(source)
-    visible = ChainMap(scope, BUILTINS)  # type: ignore[arg-type]
-    if not all(name in visible for name in names):
+    try:
+        namespace = {name: scope[name] if name in scope else BUILTINS[name] for name in names}
+    except KeyError:
         check_names(source, set(scope))
-    namespace = {name: visible[name] for name in names} | INTERNALS | {"_loop": Loops()}
+        raise
+    namespace |= INTERNALS | {"_loop": Loops()}
     try:
         return eval(code, namespace)
     except VerifierError:

@@ -1,5 +1,6 @@
 """Putting judgements together: a bundle's entries, a case's ranks, a search's examples."""
 
+import copy
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -44,7 +45,9 @@ def combine(parts: list[Judgement], show_all: bool) -> Judgement:
     if not parts:
         return Judgement(is_empty=True)
     if len(parts) == 1:
-        return replace(parts[0], samples=listed(parts[0].samples, parts[0].mismatches, show_all))
+        whole = copy.copy(parts[0])  # several times quicker than `replace`, and every case comes here
+        whole.samples = listed(whole.samples, whole.mismatches, show_all)
+        return whole
     by_urgency = sorted(parts, key=_urgency)
     mismatches, compared = sum(part.mismatches for part in parts), sum(part.compared for part in parts)
     whole = replace(

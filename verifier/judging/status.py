@@ -1,6 +1,7 @@
 """The one place that decides a status."""
 
 from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 
 from verifier.judging.judgement import Judgement, Obstacle
 from verifier.model.case import Case
@@ -10,6 +11,7 @@ from verifier.model.settings import Settings
 from verifier.model.wording import counted, listing
 
 _DETAILS = [item.name for item in fields(Details)]
+_details_of = attrgetter(*_DETAILS)
 # Of a weak check, its values say more.
 _DOUBTS_IN_WORDS = {Kind.UNCHECKED: "something is left unchecked", Kind.NARROW: "the check proves too little: narrow"}
 
@@ -151,7 +153,8 @@ def decide(judgement: Judgement, demands: Demands) -> CaseResult:
 
 def conclude(judgement: Judgement, demands: Demands) -> CaseResult:
     judgement = _after_accept(judgement, demands)
-    result = replace(decide(judgement, demands), **{name: getattr(judgement, name) for name in _DETAILS})
+    result = decide(judgement, demands)
+    vars(result).update(zip(_DETAILS, _details_of(judgement), strict=True))
     result.findings = sorted(result.findings, key=lambda finding: finding.level is not Level.FAILURE)
     result.calibration = judgement.calibration
     if obstacle := judgement.obstacle:

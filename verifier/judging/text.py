@@ -115,6 +115,8 @@ def judge_any_entry(comparison: Comparison, key: str | None, telling: Telling) -
             return Judgement(objection="only one side is a binary file of no known format", lines_up=False)
         raise VerifierError("a binary file of no known format has no values to bound.", hint="Drop it with `keys`.")
     if not (isinstance(actual, Text) or isinstance(expected, Text)):
+        if actual is comparison.actual and expected is comparison.expected:
+            return judge_entry(comparison, key, telling)
         return _ordinary(comparison, key, telling, actual, expected)
     ignore = comparison.tolerance_for(key).ignore
     actual, expected = (side.ignoring(ignore) if isinstance(side, Text) else side for side in (actual, expected))

@@ -1,6 +1,6 @@
 """One case of a spec, ready to be sent to a worker."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypedDict
 
@@ -90,9 +90,12 @@ class Case:
     ranks: int | None = None
     benchmark: bool = False
 
-    def sources(self) -> Iterator[Source]:
+    def sources(self) -> list[Source]:
+        found: list[Source] = []
         for source in (*self.inputs.values(), *self.sides.values()):
-            yield from source.every_reading()
+            # A run asks this dozens of times for each case, and nearly every source is read once.
+            found += source.every_reading() if source.runs or source.repeats else (source,)
+        return found
 
     def with_sources(self, change: Callable[[Source], Source]) -> "Case":
         return replace(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from enum import StrEnum, auto
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from verifier.model.findings import Finding, Level
@@ -196,21 +197,22 @@ class CaseResult(Details):
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON. Optional keys that hold nothing are left out."""
-        values = ((name, getattr(self, name)) for name in _FIELDS)
-        return {name: plain(v) for name, v in values if v or name in _ALWAYS or _is_measured(name, v)}
+        values = zip(_FIELDS, _values_of(self), strict=True)
+        # Zero is a measurement, not an absence.
+        return {
+            name: plain(v)
+            for name, v in values
+            if v or name in _ALWAYS or isinstance(v, float) or (name == "value" and v is not None)
+        }
 
 
 _DETAILS = [item.name for item in fields(Details)]
 # Identity first, so that a line of results.json begins with the case's name and status.
 _FIELDS = [item.name for item in fields(CaseResult) if item.name not in (*_DETAILS, "calibration")] + _DETAILS
+_values_of = attrgetter(*_FIELDS)
 _ALWAYS = frozenset(
     "spec name status message line check position compared mismatches max_abs_error samples findings".split()  # noqa: SIM905
 )
-
-
-def _is_measured(name: str, value: Any) -> bool:
-    """Zero is a measurement, not an absence."""
-    return isinstance(value, float) or (name == "value" and value is not None)
 
 
 def listed(samples: list[Sample], mismatches: int, show_all: bool) -> list[Sample]:

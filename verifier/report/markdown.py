@@ -26,7 +26,8 @@ def _fence(content: str, shortest: int) -> str:
 
 def code(content: str, longest: int = 200) -> str:
     content = clipped(text.printable(content), longest).replace("\n", " ")
-    return f"{_fence(content, 1)} {content} {_fence(content, 1)}" if content else ""
+    fence = _fence(content, 1) if "`" in content else "`"
+    return f"{fence} {content} {fence}" if content else ""
 
 
 def _fitting(pieces: Iterable[str], room: int) -> list[str]:

@@ -29,7 +29,7 @@ from verifier.system.secrets import Secrets
 from verifier.worker import modes, requirements
 
 TICK_SECONDS = 0.5
-MOST_SENT_AHEAD = 64
+MOST_SENT_AHEAD = 256  # cases. The worker waits at the end of each batch
 
 
 def not_run(case: Case, status: str, why: str) -> CaseResult:

@@ -1,5 +1,6 @@
 """From a source of any kind to its shaped value."""
 
+import operator
 import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -29,6 +30,8 @@ def load(source: Source, request: Request) -> Loaded:
 def shaped(loaded: Loaded, request: Request) -> Loaded:
     source, scope = loaded.source, request.number_scope
     values = [None if value is None else shaping.apply(value, source, scope, request.notes) for value in loaded.values]
+    if all(map(operator.is_, values, loaded.values)) and source.transform is None:
+        return loaded
     return replace(loaded, values=values, findings=[*loaded.findings, *shaping.findings_on(source)])
 
 

@@ -151,7 +151,7 @@ def _narrow(actual: Loaded, request: Request, comparison: Comparison) -> Iterato
     source = actual.source
     if source.dtype:
         return
-    given = _narrowest_input(source, request)
+    given = _narrowest_input(source, request) if request.inputs.values else None
     least = _precision(given or "float32")
     # A command chose the dtype of the array that it wrote. For a file's many entries, `dtype` could not settle that.
     is_written = source.command is not None and source.transform is None and isinstance(actual.value, Dense)

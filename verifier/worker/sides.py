@@ -127,7 +127,8 @@ def _with_references(attempt: Attempt) -> Sides:
         sides = _compared_with(attempt, loading.load(source, request.for_role("expected")) if source else None)
     if sides.comparison:
         for role, loaded in sides.references.items():
-            review.refuse_unwritten(loaded, request.for_role(role), sides.comparison)
+            if loaded.guarded:
+                review.refuse_unwritten(loaded, request.for_role(role), sides.comparison)
     return sides
 
 
