@@ -69,7 +69,7 @@ class Digits:
         most, lowest = self.precision
         shows = ~self.is_bare & np.isfinite(self.place)
         is_full = (self.significant >= min(most, sys.float_info.dig)) | (self.place == lowest)
-        return not self.is_padded.any() and 2 * np.count_nonzero(is_full & shows) > np.count_nonzero(shows)
+        return not self.is_padded.any() and bool(2 * (is_full & shows).sum() > shows.sum())
 
     def half_units(self, precision: Precision, drops_zeros: bool = False) -> np.ndarray:
         """`%g` prints 1.00000 as `1`, so a bare number is as exact as those with a point, as `2.5` may be.

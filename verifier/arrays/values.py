@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
@@ -278,7 +278,6 @@ class Bundle:
 
 
 Value = Entry | Bundle
-ValueT = TypeVar("ValueT", Entry, Value)
 
 
 def constant(entry: Entry) -> Callable[[], Entry]:
@@ -303,7 +302,11 @@ def with_traits(entry: Entry, **changes: Any) -> Entry:
     return replace(entry, values=entry.values.with_traits(**changes))
 
 
-def with_remainder(value: ValueT, more: Remainder) -> ValueT:
+@overload
+def with_remainder(value: Entry, more: Remainder) -> Entry: ...
+@overload
+def with_remainder(value: Bundle, more: Remainder) -> Bundle: ...
+def with_remainder(value: Value, more: Remainder) -> Value:
     if isinstance(value, Bundle):
         return replace(value, remainder=value.remainder | more)
     return with_traits(value, remainder=stored_values(value).traits.remainder | more)

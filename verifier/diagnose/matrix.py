@@ -1,14 +1,13 @@
 """What the failing cases of a matrix, or the failing examples of a search, share."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Any
 
+from verifier.model.space import Params
 from verifier.model.wording import counted
-
-Params = Mapping[str, Any]
 
 MOST_VALUES = 64  # of one name, that are each tried as "is this"
 MOST_CONDITIONS = 40  # that are combined: they make 9,880 triples

@@ -1,6 +1,7 @@
 """Where a golden came from, in a small file beside it: `y.npy.provenance.json`."""
 
 import json
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from verifier.system.files import write_atomically
@@ -8,12 +9,33 @@ from verifier.system.files import write_atomically
 VERSION = 1
 
 
+@dataclass
+class Outline:
+    """What a review can see of an entry of a binary golden. The figures are of its finite values, or magnitudes."""
+
+    shape: list[int]
+    min: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    non_finite: int = 0
+
+
+@dataclass
+class Provenance:
+    recorded: str  # the time
+    case: str
+    environment: dict[str, str]
+    dtypes: dict[str, str]  # by entry, since npy cannot name them all
+    entries: dict[str, Outline] = field(default_factory=dict)
+
+
 def path_for(golden: Path) -> Path:
     return golden.with_name(f"{golden.name}.provenance.json")
 
 
-def write(golden: Path, record: dict[str, object]) -> None:
-    write_atomically(path_for(golden), json.dumps({"version": VERSION} | record, indent=2) + "\n")
+def write(golden: Path, record: Provenance) -> None:
+    written = {name: item for name, item in asdict(record).items() if item or name != "entries"}
+    write_atomically(path_for(golden), json.dumps({"version": VERSION} | written, indent=2) + "\n")
 
 
 def read(golden: Path, section: str) -> dict[str, str]:

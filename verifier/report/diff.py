@@ -19,6 +19,7 @@ BENCHMARK_FACTOR, WALL_TIME_FACTOR, WALL_TIME_SECONDS = 1.1, 2.0, 1.0
 # Using a tenth more of the tolerance is news, as in 40% to 50%. So is losing a fifth of the margin: 90% to 92%.
 TOLERANCE_STEP, MARGIN_LOST, ERROR_FACTOR = 0.1, 0.2, 2
 
+Figure = float | complex | str | None  # a stored report holds NaN and complex numbers as text
 Moved = tuple[Topic, str, str]  # with the old and the new, in words
 
 
@@ -58,17 +59,17 @@ def _outcome(case: CaseResult) -> str:
     return f"{case.status}: " + clipped(printable(case.message).partition("\n")[0], 160)
 
 
-def _measured(case: CaseResult) -> dict[str, object]:
+def _measured(case: CaseResult) -> dict[str, Figure]:
     """The numbers that are results in themselves, by the words that go before them."""
-    found: dict[str, object] = {} if case.value is None else {"": case.value}
+    found: dict[str, Figure] = {} if case.value is None else {"": case.value}
     if case.runs:
         found["difference of means" if case.runs.expected else "mean"] = case.runs.difference
     return found | {name.replace("_", " "): value for name, value in case.measures.items()}
 
 
-def _statistics(case: CaseResult) -> dict[str, object]:
+def _statistics(case: CaseResult) -> dict[str, Figure]:
     """Every other number that a case records, but for times."""
-    found: dict[str, object] = {
+    found: dict[str, Figure] = {
         "tolerance used": case.tolerance_used,
         "largest error": case.max_abs_error,
         "mean error": case.mean_abs_error,
@@ -93,7 +94,7 @@ def _by(old: object, new: object) -> str:
     return ""
 
 
-def _moved(topic: Topic, old: dict[str, object], new: dict[str, object]) -> Iterator[Moved]:
+def _moved(topic: Topic, old: dict[str, Figure], new: dict[str, Figure]) -> Iterator[Moved]:
     before, after = plain(old), plain(new)  # so that NaN equals NaN
     for name in after:
         if name in before and before[name] != after[name]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from verifier.model.findings import SourceLine
 from verifier.model.result import Audit, Benchmark, Runs, Sample, Status
+from verifier.model.space import Params
 from verifier.model.wording import byte_size, counted, index_text, listing, number
 
 BENCHMARK_COLUMNS = ("bytes", "elements", "min", "p50", "p99", "max", "bandwidth", "iterations")
@@ -66,7 +67,7 @@ def counts(summary: dict[Status, int]) -> str:
     return ", ".join(words) or "no cases"
 
 
-def assignments(values: Mapping[str, object]) -> str:
+def assignments(values: Params) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 

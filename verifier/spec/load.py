@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from verifier import expr
@@ -90,7 +90,7 @@ def _secrets_of_matrices(cases: list[Case]) -> set[str]:
     return set(secrets.values_in(swept))
 
 
-def _mask_names(cases: list[Case], scope: Mapping[str, object], given: Mapping[str, object]) -> None:
+def _mask_names(cases: list[Case], scope: Params, given: Params) -> None:
     """Now, so that `list`, `-k`, shards and reports all know a case by one name.
 
     A variable that the spec spells out is left: `key: train_loss` must not rename the check `train_loss`.

@@ -83,7 +83,7 @@ def _spellings(secret: str) -> set[str]:
 class Secrets:
     """Those of the environment and of `given`, which is --set. `written` are values that specs hold."""
 
-    def __init__(self, given: Mapping[str, object] | None = None, written: Iterable[str] = ()) -> None:
+    def __init__(self, given: Params | None = None, written: Iterable[str] = ()) -> None:
         outside = {*values_in(os.environ.items()), *values_in((given or {}).items())}
         written = set(written)
         outside |= written & set(os.environ.values())

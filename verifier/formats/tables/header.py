@@ -15,7 +15,6 @@ from verifier.model.wording import counted
 ROWS_SAMPLED = 200
 RULE = re.compile(r"[-=_:+|─━ ]{2,}")
 _NO_NAME = re.compile(r"[-–—]?|[(\[].*[)\]]")
-SET_HEADER = "Set `header` to the number of the line that names the columns, or to `none`."
 
 
 class Top(NamedTuple):

@@ -5,7 +5,7 @@ import json
 import shutil
 import zipfile
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from verifier.arrays.traits import NOTHING
 from verifier.arrays.values import Bundle, Entry, Series, Sparse, Value, entries_of, stored_values
 from verifier.formats import detect, folder, provenance
 from verifier.formats.folder import Folder
+from verifier.formats.provenance import Outline, Provenance
 from verifier.formats.text import Text
 from verifier.formats.writers import LONE_NAME, WRITERS
 from verifier.model.case import Case
@@ -33,32 +34,21 @@ HARMLESS_KEYS = {"file", "format", "dtype", "key"}
 CHOOSING_KEYS = {"keys", "step_range"}  # harmless too where only the chosen part of a file is updated
 
 
-@dataclass
-class Outline:
-    """What a review can see of an entry of a binary golden. The figures are of its finite values, or magnitudes."""
-
-    shape: list[int]
-    min: float | None = None
-    max: float | None = None
-    mean: float | None = None
-    non_finite: int = 0
-
-    @classmethod
-    def of(cls, entry: Entry) -> "Outline":
-        values = stored_values(entry)
-        outline, count, mean = cls(list(values.shape if isinstance(entry, Series) else entry.shape)), 0, 0.0
-        for block in values.blocks():
-            block = block if dtypes.is_whole(values.dtype) else widen(block)
-            block = np.abs(block) if block.dtype.kind == "c" else block
-            if (finite := block[np.isfinite(block)]).size:
-                low, high = finite.min().item() + 0, finite.max().item() + 0
-                outline.min = low if outline.min is None else min(low, outline.min)
-                outline.max = high if outline.max is None else max(high, outline.max)
-                mean += float((finite.astype(np.float64) / values.size).sum())  # a plain sum may overflow
-                count += finite.size
-        outline.mean = float(f"{mean * (values.size / count):.9g}") if count else None
-        outline.non_finite = values.size - count
-        return outline
+def _outline(entry: Entry) -> Outline:
+    values = stored_values(entry)
+    outline, count, mean = Outline(list(values.shape if isinstance(entry, Series) else entry.shape)), 0, 0.0
+    for block in values.blocks():
+        block = block if dtypes.is_whole(values.dtype) else widen(block)
+        block = np.abs(block) if block.dtype.kind == "c" else block
+        if (finite := block[np.isfinite(block)]).size:
+            low, high = finite.min().item() + 0, finite.max().item() + 0
+            outline.min = low if outline.min is None else min(low, outline.min)
+            outline.max = high if outline.max is None else max(high, outline.max)
+            mean += float((finite.astype(np.float64) / values.size).sum())  # a plain sum may overflow
+            count += finite.size
+    outline.mean = float(f"{mean * (values.size / count):.9g}") if count else None
+    outline.non_finite = values.size - count
+    return outline
 
 
 def held_by(source: FileSource) -> Value | None:
@@ -184,16 +174,13 @@ class Golden:
             )
 
     def _note_origin(self, staged: Path, types: dict[str, str]) -> None:
-        origin: dict[str, object] = {
-            "recorded": datetime.now(UTC).isoformat(timespec="seconds"),
-            "case": self.case.name,
-        }
-        origin |= {"environment": environment_of(self.case), "dtypes": types}
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        origin = Provenance(now, self.case.name, environment_of(self.case), types)
         sidecar = self.aside.file(provenance.path_for(staged).name, provenance.path_for(self.path))
         if types and self.format != "json":
             request = replace(request_for(self.source.at(str(staged)), []), recorded_dtypes=types)
             written = entries_of(formats.read(request))
-            origin["entries"] = {name or LONE_NAME: asdict(Outline.of(entry)) for name, entry in written}
+            origin.entries = {name or LONE_NAME: _outline(entry) for name, entry in written}
         provenance.write(staged, origin)
         # Behind a link, the golden may have provenance under its own name too.
         behind = provenance.path_for(self.path.resolve())

@@ -120,10 +120,6 @@ class JsonGolden:
             if isinstance(span.value, dict) and not _is_megatrons(span.value):
                 yield from self._named(span, f"{prefix}{key}.")
 
-    @property
-    def is_megatrons(self) -> bool:
-        return isinstance(self.root.value, dict) and any(map(_is_megatrons, self.root.value.values()))
-
     def _steps(self, series: JsonSpan) -> dict[Number, JsonSpan]:
         values = self._members(series)["values"] if _is_megatrons(series.value) else series
         if isinstance(values.value, dict):
