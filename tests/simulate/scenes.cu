@@ -1,5 +1,6 @@
 // Small programs for test_runtime.py. The first argument names one, and a second turns its fault on.
 #include <cuda.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cassert>
@@ -283,6 +284,31 @@ SCENE(reads_a_file_beside_a_copy) {
     EXPECT(write(ends[1], "word", 4) == 4 && read(ends[0], pinned + N, 4) == 4);
 }
 
+SCENE(file_read_into_a_busy_buffer) {
+    int *x = device(), *pinned;
+    OK(cudaMallocHost(&pinned, BYTES));
+    OK(cudaMemcpyAsync(x, pinned, BYTES, cudaMemcpyHostToDevice));
+    if (!bug) OK(cudaDeviceSynchronize());
+    FILE *file = fopen("/dev/zero", "r");
+    setbuf(file, nullptr);
+    EXPECT(fread(pinned, 1, BYTES, file) == BYTES);  // file_read_into_a_busy_buffer
+}
+
+SCENE(managed_never_written) {
+    int *managed, *unused;
+    OK(cudaMallocManaged(&managed, BYTES) || cudaMallocManaged(&unused, BYTES));  // managed_never_written
+    int *x = device(1);
+    if (!bug) memset(managed, 0, BYTES);
+    add<<<1, N>>>(managed, x);
+    OK(cudaDeviceSynchronize());
+}
+
+SCENE(forked_after_use) {
+    int *x = device(), status;
+    if (!fork()) _exit(cudaMemset(x, 0, BYTES));
+    EXPECT(wait(&status) > 0 && WEXITSTATUS(status) == cudaErrorInitializationError);
+}
+
 SCENE(host_function) {
     int *x = device(8), *pinned;
     OK(cudaMallocHost(&pinned, BYTES));
@@ -408,6 +434,13 @@ SCENE(repeats_print) {
 SCENE(bad_launch) {
     idle<<<1, 2048>>>();  // bad_launch
     if (bug) GIVES(cudaErrorInvalidConfiguration, cudaGetLastError());
+}
+
+SCENE(launch_on_a_destroyed_stream) {
+    cudaStream_t gone = stream();
+    OK(cudaStreamDestroy(gone));
+    idle<<<1, 1, 0, gone>>>();  // launch_on_a_destroyed_stream
+    if (bug) GIVES(cudaErrorInvalidResourceHandle, cudaGetLastError());
 }
 
 SCENE(failed_assert) {

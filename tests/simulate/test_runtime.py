@@ -23,12 +23,20 @@ FAULTS = dict.fromkeys(STREAM_FAULTS, "stream") | {
     "freed_twice": "use_after_free",
     "repeat_after_free": "use_after_free",
     "repeat_on_unwritten_bytes": "uninitialised",
+    "file_read_into_a_busy_buffer": "stream",
+    "managed_never_written": "uninitialised",
     "copies_too_much": "out_of_bounds",
     "copies_what_nothing_wrote": "uninitialised",
 }
 SOUND = (
     *("errors", "errors_of_capture", "pointers", "rows_and_variables", "reads_a_file_beside_a_copy", "host_function"),
-    *("graph_by_nodes_with_its_own_memory", "driver", "large_allocation", "repeats_see_every_change"),
+    *(
+        "graph_by_nodes_with_its_own_memory",
+        "driver",
+        "large_allocation",
+        "repeats_see_every_change",
+        "forked_after_use",
+    ),
 )
 
 
@@ -59,10 +67,11 @@ def test_a_repeated_launch_prints_and_counts_each_time(simulate, scenes):
     assert (ran.output, ran.activity.launches) == ("....", 4)
 
 
-def test_a_refused_launch_fails_the_run_unless_the_program_asks(simulate, scenes):
-    (problem,) = simulate(scenes, "bad_launch").failing
-    assert "1,024" in problem and place("bad_launch") in problem
-    assert simulate(scenes, "bad_launch", "asks").failing == []
+@pytest.mark.parametrize("name, words", [("bad_launch", "1,024"), ("launch_on_a_destroyed_stream", "destroyed")])
+def test_a_refused_launch_fails_the_run_unless_the_program_asks(simulate, scenes, name, words):
+    (problem,) = simulate(scenes, name).failing
+    assert words in problem and place(name) in problem
+    assert simulate(scenes, name, "asks").failing == []
 
 
 def test_a_failed_assert_fails_the_run_unless_the_program_asks(simulate, scenes):

@@ -41,6 +41,10 @@ def test_only_nvccs_own_flags_are_changed():
     assert split(given) == (["86", "86"], ["-Xptxas", "-arch", "-lcudart", "--cudart=shared"])
 
 
+def test_device_code_is_built_optimised_even_for_debugging():
+    assert split(["-G", "-Xcompiler", "-G"]) == ([], ["-D__CUDACC_DEBUG__", "-Xcompiler", "-G", "--cudart=shared"])
+
+
 def test_probes_name_the_card(simulate):
     probes = "nvidia-smi --query-gpu=compute_cap,memory.total --format=csv,noheader,nounits; __nvcc_device_query"
     assert simulate("sh", "-c", probes, gpu="l4").output == "8.9, 22528\n89"

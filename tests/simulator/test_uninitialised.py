@@ -15,6 +15,7 @@ WORDS = {
     "register_never_set": "before anything has set it",
     "absent_lane": "a lane that took no part",
     "added_to_atomically": "`fresh` that nothing has written",
+    "set_bit_by_bit": "`fresh` that nothing has written",
     "dropped_by_a_select": "`fresh` that nothing has written",
     "half_of_a_word": "It is y[0]",
     "outvoted": "`fresh` that nothing has written",

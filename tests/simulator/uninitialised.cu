@@ -58,6 +58,14 @@ KERNEL(added_to_atomically) {
 }
 BOTH(added_to_atomically)
 
+KERNEL(set_bit_by_bit) {
+    unsigned *word = (unsigned *)fresh + I, bits = __float_as_uint(x[I]);
+    atomicOr(word, bits);  // set_bit_by_bit
+    if (!bug) atomicAnd(word, bits);
+    y[I] = fresh[I];  // set_bit_by_bit
+}
+BOTH(set_bit_by_bit)
+
 // The value is loaded, computed with, shuffled and stored, and then a choice drops it.
 KERNEL(dropped_by_a_select) {
     __shared__ volatile float kept[64];

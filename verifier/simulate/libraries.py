@@ -117,7 +117,7 @@ def _build_core(cuda: Installation, machine_library: Path, folder: Path, work: P
     command = [*compiler(cpp=True), *objects, *_against(machine_library), "-pthread", "-ldl"]
     # It is preloaded, so the system's libstdc++ would take the place of a newer one that a program brings along.
     is_static = os.path.isabs(run_compiler([*compiler(cpp=True), "-print-file-name=libstdc++.a"], str(work)))
-    exported = "{ global: verifier_*; __wrap_*; nvrtc*; local: *; };"
+    exported = "{ global: verifier_*; __wrap_*; nvrtc*; read; write; pread; pwrite; fread; fwrite; writev; local: *; };"
     _link([*command, *(["-static-libstdc++"] if is_static else [])], folder / CORE, exported, work)
     listed = run_compiler(["nm", "-D", "--defined-only", str(folder / CORE)], str(work)).split()
     return {word.removeprefix(exports.ENTRY_PREFIX) for word in listed if word.startswith(exports.ENTRY_PREFIX)}

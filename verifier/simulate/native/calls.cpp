@@ -24,6 +24,11 @@ static void after_fork() {
 
 __attribute__((constructor)) static void prepare_for_forks() { pthread_atfork(nullptr, nullptr, after_fork); }
 
+void refuse_if_forked() {
+    if (is_forked)
+        fail(cudaErrorInitializationError, "CUDA does not work in a process that was forked after its parent used it");
+}
+
 void after_call(std::function<void()> function) { postponed->push_back(std::move(function)); }
 
 void fail(int code, std::string why) { throw Failure{code, std::move(why)}; }
@@ -87,7 +92,7 @@ static int run_body(Call &call, void (*body)(void *), void *context) {
         return cudaSuccess;
     } catch (const Failure &failure) {
         if (!failure.why.empty())
-            report_problem(Problem::REFUSED,
+            report_problem(call.signature.traits & UNHEEDED ? Problem::LAUNCH : Problem::REFUSED,
                            call.title() + called_at(current_site()) + " failed: " + failure.why + ".");
         return failure.code;
     } catch (const std::bad_alloc &) {

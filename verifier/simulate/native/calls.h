@@ -54,6 +54,7 @@ enum Trait : unsigned {
     QUERY = 0,
     WORK = 1,       // it uses the device, so a finding may name its line, and it fails once a kernel has trapped
     PER_THREAD = 2, // its stream 0 is the thread's own
+    UNHEEDED = 4,   // its error may well be missed, since `<<<>>>` returns nothing
 };
 
 struct Signature {
@@ -77,6 +78,8 @@ extern thread_local Call *current_call;
 // One lock serves everything, since calls on the machine must not overlap.
 extern std::recursive_mutex &device_lock;
 extern bool is_forked; // from a process that had used the device
+// As CUDA does, for new work in such a process.
+void refuse_if_forked();
 extern thread_local cudaError_t last_error;
 // After a failed `assert` or a trap, CUDA gives this from every call that uses the device.
 extern cudaError_t lasting_error;
@@ -89,7 +92,8 @@ int enter(const Signature &signature, void (*body)(void *), void *context);
 
 template <class Body>
 int enter(const Signature &signature, Body body) {
-    return enter(signature, [](void *context) { (*(Body *)context)(); }, &body);
+    return enter(
+        signature, [](void *context) { (*(Body *)context)(); }, &body);
 }
 
 template <const Signature &SIGNATURE, auto BODY>

@@ -32,9 +32,9 @@ static void serve_launch(const void *function, dim3 grid, dim3 block, void **arg
     launch.take_arguments(arguments);
     launch.submit(stream);
 }
-SERVE_ON_STREAM_AS(RUNTIME, WORK, cudaLaunchKernel, launch<false>)
-SERVE_ON_STREAM_AS(RUNTIME, WORK, __cudaLaunchKernel, launch<false>)
-SERVE_ON_STREAM_AS(RUNTIME, WORK, cudaLaunchCooperativeKernel, launch<true>)
+SERVE_ON_STREAM_AS(RUNTIME, WORK | UNHEEDED, cudaLaunchKernel, launch<false>)
+SERVE_ON_STREAM_AS(RUNTIME, WORK | UNHEEDED, __cudaLaunchKernel, launch<false>)
+SERVE_ON_STREAM_AS(RUNTIME, WORK | UNHEEDED, cudaLaunchCooperativeKernel, launch<true>)
 
 SERVE_ON_STREAM(DRIVER, WORK, cuLaunchKernel, const void *function, unsigned x, unsigned y, unsigned z,
                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, cudaStream_t stream,
@@ -65,7 +65,7 @@ static Launch launch_of(const CUlaunchConfig *config, const void *function) {
     return launch;
 }
 
-SERVE_ON_STREAM(RUNTIME, WORK, cudaLaunchKernelExC, const cudaLaunchConfig_t *config, const void *function,
+SERVE_ON_STREAM(RUNTIME, WORK | UNHEEDED, cudaLaunchKernelExC, const cudaLaunchConfig_t *config, const void *function,
                 void **arguments) {
     Launch launch = launch_of(config, function);
     launch.take_arguments(arguments);

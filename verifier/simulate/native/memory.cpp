@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -20,6 +21,8 @@ constexpr uint64_t LEAST_MAPPED = 32 << 20;
 constexpr uint64_t MOST_FILLED = 256 << 10;
 constexpr size_t DATA_ALIGNMENT = 512;
 constexpr size_t REMEMBERED_FREES = 8192;
+// Of managed allocations that count as uninitialised until they are first used. Each costs every step a system call.
+constexpr uint64_t MOST_FRESH = 16, MOST_FRESH_BYTES = 16 << 20;
 
 MemoryInUse memory_in_use;
 static LASTING(allocations, std::map<uint64_t, Allocation>);
@@ -27,6 +30,8 @@ static LASTING(tagged, std::unordered_map<uint64_t, Allocation *>);
 static LASTING(freed_addresses, std::deque<uint64_t>);
 static LASTING(reservations, Ranges);
 static uint64_t next_address;
+static std::atomic<uint64_t> lowest_reserved{UINT64_MAX}, highest_reserved{0};
+static LASTING(fresh_managed, std::deque<uint64_t>); // their tags
 
 static uint64_t whole_pages(uint64_t size) { return (size + page_size() - 1) / page_size() * page_size(); }
 
@@ -47,11 +52,15 @@ static uint64_t reserve_address(uint64_t size) {
         }
         reservations.push_back({(uint64_t)start, (uint64_t)start + wanted});
         next_address = (uint64_t)start + LEAST_GAP;
+        lowest_reserved = std::min(lowest_reserved.load(), reservations.back().start);
+        highest_reserved = std::max(highest_reserved.load(), reservations.back().end);
         watch_for_faults();
     }
     next_address += taken;
     return next_address - taken;
 }
+
+bool may_be_device_address(uint64_t address) { return lowest_reserved <= address && address < highest_reserved; }
 
 bool is_device_address(uint64_t address) {
     auto holds = [&](Range range) { return range.start <= address && address < range.end; };
@@ -87,7 +96,6 @@ static bool add_to_machine(const Allocation &allocation) {
     buffer.tag = allocation.tag;
     buffer.element_size = allocation.element_size;
     buffer.is_writable = true;
-    // The host's own writes to memory that it can reach are not seen, so all of that counts as written.
     buffer.is_initialised = !allocation.is_untouched;
     allocation.name.copy(buffer.name, sizeof buffer.name - 1);
     return sim_add_buffer(machine(), &buffer);
@@ -111,6 +119,7 @@ static void erase(Allocation &allocation) {
 }
 
 Allocation &allocate(MemoryKind kind, size_t size) {
+    refuse_if_forked();
     uint64_t room = kind == MemoryKind::DEVICE ? card().memory - std::min(card().memory, memory_in_use.device_bytes)
                                                : RESERVATION_BYTES;
     if (size > room)
@@ -119,14 +128,38 @@ Allocation &allocate(MemoryKind kind, size_t size) {
     uint8_t *data = kind == MemoryKind::DEVICE ? device_bytes(size) : twice_mapped_bytes(address, whole_pages(size));
     Allocation &allocation = record(kind, address, size, data, "");
     allocation.made_at = current_site();
-    allocation.is_untouched = kind == MemoryKind::DEVICE;
-    if (allocation.is_untouched && size <= MOST_FILLED) memset(data, 0xff, size);
+    bool is_fresh = kind == MemoryKind::MANAGED && size <= MOST_FRESH_BYTES;
+    allocation.is_untouched = kind == MemoryKind::DEVICE || is_fresh;
+    if (kind == MemoryKind::DEVICE && size <= MOST_FILLED) memset(data, 0xff, size);
+    if (is_fresh) fresh_managed.push_back(allocation.tag);
     if (!add_to_machine(allocation)) throw std::bad_alloc();
     if (kind == MemoryKind::DEVICE) memory_in_use.device_bytes += size;
     memory_in_use.bytes += size;
     memory_in_use.allocations++;
     count(DEVICE_CALLS);
     return allocation;
+}
+
+// Its pages come to exist only when the host or the device first touches them.
+static bool has_pages(const Allocation &allocation) {
+    std::vector<unsigned char> is_there(whole_pages(allocation.size) / page_size());
+    return mincore(allocation.data, allocation.size, is_there.data()) ||
+           std::any_of(is_there.begin(), is_there.end(), [](unsigned char page) { return page & 1; });
+}
+
+void notice_used_managed_memory() {
+    for (size_t left = fresh_managed.size(); left; left--) {
+        Allocation *allocation = allocation_tagged(fresh_managed.front());
+        fresh_managed.pop_front();
+        if (!allocation || allocation->is_freed()) continue;
+        if (left <= MOST_FRESH && !has_pages(*allocation)) {
+            fresh_managed.push_back(allocation->tag);
+            continue;
+        }
+        check_initialised(allocation->whole(), SIM_USE_OPERAND, "the host, through managed memory", nullptr);
+        mark_initialised(allocation->whole());
+        allocation->is_untouched = false;
+    }
 }
 
 Allocation &adopt(MemoryKind kind, void *data, size_t size, const char *name, bool is_hidden) {

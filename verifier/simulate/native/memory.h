@@ -53,6 +53,9 @@ struct Allocation {
 };
 
 Allocation &allocate(MemoryKind kind, size_t size);
+// Before each step. The host's own writes to managed memory are not seen, so once anything has touched an allocation,
+// all of it counts as written.
+void notice_used_managed_memory();
 // Makes known memory that has another owner. `is_hidden` gives it an address that the host cannot touch.
 Allocation &adopt(MemoryKind kind, void *data, size_t size, const char *name, bool is_hidden);
 // For a `__managed__` variable. It lasts for good.
@@ -70,6 +73,8 @@ Allocation *live_allocation_at(const void *address);
 Allocation *allocation_tagged(uint64_t tag);
 // Whether an address lies in the reserved space, in an allocation or not.
 bool is_device_address(uint64_t address);
+// A quick first look, which needs no lock.
+bool may_be_device_address(uint64_t address);
 // The allocation that an operation may use these bytes of, or NULL for the host's ordinary memory. If they were freed
 // or run past its end, that is a finding, and this fails.
 Allocation *checked_allocation(uint64_t address, uint64_t size, const std::string &title, const Site *site, Mode mode);

@@ -113,6 +113,7 @@ std::vector<Access> History::take_finished() {
 }
 
 Step::Step(Timeline &timeline, std::string title, const Site *site) : timeline(timeline) {
+    notice_used_managed_memory();
     Moment previous{timeline.index, issued_clock[timeline.index]}, moment{timeline.index, previous.tick + 1};
     unfinished = std::exchange(timeline.last_footprint, {});
     if (host_clock.covers(previous)) unfinished.clear();

@@ -88,6 +88,7 @@ Clock Stream::horizon() const {
 }
 
 void Stream::submit(Task task) {
+    refuse_if_forked();
     if (capture && capture->is_spoiled) fail(cudaErrorStreamCaptureInvalidated);
     if (capture) {
         frontier = {capture->graph->add(std::move(task), frontier)};

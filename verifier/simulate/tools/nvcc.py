@@ -21,7 +21,9 @@ OPTION_FILES = ("-optf", "--options-file")
 # Their next word is for another tool, whatever it looks like.
 PASSED_ON = re.compile(r"-X(compiler|linker|ptxas|nvlink|fatbin|cudafe|archive)|--\w+-options|-o|--output-file")
 LINK_TIME_OPTIMISATION = {"-dlto", "--dlink-time-opt", "-lto", "--lto", "-gen-opt-lto", "--gen-opt-lto"}
-HAS_DEVICE_LINES = {"-G", "--device-debug", "-lineinfo", "--generate-line-info"}
+# Debug code calls every library function, which hides the user's line and the shape of a loop from the checks.
+DEVICE_DEBUGGING = {"-G", "--device-debug"}
+HAS_DEVICE_LINES = {"-lineinfo", "--generate-line-info"}
 ONLY_ASKS = {"-V", "--version", "-h", "--help", "-code-ls", "--list-gpu-code", "-arch-ls", "--list-gpu-arch"}
 MAKES_NO_CODE = {"-dryrun", "--dryrun", "-E", "--preprocess", "-M", "-MM", "--generate-dependencies"}
 STATIC_LIBRARY = re.compile(r"(?:-l|(?:.*/)?lib)(cudart|cublas|cublasLt)_static(?:\.a)?")
@@ -40,6 +42,7 @@ def _with_option_files(words: list[str]) -> Iterator[str]:
             with contextlib.suppress(OSError, ValueError), open(path) as file:
                 inside = shlex.split(file.read())
             is_ours = any(item.startswith(ARCHITECTURE + RUNTIME) or STATIC_LIBRARY.fullmatch(item) for item in inside)
+            is_ours = is_ours or not DEVICE_DEBUGGING.isdisjoint(inside)
             yield from inside if is_ours else (name, path)
 
 
@@ -58,6 +61,8 @@ def split(words: list[str]) -> tuple[list[str], list[str]]:
             runtime = "none" if (value if has_value else next(remaining, "")) == "none" else "shared"
         elif static := STATIC_LIBRARY.fullmatch(word):
             kept.append(f"-l{static[1]}")
+        elif word in DEVICE_DEBUGGING:
+            kept.append("-D__CUDACC_DEBUG__")
         elif word not in LINK_TIME_OPTIMISATION:
             kept.append(word)
     return named, [*kept, f"--cudart={runtime}"]

@@ -270,6 +270,14 @@ void spread_doubt(Parcel *to, const Parcel *from, u32 lane) {
     memset(to->doubt.bits + lane * to->size, 0xff, to->size);
 }
 
+void keep_doubt(Parcel *to, const Parcel *from, u32 lane, const u8 *mask, bool under_ones) {
+    if (!(from->doubt.lanes >> lane & 1)) return;
+    to->doubt.lanes |= 1u << lane;
+    to->doubt.origin[lane] = from->doubt.origin[lane];
+    for (u32 i = 0, at = lane * to->size; i < to->size; i++, at++)
+        to->doubt.bits[at] = from->doubt.bits[at] & (under_ones ? mask[i] : ~mask[i]);
+}
+
 /* ---- Memory ---- */
 
 static u64 origin_bytes(const Definedness *memory) { return (memory->size / 4 + 1) * sizeof(Origin); }

@@ -209,6 +209,8 @@ void mark_uninitialised(Warp *, Operand, u32 lane, u64 bits, Origin);
 Origin computed_from(Origin);
 /* The lane's piece of `to` is computed from that of `from`, among other things. */
 void spread_doubt(Parcel *to, const Parcel *from, u32 lane);
+/* Or it keeps those of its bits under which `mask` has a 1, or a 0. */
+void keep_doubt(Parcel *to, const Parcel *from, u32 lane, const u8 *mask, bool under_ones);
 Origin origin_of_absent_lane(Warp *, const Instruction *);
 Origin origin_of_register(Warp *, const Instruction *);
 /* For a value that decides something by itself, such as a vote at a barrier. */

@@ -68,7 +68,7 @@ void deliver(BulkCopy *copy, u32 pieces, Parcel *parcel, const Instruction *as) 
         Instruction sized = *as;
         sized.count = parcel->size / as->width;
         bulk_copies_of(copy->w)->reduction = &sized;
-        return update(copy->w, copy->in, pieces, parcel, &old, reduce, false);
+        return update(copy->w, copy->in, pieces, parcel, &old, reduce, ALL_SURVIVE);
     }
     EACH_LANE(rank, copy->blocks) {
         if (copy->form->multicasts)

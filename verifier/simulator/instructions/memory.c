@@ -90,13 +90,22 @@ static void change(Warp *w, const Instruction *in, u32 lane, const Memory *memor
     }
 }
 
+static Survivors survivors_of(u32 detail) {
+    switch (detail) {
+    case ATOMIC_EXCH: return NONE_SURVIVE;
+    case ATOMIC_OR: return SURVIVE_UNDER_ZEROS;
+    case ATOMIC_AND: return SURVIVE_UNDER_ONES;
+    default: return ALL_SURVIVE;
+    }
+}
+
 void op_atomic(Warp *w, const Instruction *in, u32 lanes) {
     Parcel operands, old;
     open_parcel(&operands, in->width * in->count);
     find_addresses(w, in->space, in->operand[in->count], in->offset, lanes, &operands);
     for (u32 i = 0; i < in->count; i++)
         pack(&operands, i * in->width, in->width, w, in->operand[in->count + 1 + i], lanes);
-    update(w, in, lanes, &operands, &old, change, in->detail == ATOMIC_EXCH);
+    update(w, in, lanes, &operands, &old, change, survivors_of(in->detail));
     for (u32 i = 0; i < in->count; i++) unpack(&old, i * in->width, in->width, false, w, in->operand[i], lanes);
     if (!(in->flags & OBSERVES)) return;
     memcpy(old.address, operands.address, sizeof old.address);

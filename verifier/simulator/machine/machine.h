@@ -58,6 +58,9 @@ typedef struct {
     u64 offset; /* in the memory */
 } Bounds;
 
+/* The bits of an old value that an update's result depends on: all, none, or those where its operand has a 0 or a 1. */
+typedef enum { ALL_SURVIVE, NONE_SURVIVE, SURVIVE_UNDER_ZEROS, SURVIVE_UNDER_ONES } Survivors;
+
 typedef enum { READS, WRITES, UPDATES } Deed;
 INLINE Deed deed_of(const SimSpan *span) { return span->is_atomic ? UPDATES : span->is_written ? WRITES : READS; }
 
@@ -376,9 +379,9 @@ void store(Warp *, const Instruction *, u32 lanes, const Parcel *);
 void load_at(Warp *, const Instruction *, Operand base, u32 lanes, Parcel *);
 void store_at(Warp *, const Instruction *, Operand base, u32 lanes, Parcel *);
 /* Each lane in turn replaces its piece of memory by what `change` makes of it and of its piece of `operands`, and finds
- * the former one in `old`. An exchange does not depend on that. */
+ * the former one in `old`. */
 typedef void Change(Warp *, const Instruction *, u32 lane, const Memory *, u8 *piece, const u8 *operand);
-void update(Warp *, const Instruction *, u32 lanes, const Parcel *operands, Parcel *old, Change *, bool is_exchange);
+void update(Warp *, const Instruction *, u32 lanes, const Parcel *operands, Parcel *old, Change *, Survivors);
 bool find_bounds(Warp *, u32 lane, u64 address,
                  Bounds *); /* of the array that it is in, or nearest to if shared or local */
 /* The generic address of a byte of the block's shared memory, such as a matrix descriptor gives. */

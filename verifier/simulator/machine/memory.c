@@ -258,7 +258,7 @@ void store_at(Warp *w, const Instruction *in, Operand base, u32 lanes, Parcel *p
 }
 
 void update(Warp *w, const Instruction *in, u32 lanes, const Parcel *operands, Parcel *old, Change *change,
-            bool is_exchange) {
+            Survivors survivors) {
     Parcel new;
     open_parcel(&new, operands->size), open_parcel(old, operands->size);
     memset(old->data, 0, LANES * old->size);
@@ -273,7 +273,9 @@ void update(Warp *w, const Instruction *in, u32 lanes, const Parcel *operands, P
             on_update_read(&access, old);
             memcpy(PIECE(&new, l), PIECE(old, l), old->size);
             change(w, in, l, access.memory, PIECE(&new, l), PIECE(operands, l));
-            if (!is_exchange) spread_doubt(&new, old, l);
+            if (survivors == ALL_SURVIVE) spread_doubt(&new, old, l);
+            if (survivors >= SURVIVE_UNDER_ZEROS)
+                keep_doubt(&new, old, l, PIECE(operands, l), survivors == SURVIVE_UNDER_ONES);
             spread_doubt(&new, operands, l);
             on_write(&access, &new, UPDATES);
             w->worker->changes += differ(place, PIECE(&new, l), new.size);
