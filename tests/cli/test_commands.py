@@ -109,3 +109,11 @@ def test_the_parent_of_a_log_check_imports_no_numpy(project):
         "import sys, verifier; assert verifier.run('spec.yaml'); print(sorted({'numpy', 'torch'} & {*sys.modules}))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_compare_refuses_two_names_of_one_file(project):
+    (project.root / "b.csv").hardlink_to(project.write("a.csv", "1\n"))
+    assert project.cli("compare", "a.csv", "b.csv") == (
+        2,
+        "verifier: A and B are the same file, so the comparison could never fail.\n",
+    )

@@ -290,3 +290,12 @@ def test_a_golden_keeps_text_and_an_update_rewrites_it(project):
     assert project.cli("record", "spec.yaml", "--update")[0] == 0
     assert json.loads((project.root / "golden.json").read_text()) == {"v": [1, 2], "state": ["converged", "diverged"]}
     assert np.load("golden.npz")["state"].tolist() == ["converged", "diverged"]
+
+
+def test_a_table_without_steps_does_not_lose_rows(project):
+    project.write("short.csv", "loss\n9\n")
+    project.write("whole.csv", "loss\n9\n8\n")
+    goldens = [project.write(f"{name}.json", '{"loss": [4, 3]}') for name in ("short", "whole")]
+    project.spec(*(f"actual: {golden.stem}.csv, expected: {golden.name}" for golden in goldens))
+    assert "it holds 2 values, and actual has 1" in project.cli("record", "spec.yaml", "--update")[1]
+    assert [json.loads(golden.read_text())["loss"] for golden in goldens] == [[4, 3], [9, 8]]

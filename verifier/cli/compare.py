@@ -49,8 +49,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
+def _are_one(first: str, second: str) -> bool:
+    """By any kind of link. A glob is no file, so its name decides."""
+    with contextlib.suppress(OSError):
+        return os.path.samefile(first, second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
 def _compared(arguments: argparse.Namespace) -> CaseResult:
-    if os.path.realpath(arguments.actual) == os.path.realpath(arguments.expected):
+    if _are_one(arguments.actual, arguments.expected):
         raise UsageError("A and B are the same file, so the comparison could never fail.")
     tolerance = keys.read({key: value for key in FLAGS if (value := getattr(arguments, key)) is not None})
     name = f"{arguments.actual} against {arguments.expected}"

@@ -59,12 +59,17 @@ def _refuse_bad_values(actual: Value, ignore: tuple[str, ...]) -> None:
         raise VerifierError("actual has no finite value. Mend it first.")
 
 
-def _refuse_loss(old: Entry, new: Entry, is_log: bool) -> None:
+def _has_rows(actual: Value) -> bool:
+    """A table, like a log, is written line by line, and a run that died leaves it short."""
+    return any(stored_values(entry).traits.rows for _, entry in entries_of(actual))
+
+
+def _refuse_loss(old: Entry, new: Entry, is_printed: bool) -> None:
     if isinstance(old, Series):
         if not isinstance(new, Series):
             raise VerifierError("actual has no steps, and the golden has.", hint=START_AFRESH)
         in_place.refuse_lacking_steps(old.steps.tolist(), new.steps.tolist())
-    elif (is_log or isinstance(new, Series)) and not isinstance(old, Text) and stored_values(new).size < old.size:
+    elif (is_printed or isinstance(new, Series)) and not isinstance(old, Text) and stored_values(new).size < old.size:
         raise VerifierError(
             f"it holds {counted(old.size, 'value')}, and actual has {stored_values(new).size:,}.", hint=START_AFRESH
         )
@@ -72,7 +77,7 @@ def _refuse_loss(old: Entry, new: Entry, is_log: bool) -> None:
         raise VerifierError("actual has no finite value. Mend it first.")
 
 
-def _refuse_losses(old: Value, new: Value, is_log: bool) -> None:
+def _refuse_losses(old: Value, new: Value, is_printed: bool) -> None:
     """Of what the golden held, and a run that died or diverged does not."""
     before, after = (value if isinstance(value, Bundle) else Bundle.of({"": value}) for value in (old, new))
     for name in before.loaders:
@@ -86,7 +91,7 @@ def _refuse_losses(old: Value, new: Value, is_log: bool) -> None:
             entries = before[name], after[own]
         try:
             if entries:
-                _refuse_loss(*entries, is_log)
+                _refuse_loss(*entries, is_printed)
         except VerifierError as error:
             raise error.in_entry(name) if name else error from None
 
@@ -133,7 +138,7 @@ class GoldenRecorder:
         golden = Golden(source, self.case, stage)
         staged = source.at(str(golden.stage(actual)))
         if golden.old is not None and (new := held_by(staged)) is not None:
-            _refuse_losses(golden.old, new, isinstance(self.case.sides["actual"], LogSource))
+            _refuse_losses(golden.old, new, isinstance(self.case.sides["actual"], LogSource) or _has_rows(actual))
         return staged
 
     def _stage_spec(self, actual: Value, stage: StagedFiles) -> Source:
