@@ -8,6 +8,7 @@ import pytest
 
 from verifier.model.errors import VerifierError
 from verifier.simulate import fatbin
+from verifier.simulate.installation import installation
 from verifier.simulate.tools.nvcc import architectures_to_try, split
 from verifier.simulator.cards import CARDS
 
@@ -56,6 +57,13 @@ def test_relocatable_code_in_two_files(simulate, project):
     steps = "nvcc -dc -arch=native a.cu b.cu && nvcc -arch=native a.o b.o -lcudart_static -o app && ./app"
     ran = simulate("sh", "-c", steps, gpu="l4")
     assert (ran.code, ran.output, ran.activity.builds) == (0, "4 890\n", 2)
+
+
+def test_a_host_linker_that_is_given_the_real_static_runtime(simulate, project):
+    project.write("a.cu", WHOLE)
+    real = installation().nvcc.libraries[-1] / "libcudart_static.a"
+    ran = simulate("sh", "-c", f"nvcc -arch=native -c a.cu && g++ a.o {real} -o app && ./app")
+    assert (ran.code, ran.output, ran.failing) == (0, "4 800\n", [])
 
 
 @pytest.mark.parametrize(

@@ -292,6 +292,20 @@ KERNEL(condition_reset_too_early) {
     } while (!changed);  // condition_reset_too_early
 }
 
+KERNEL(verdict_read_too_early) {
+    __shared__ volatile int verdict;
+    if (T == 0) verdict = 0;
+    __syncthreads();
+    if (T == 63) verdict = 1;  // verdict_read_too_early
+    if (verdict) y[I] = 1;  // verdict_read_too_early
+}
+
+KERNEL(data_read_on_the_line_of_its_flag) {
+    volatile float *box = y;
+    if (I == 0) box[1] = 4, box[0] = 1;  // data_read_on_the_line_of_its_flag
+    if (I == 64) { while (box[0] == 0) {} x[0] = box[1]; }  // data_read_on_the_line_of_its_flag
+}
+
 KERNEL(flag_in_a_register) {
     if (I == 5) while (*y == 0) {}  // flag_in_a_register
 }

@@ -55,6 +55,8 @@ FAILURES = [
     ("flag_read_with_no_acquire", "race", "x", "has not acquired it"),
     ("read_only_load_of_a_new_value", "race", "x", "read-only load"),
     ("condition_reset_too_early", "race", "changed", "Add a `__sync"),
+    ("verdict_read_too_early", "race", "verdict", "thread 63 of block"),
+    ("data_read_on_the_line_of_its_flag", "race", "y", "`__threadfence()` before it"),
     ("flag_in_a_register", "barrier", None, "keeps any other value in a register"),
     ("left_out_of_its_own_mask", "barrier", None, "leaves out its own lane"),
     ("atomic_on_local_memory", "out_of_bounds", "local memory", "no atomics on local memory"),

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from simulator.rig import HEADER, ptx_kernel
 
 from verifier.simulator import CannotRun, Module, Parameter, Place, Run, SimulatorError
+from verifier.simulator.names import demangled
 from verifier.simulator.ptx.lines import Lines
 
 VARIED = ptx_kernel(
@@ -154,3 +155,7 @@ def test_which_frame_is_blamed(frames, blamed):
     for number in reversed(range(last)):
         lines.follow(f".loc {number} 7 1, function_name f, inlined_at {number + 1} 7 1")
     assert lines.current == Place(frames[blamed], 7)
+
+
+def test_a_static_kernel_in_relocatable_code_keeps_its_short_name():
+    assert demangled("__nv_static_20__a1659ffb_4_k_cu_run__Z1kPfPKf") == "k"

@@ -16,6 +16,8 @@ WORDS = {
     "absent_lane": "a lane that took no part",
     "added_to_atomically": "`fresh` that nothing has written",
     "set_bit_by_bit": "`fresh` that nothing has written",
+    "through_the_maths_library": "`fresh` that nothing has written",
+    "skips_a_loop": "`fresh` that nothing has written",
     "dropped_by_a_select": "`fresh` that nothing has written",
     "half_of_a_word": "It is y[0]",
     "outvoted": "`fresh` that nothing has written",

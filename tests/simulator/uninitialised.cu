@@ -58,6 +58,24 @@ KERNEL(added_to_atomically) {
 }
 BOTH(added_to_atomically)
 
+KERNEL(through_the_maths_library) {
+    float padding = fresh[I];  // through_the_maths_library
+    fresh[I] = sinf(padding) + erff(padding) + pow((double)padding, 1.5) + (padding > 0 ? 1 : log1pf(padding));
+    __syncthreads();
+    y[I] = bug ? fresh[I] : x[I];  // through_the_maths_library
+}
+BOTH(through_the_maths_library)
+
+KERNEL(skips_a_loop) {
+    float chosen = 0;
+    if (fresh[I] > 0)  // skips_a_loop
+        for (int i = 0; i < T; i++) chosen += x[i];
+    fresh[I] = chosen;
+    __syncthreads();
+    y[I] = x[I] + (bug ? fresh[I] : 0);  // skips_a_loop
+}
+BOTH(skips_a_loop)
+
 KERNEL(set_bit_by_bit) {
     unsigned *word = (unsigned *)fresh + I, bits = __float_as_uint(x[I]);
     atomicOr(word, bits);  // set_bit_by_bit

@@ -229,6 +229,7 @@ class Flag(enum.IntFlag):
     ASYNC_PROXY = 1 << 7
     READ_ONLY = 1 << 8
     SPINS = 1 << 9
+    HAS_JOIN = 1 << 10
 
 
 class Instruction(ctypes.Structure):

@@ -1,6 +1,7 @@
 """From one function's statements to steps: names become registers and addresses, and labels become positions."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from verifier.simulator import local_arrays
 from verifier.simulator.abi import Flow, Space, Storage
@@ -33,6 +34,7 @@ LIBRARY = {
     "malloc": ("op_allocate", 1),
     "free": ("op_free", 1),
 }
+MATHS_HELPERS = "__internal_"  # such as that of `pow`, which nvcc leaves as calls
 COPY_SIZES = (4, 8, 16)
 NO_RESULT = 0xFFFFFFFF
 
@@ -54,6 +56,7 @@ class Assembler:
         self.steps: list[Step] = []
         self.callees: list[str] = []
         self.calls_pointers = False
+        self._helper_calls: dict[str, Place] = {}
         self._function, self._source, self._registers = function, source, program.registers
         self._always = self._registers.preset(1, Storage.PREDICATE)
         self._argument_bytes = layout(function.parameters)[1]
@@ -74,6 +77,12 @@ class Assembler:
             raise CannotRun(f"The simulator cannot run {self._explained(reason)} ({self._statement.place}).") from None
         for step in self.steps:
             step.targets = tuple(self._starts[statement] for statement in step.targets)
+
+    def lend_lines_to(self, parts: dict[str, "Assembler"]) -> None:
+        """The maths library's helpers have no lines of their own, so they take that of their first call."""
+        for name, place in self._helper_calls.items():
+            for step in parts[name].steps:
+                step.place = place if step.place.file == "PTX" else step.place
 
     def _explained(self, reason: Refused | Unusable) -> str:
         opcode = self._statement.opcode
@@ -183,6 +192,10 @@ class Assembler:
         if function:
             self.callees.append(callee)
         self._add(Native("op_call", controls("u64"), cost=32), [self._value(Name(callee), "u64")])
+        if function and callee.startswith(MATHS_HELPERS):
+            self._helper_calls.setdefault(callee, self._statement.place)
+            for step in takewhile(lambda step: step.opcode.startswith(("call", "st.param")), reversed(self.steps)):
+                step.is_arithmetic_call = True
 
     # ---- Operands
 

@@ -1,11 +1,12 @@
-"""Patterns in a function that change what its accesses mean to the race check."""
+"""Patterns in a function that change what its accesses and branches mean to the checks."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from verifier.simulator.abi import Flag, Flow, Space
 from verifier.simulator.instructions.forms import Role
 from verifier.simulator.program import READING, Step
+from verifier.simulator.registers import storage
 
 RESHAPING = ("mov", "cvt", "selp", "prmt", "and", "or", "shl", "shr", "bfi")
 DETOUR_LIMITS = (40, 400)  # steps; most are short, and the longest are those of `sin` and `pow`
@@ -33,6 +34,28 @@ class _Function:
                     yield step
                 elif step.opcode.partition(".")[0] in RESHAPING:
                     registers += [source for source in step.operands_that_are(Role.INPUT) if source not in registers]
+
+    def pointers_behind(self, access: Step) -> set[tuple[int, int]]:
+        """The arguments and variables that its address may come from."""
+        registers, found = [access.operands[-1]], set()
+        for each in registers:
+            if each < 0:
+                found.add((each, 0))
+            for step in self.writers.get(each, ()):
+                if step.function:
+                    found.add((step.operands[-1], step.offset))
+                sources = step.operands_that_are(Role.INPUT)
+                registers += [one for one in sources if storage(one) is storage(each) and one not in registers]
+        return found
+
+    def is_like(self, load: Step, poll: Step) -> bool:
+        """As where the compiler has peeled the first try, and not where one helper reads a flag and then its data."""
+        if (load.operands[-1], load.offset) == (poll.operands[-1], poll.offset):
+            return True
+        is_beside = load.operands[-1] == poll.operands[-1]
+        return (
+            load.place == poll.place and not is_beside and bool(self.pointers_behind(load) & self.pointers_behind(poll))
+        )
 
     def ends_of(self, load: Step) -> Iterator[tuple[int, bool]]:
         """Where its value has an effect, and whether that is only as the instruction's guard."""
@@ -109,38 +132,42 @@ def _mark_first_guesses(function: _Function) -> None:
 def _mark_flags(function: _Function) -> None:
     """A volatile read is data like any other, unless it is of a flag.
 
-    It is one if a loop waits on it, or on the same thing, as where the compiler has peeled the first try. So is one
-    that only decides what to do, or that its function returns, since the caller may wait on that.
-    But `do { ...; __syncthreads(); } while (changed)` waits for nothing, and needs all its threads to read one value.
+    It is one if a loop waits on it or on its like, or if its function returns it, since the caller may wait on that.
+    So is one that only decides whether to go on. In shared memory, where a missing barrier looks the same, that must be
+    asked again and again, and not by `do { ...; __syncthreads(); } while (changed)`.
     """
     loads = {
         at: step for at, step in enumerate(function.steps) if step.function == "op_load" and step.flags & Flag.VOLATILE
     }
-    polls, conditions = [], set()
+    polls, after_barriers, copies = [], set(), Counter(step.place for step in loads.values())
     for at, step in loads.items():
         loops = function.loops_ended_by(at)
         if loops and step.space is Space.SHARED and all(map(function.has_block_barrier, loops)):
-            conditions.add(step.place)
+            after_barriers.add(step.place)
         elif loops or function.is_relayed(at):
             polls.append(step)
-    for step in loads.values():
-        is_flag = any(
-            step.place == poll.place or (step.operands[-1], step.offset) == (poll.operands[-1], poll.offset)
-            for poll in polls
-        )
-        if not is_flag and step.flags & Flag.OBSERVES and step.place not in conditions:
-            ends = list(function.ends_of(step))
+    for at, step in loads.items():
+        is_flag = any(function.is_like(step, poll) for poll in polls)
+        if not is_flag and step.flags & Flag.OBSERVES:
+            recurs = copies[step.place] > 1 or any(at in loop for loop in function.loops)
+            may_decide = step.space is not Space.SHARED or (recurs and step.place not in after_barriers)
             is_flag = all(
-                is_guard or function.steps[at].opcode.startswith(("st.param", "bar")) for at, is_guard in ends
+                function.steps[end].opcode.startswith("st.param")
+                or (may_decide and (is_guard or function.steps[end].opcode.startswith("bar")))
+                for end, is_guard in function.ends_of(step)
             )
         if is_flag:
             step.flags |= Flag.READS_FLAG | Flag.OBSERVES
             step.flow = Flow.EFFECT
 
 
+def _is_local_store(step: Step) -> bool:
+    return step.function == "op_store" and step.space is Space.LOCAL
+
+
 def _only_computes(step: Step) -> bool:
-    is_local_store = step.function == "op_store" and step.space is Space.LOCAL
-    return step.function in ("", "op_branch", "op_load_argument") or step.flow is Flow.LOAD or is_local_store
+    is_plain = step.function in ("", "op_branch", "op_load_argument") or step.flow is Flow.LOAD
+    return is_plain or step.is_arithmetic_call or _is_local_store(step)
 
 
 def _reached(steps: list[Step], starts: list[int], limit: int, end: int | None = None) -> list[int]:
@@ -157,8 +184,8 @@ def _reached(steps: list[Step], starts: list[int], limit: int, end: int | None =
     return found
 
 
-def _detour_from(steps: list[Step], branch: int) -> list[Step] | None:
-    """The steps between a branch and where its arms rejoin, if those only compute."""
+def _detour_from(steps: list[Step], branch: int) -> tuple[list[Step], Step] | None:
+    """The steps between a branch and where its arms rejoin, if those only compute, and the step that they join at."""
     arms = [steps[branch].targets[0], branch + 1]
     for limit in DETOUR_LIMITS:
         one, other = (_reached(steps, [arm], limit) for arm in arms)
@@ -167,7 +194,7 @@ def _detour_from(steps: list[Step], branch: int) -> list[Step] | None:
         for join in joins[:MOST_JOINS]:
             detour = [steps[position] for position in _reached(steps, arms, limit, join)]
             if len(detour) < limit and all(map(_only_computes, detour)):
-                return detour
+                return detour, steps[join]
         if max(len(one), len(other)) < limit:
             break
     return None
@@ -176,9 +203,13 @@ def _detour_from(steps: list[Step], branch: int) -> list[Step] | None:
 def _mark_detours(steps: list[Step]) -> None:
     """`erf` branches on its argument. A thread that then drops the result has still made no use of that."""
     for position, step in enumerate(steps):
-        if step.function == "op_branch" and step.guard >= 0 and (detour := _detour_from(steps, position)) is not None:
+        if step.function == "op_branch" and step.guard >= 0 and (found := _detour_from(steps, position)):
+            detour, join = found
             written = {register for each in detour for register in each.operands_that_are(Role.RESULT)}
             step.flow, step.table = Flow.DETOUR, (len(written), *sorted(written))
+            # Local arrays are not among what it is known to write, but those of `sin` and `cos` are only scratch.
+            if len(detour) > DETOUR_LIMITS[0] or not any(map(_is_local_store, detour)):
+                step.join = join
 
 
 def _mark_spins(steps: list[Step]) -> None:
@@ -192,7 +223,7 @@ def _mark_spins(steps: list[Step]) -> None:
             if does_nothing and all(_is_steady(each.guard, loop) for each in loop if each.targets):
                 step.flags |= Flag.SPINS
                 for branch in (each for each in loop if each.targets):
-                    branch.flow = Flow.EFFECT
+                    branch.flow, branch.join = Flow.EFFECT, None
 
 
 def mark(steps: list[Step]) -> None:

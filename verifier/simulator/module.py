@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from verifier.simulator import idioms, image, origins, ptxas
+from verifier.simulator.abi import Flag
 from verifier.simulator.assembler import Assembler
 from verifier.simulator.build import PLAIN_TOOLCHAIN, Toolchain, builder
 from verifier.simulator.cards import CARDS, DEFAULT_CARD, Card, card_for
@@ -114,13 +115,18 @@ def _assembled(source: Source, kernel: str) -> Program:
             part = parts[name] = Assembler(source.functions[name], source, program)
             callees[name] = any_function if part.calls_pointers else part.callees
             wanted += callees[name]
+    for caller in parts.values():
+        caller.lend_lines_to(parts)
     for name, part in reversed(parts.items()):  # callees lie first, so that they run before the lanes that wait
         idioms.mark(part.steps)
         recurses = _calls_itself(name, callees)
         steps = Liveness(part.steps, part.symbols, program).completed(recurses)
         entry = part.symbols.frame.entry = len(program.steps)
+        positions = {step: position for position, step in enumerate(steps, entry)}
         for step in steps:
             step.targets = tuple(entry + target for target in step.targets)
+            if step.join:
+                step.flags, step.table = step.flags | Flag.HAS_JOIN, (*step.table, positions[step.join])
         program.steps += steps
         program.recurses |= recurses
     origins.mark_homes(parts[kernel].steps, program)

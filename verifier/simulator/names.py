@@ -46,6 +46,8 @@ def _last_name(mangled: str) -> str:
 @cache
 def demangled(name: str) -> str:
     """The bare name: `tile` for `void ns::kernel<float>(float*)::tile`."""
+    if static := re.match(r"__nv_static_(\d+)_", name):  # under `-rdc`, with the length of its file's mark
+        name = name[static.end() + int(static[1]) + 1 :] or name
     mangled = re.sub(r"\$\d*$|_\$_\d+$", "", name)
     if not mangled.startswith("_Z"):
         return name

@@ -30,6 +30,8 @@ class Step:
     offset: int = 0
     targets: tuple[int, ...] = ()  # of a branch: positions among its function's steps, and later among the program's
     home: int = 0  # counts from 1 in the program's `homes`
+    join: "Step | None" = None  # of a detour that changes nothing but registers
+    is_arithmetic_call: bool = False  # or a part of one, to a helper of the maths library
     detail: int = 0
     flags: Flag = Flag.NONE
     space: Space = Space.GENERIC

@@ -64,7 +64,11 @@ void *verifier_host_alias(const void *address) {
 
 void verifier_name(const void *address, const char *name, uint32_t element_size) {
     std::lock_guard locked(device_lock);
-    if (Allocation *allocation = live_allocation_at(address)) rename(*allocation, name, element_size);
+    Allocation *allocation = live_allocation_at(address);
+    if (!allocation) return;
+    // Findings count bytes and elements from the allocation's start, which a view's name would belie.
+    bool is_view = name[0] && allocation->address != (uint64_t)address;
+    rename(*allocation, is_view ? (std::string("the storage of `") + name + "`").c_str() : name, element_size);
 }
 
 void *verifier_lend(void *data, size_t size, const char *name, bool is_hidden) {

@@ -254,10 +254,15 @@ static const char *advice_for(const Launch *launch, const Race *race) {
                    "a `__syncthreads()` must come between.";
         return "Nothing orders two blocks. Use an atomic, or give each its own address.";
     }
+    bool is_shared = race->memory->space == SHARED;
     if (first->place == second->place && earlier->deed == later->deed)
-        return "Their values differ, so either may win. Use an atomic, or let one thread write.";
+        return is_shared ? "Their values differ, so either may win. Use an atomic, or let one thread write. If the "
+                           "memory is being reused, add a `__syncthreads()`."
+                         : "Their values differ, so either may win. Use an atomic, or let one thread write.";
     if (first->place == second->place && race->is_lost_update)
-        return "Each reads it and then writes it, so either may win. Use an atomic.";
+        return is_shared ? "Each reads it and then writes it, so either may win. Use an atomic. If the memory is being "
+                           "reused, add a `__syncthreads()`."
+                         : "Each reads it and then writes it, so either may win. Use an atomic.";
     if (strstr(place_name(launch->kernel, second).text, ".py:"))
         return "No barrier lies between them. Add one, which in Triton is `tl.debug_barrier()`.";
     if (earlier->at.warp == later->at.warp && (first->flags | second->flags) & VOLATILE)

@@ -104,6 +104,11 @@ typedef struct {
     u32 *doubted_lanes; /* uninitialised.c: for each row */
     RegisterDoubt *doubts;
     u32 doubted_rows;
+    u32 detouring; /* lanes that a doubted value has sent on a detour, and have yet to rejoin */
+    struct {
+        const Instruction *branch;
+        Origin origin;
+    } detours[LANES];
     Definedness local;
 
     /* For a family's own check, such as that of `wgmma`'s registers. It counts among the watchers while it is set. */

@@ -246,9 +246,33 @@ static void follow_arithmetic(Warp *w, const Instruction *in, u32 lanes, u32 dou
     }
 }
 
+/* `sinf` and `erff` branch on their argument, which is still only computing with it. So on such a detour nothing is
+ * reported, and all that either arm writes is in doubt from where they rejoin. */
+static void begin_detour(Warp *w, const Instruction *in, u32 lanes) {
+    WarpChecks *checks = &w->checks;
+    EACH_LANE(l, lanes) checks->detours[l].branch = in, checks->detours[l].origin = origin_in(w, in->guard, l);
+    checks->watchers += !checks->detouring;
+    checks->detouring |= lanes;
+}
+
+static void end_detours(Warp *w, const Instruction *in) {
+    WarpChecks *checks = &w->checks;
+    EACH_LANE(l, checks->detouring & w->active) {
+        const u32 *table = checks->detours[l].branch->table, count = table[0];
+        if (table[count + 1] != pc_of(w, in)) continue;
+        for (u32 i = 1; i <= count; i++)
+            mark_uninitialised(w, table[i], l, ~0ull, computed_from(checks->detours[l].origin));
+        checks->watchers -= !(checks->detouring &= ~(1u << l));
+    }
+}
+
 void uninitialised_step(Warp *w, const Instruction *in, u32 lanes) {
+    end_detours(w, in);
     u32 undecided = uninitialised_lanes(w, in->guard) & w->active, doubted = 0;
     if (in->flow < FLOW_BITS) {
+        if (in->flags & HAS_JOIN && undecided & ~w->checks.detouring)
+            begin_detour(w, in, undecided & ~w->checks.detouring);
+        undecided &= ~w->checks.detouring, lanes &= ~w->checks.detouring;
         if (undecided) report_use(w, in, in->guard, undecided, "decides a branch by");
         for (u32 i = 0; i < in->operands; i++) {
             if (in->use[i] == USE_CONTROL) report_if_uninitialised(w, in, in->operand[i], lanes);
@@ -405,6 +429,7 @@ void uninitialised_block_start(Block *block) {
     EACH_WARP(w, block) {
         Definedness *local = w->local.definedness = &w->checks.local;
         local->size = w->local.size, local->at_first = 0xff, local->unwritten = 1;
+        if (w->checks.detouring) w->checks.detouring = 0, w->checks.watchers--;
         if (!w->checks.doubted_rows) continue;
         memset(w->checks.doubted_lanes, 0, row_count(w) * sizeof(u32));
         w->checks.doubted_rows = 0, w->checks.watchers--;

@@ -97,7 +97,7 @@ INLINE void on_step(Warp *w, const Instruction *in, u32 pc, u32 lanes) {
     coverage->ran |= lanes;
     if (in->choice) usage_choice(w, in, lanes, coverage);
     if (RARELY(w->checks.watchers)) {
-        if (w->checks.doubted_rows) uninitialised_step(w, in, lanes);
+        if (w->checks.doubted_rows || w->checks.detouring) uninitialised_step(w, in, lanes);
         if (w->checks.family_watcher) w->checks.family_watcher(w, in, lanes);
     }
 }

@@ -59,6 +59,7 @@ typedef enum {
     ASYNC_PROXY = 1 << 7, /* it reaches memory as TMA and wgmma do */
     READ_ONLY = 1 << 8,   /* a load that promises that its launch does not write those bytes */
     SPINS = 1 << 9,       /* a branch back, in a loop that only another thread's plain store could end */
+    HAS_JOIN = 1 << 10,   /* a detour whose `table` ends with the position where its arms rejoin */
 } Flag;
 
 typedef struct Warp Warp;
