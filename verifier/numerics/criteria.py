@@ -90,39 +90,44 @@ class Criteria:
 
 def resolve(tolerance: Tolerance, pair: Pair, baseline: Trusted | None = None) -> Criteria:
     """The tolerance has a rule or a preset. `baseline_factor` needs the `baseline`."""
-    criteria, setting = _treatment(tolerance, pair)
-    built = rules.build(replace(setting, baseline=baseline))
-    if criteria.is_auto and not tolerance.limits and pair.actual.traits.excess is not None:
+    setting = _setting(tolerance, pair, baseline)
+    built = rules.build(setting)
+    if tolerance.preset == "auto" and not tolerance.limits and pair.actual.traits.excess is not None:
         built = (*built, WholeNumbers())
-    return replace(criteria, rules=built, baseline=baseline)
+    return _criteria(built, tolerance, setting)
 
 
 def without_rules(tolerance: Tolerance, pair: Pair) -> Criteria:
-    return _treatment(tolerance, pair)[0]
+    return _criteria((), tolerance, _setting(tolerance, pair, None))
 
 
-def _treatment(tolerance: Tolerance, pair: Pair) -> tuple[Criteria, Setting]:
+def _setting(tolerance: Tolerance, pair: Pair, baseline: Trusted | None) -> Setting:
     actual, expected = pair.actual, pair.expected
     actual_dtype = own_dtype(actual, expected)
     precision = less_precise(actual_dtype, own_dtype(expected, actual))
     filled = presets.filled_in(tolerance, "int64" if actual.traits.was_whole else actual_dtype, precision)
     if filled.direction and {actual.dtype, expected.dtype} & dtypes.COMPLEX_PARTS.keys():
         raise VerifierError("complex numbers have no order, so `direction` cannot apply. Use `transform: abs(value)`.")
-    rounded = precision if filled.preset == "exact" and actual.traits.text != expected.traits.text else None
-    layout = _layout(filled, pair)
-    criteria = Criteria(
-        (),
-        precision,
-        layout=layout,
+    return Setting(filled, pair, actual_dtype, precision, _layout(filled, pair), baseline)
+
+
+def _criteria(built: tuple[Rule, ...], tolerance: Tolerance, setting: Setting) -> Criteria:
+    filled, pair = setting.tolerance, setting.pair
+    is_one_text = pair.actual.traits.text != pair.expected.traits.text
+    rounded = setting.precision if filled.preset == "exact" and is_one_text else None
+    return Criteria(
+        built,
+        setting.precision,
+        layout=setting.layout,
         direction=filled.direction,
         allow=filled.allow or 0,
         nan=filled.nan or "fail",
         inf=filled.inf or "equal",
         round_actual=rounded,
-        round_expected=less_precise(actual_dtype) if filled.preset == "benchdnn" else rounded,
+        round_expected=less_precise(setting.actual_dtype) if filled.preset == "benchdnn" else rounded,
         tolerance=tolerance,
+        baseline=setting.baseline,
     )
-    return criteria, Setting(filled, pair, actual_dtype, precision, layout)
 
 
 def _layout(tolerance: Tolerance, pair: Pair) -> Layout | None:

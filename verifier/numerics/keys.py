@@ -36,6 +36,8 @@ RESERVED_NAMES = PRESETS.keys() - YIELDING_PRESETS
 # Element rules that only a preset gives. Having no key, they have no entry in the schema.
 PRESET_RULES = {"printed": ["direction", "allow"], "rounding": ["direction", "allow"]}
 
+_UNSTATED, _AUTO = Tolerance(), Tolerance(preset="auto")  # most cases have these, and `replace` is slow
+
 
 @cache
 def described() -> dict[str, dict[str, Any]]:
@@ -72,7 +74,9 @@ def resolved(tolerance: Tolerance, scope: expr.Scope) -> Tolerance:
 def with_default_rule(tolerance: Tolerance, has_baseline: bool) -> Tolerance:
     if tolerance.preset or tolerance.limits or tolerance.pending.keys() & rule_keys().keys():
         return tolerance
-    return replace(tolerance, limits={"baseline_factor": 2}) if has_baseline else replace(tolerance, preset="auto")
+    if has_baseline:
+        return replace(tolerance, limits={"baseline_factor": 2})
+    return _AUTO if tolerance == _UNSTATED else replace(tolerance, preset="auto")
 
 
 def _flattened(policy: Any, named: Mapping[str, Any], trail: tuple[str, ...]) -> Written:
