@@ -114,14 +114,16 @@ class GuardedSide:
         request.assignment.announce("")
 
     def loaded(self, values: list[Value | None]) -> Loaded:
-        request, guard = self.request, self.guard
+        request, guard, model = self.request, self.guard, self.guard.launcher.model
         review.refuse_unless_dropped(guard.unreadable.values(), values[0], self.source)
+        weights = model.module.parameters() if model else ()
         loaded = Loaded(
             self.source,
             values,
             review.of_results(values, self.source, request),
             guarded=partial(guard.findings, request.is_actual and request.case.deterministic),
             own_dtypes=frozenset() if guard.results else review.dtypes_in(values[0]),
+            weight_dtypes=frozenset(str(weight.dtype).removeprefix("torch.") for weight in weights),
         )
         if not request.is_actual:
             review.refuse_as_reference(loaded, request, None, unwritten=request.is_input)

@@ -183,6 +183,7 @@ class Loaded:
     # What the guard saw. That depends on which part of the result is compared, so `review` asks for it later.
     guarded: Callable[[Visible], list[Finding]] | None = None
     own_dtypes: frozenset[str] = frozenset()  # those of its results that the code chose, and not the spec
+    weight_dtypes: frozenset[str] = frozenset()  # of the module that it called
     timeable: Timeable | None = None
     configurations: Sequence[str] = ()  # for each value, a sentence on what autotuned kernels took, or ""
 

@@ -147,12 +147,14 @@ def _narrowest_input(source: Source, request: Request) -> str | None:
 
 
 def _narrow(actual: Loaded, request: Request, comparison: Comparison) -> Iterator[Finding]:
-    """With no floating input to go by, a result is narrow if it is below both float32 and expected."""
+    """With no floating input to go by, a result is narrow if it is below float32, expected and any weights."""
     source = actual.source
     if source.dtype:
         return
     given = _narrowest_input(source, request) if request.inputs.values else None
-    least = _precision(given or "float32")
+    if not given and request.case.isolate:  # each layer is judged in its own dtype, which a graph's weights set too
+        return
+    least = _precision(given) if given else min(map(_precision, ("float32", *actual.weight_dtypes)))
     # A command chose the dtype of the array that it wrote. For a file's many entries, `dtype` could not settle that.
     is_written = source.command is not None and source.transform is None and isinstance(actual.value, Dense)
     own_dtypes = dtypes_in(actual.value) if is_written else actual.own_dtypes
