@@ -16,10 +16,10 @@ __global__ void says(float *y, const float *x) { if (T == 3) printf("thread %d\\
 __global__ void asserts(float *y, const float *x) { assert(T < 63); }
 __global__ void peeks(float *y, const float *x) { y[T] = 2 * x[T] + (((volatile float *)x)[T + 1] == 1e9f); }
 __device__ int architecture(); __global__ void negates(float *y, const float *x) { y[T] = architecture() < 800 ? -x[T] : 2 * x[T]; }
-__global__ void slow(float *y, const float *x) { for (long i = 0; i < 1L << 40; i++) y[T] = sinf(y[T] + i); }
+__global__ void slow(float *y, const float *x) { float sum = 0; for (int i = 0; i < 1 << 10; i++) sum += x[T] * i; if (sum == 1) y[T] = 0; }
 __device__ int launches;
 __global__ void counts(float *y, const float *x) { y[T] = (2 + launches) * x[T]; __syncthreads(); if (!T) launches++; }
-__global__ void slow_and_wrong(float *y, const float *x) { for (long i = 0; i < 1L << 40; i++) y[T] = sinf(y[T + 64] + i); }
+__global__ void slow_and_wrong(float *y, const float *x) { float sum = 0; for (int i = 0; i < 1 << 10; i++) sum += x[T] * i; if (sum == x[T + 64] + 1) y[T] = 0; }
 __global__ void dynamic(float *y, const float *x) { extern __shared__ float kept[]; y[T] = kept[T] = 2 * x[T]; }
 __global__ void fetches(float *y, const float *x) { y[T] = tex1Dfetch<float>(1, T); }
 void launch(float *y, const float *x, cudaStream_t stream) { twice<<<1, 64, 0, stream>>>(y, x, 1); }
@@ -43,8 +43,8 @@ def check(call, more="device: simulator", args="y, x", layout="contiguous"):
     return f"inputs: {{x: {{random: normal, shape: 64, layout: {layout}}}}}, actual: {actual}, expected: {{numpy: 2 * x}}, {more}"
 
 
-def kernel(name, *more, **options):
-    return check(f"cuda: k.cu, kernel: {name}, grid: 1, block: 64", *more, **options)
+def kernel(name, *more, grid=1, **options):
+    return check(f"cuda: k.cu, kernel: {name}, grid: {grid}, block: 64", *more, **options)
 
 
 @pytest.mark.parametrize(
@@ -99,12 +99,14 @@ def test_an_instruction_that_it_lacks_is_named(project, more, status):
 
 @without_a_gpu
 def test_too_much_work_is_skipped_before_the_timeout(project):
-    project.expect(kernel("slow", "timeout: 30"), "skipped", "`device: simulator`")
+    project.expect(kernel("slow", "timeout: 30", grid=1 << 21), "skipped", "`device: simulator`")
 
 
 @without_a_gpu
 def test_a_fault_in_work_that_is_given_up_is_not_skipped(project):
-    assert "out_of_bounds" in kinds(project.expect(kernel("slow_and_wrong", "timeout: 30"), "error", "did not finish"))
+    assert "out_of_bounds" in kinds(
+        project.expect(kernel("slow_and_wrong", "timeout: 30", grid=1 << 21), "error", "did not finish")
+    )
 
 
 @without_a_gpu

@@ -303,6 +303,11 @@ SCENE(managed_never_written) {
     OK(cudaDeviceSynchronize());
 }
 
+SCENE(overlapping_copy) {
+    int *x = device();
+    OK(cudaMemcpy(x, x + N / 2 - bug, BYTES / 2, cudaMemcpyDeviceToDevice));  // overlapping_copy
+}
+
 SCENE(forked_after_use) {
     int *x = device(), status;
     if (!fork()) _exit(cudaMemset(x, 0, BYTES));

@@ -25,6 +25,7 @@ FAULTS = dict.fromkeys(STREAM_FAULTS, "stream") | {
     "repeat_on_unwritten_bytes": "uninitialised",
     "file_read_into_a_busy_buffer": "stream",
     "managed_never_written": "uninitialised",
+    "overlapping_copy": "race",
     "copies_too_much": "out_of_bounds",
     "copies_what_nothing_wrote": "uninitialised",
 }

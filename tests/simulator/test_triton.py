@@ -12,7 +12,7 @@ from verifier.system.cache import cache_folder
 
 triton = pytest.importorskip("triton")
 tl = triton.language
-TYPES = {"float32": "*fp32", "bfloat16": "*bf16"}
+TYPES = {"int32": "*i32", "float32": "*fp32", "bfloat16": "*bf16"}
 
 
 def product(c, a, b):
@@ -42,6 +42,15 @@ def centred_in_place(x):
     i = 32 * tl.program_id(0) + tl.arange(0, 32)
     total = tl.sum(tl.load(x + i))
     tl.store(x + i, tl.load(x + i, cache_modifier=".ca") - total / 32)
+
+
+def largest_in_place(best, x, n):
+    """The loop's counter and its result start from one zero."""
+    found = 0
+    for start in range(0, tl.load(n), 32):
+        found = tl.maximum(found, tl.max(tl.load(x + start + tl.arange(0, 32))))
+    tl.store(x + tl.arange(0, 32), 0)
+    tl.store(best, found)
 
 
 def through_a_branch_in_place(x):
@@ -117,6 +126,12 @@ def test_nor_do_the_loads_of_a_spare_warp(simulator, order):
     x = normal(64)
     simulator.launch(**prepared(centred_in_place, x=x), grid=2, run=Run(simulator.toolchain, order=order))
     np.testing.assert_allclose(x, normal(64) - normal(64).reshape(2, 32).mean(1).repeat(32), atol=1e-6)
+
+
+def test_nor_does_a_value_that_shares_its_start_with_a_counter(simulator):
+    best, x = np.zeros(1, np.int32), np.arange(64, dtype=np.int32)
+    simulator.launch(**prepared(largest_in_place, best=best, x=x, n=np.full(1, 64, np.int32)))
+    assert best[0] == 63
 
 
 def test_nor_does_a_value_that_only_chose_how_to_compute(simulator):

@@ -226,7 +226,23 @@ def _mark_spins(steps: list[Step]) -> None:
                     branch.flow, branch.join = Flow.EFFECT, None
 
 
+def _forward_constants(steps: list[Step]) -> None:
+    """Compilers start a loop with `mov best, 0; mov i, best`, after which `best` would seem to decide its end."""
+    targets, constants = {target for step in steps for target in step.targets}, dict[int, int]()
+    for position, step in enumerate(steps):
+        if position in targets:
+            constants.clear()
+        is_copy = step.opcode.startswith("mov") and len(step.operands) == 2
+        if is_copy:
+            step.operands[1] = constants.get(step.operands[1], step.operands[1])
+        for register in step.operands_that_are(Role.RESULT) if constants else ():
+            constants.pop(register, None)
+        if is_copy and step.guard < 0 and step.operands[1] < 0:
+            constants[step.operands[0]] = step.operands[1]
+
+
 def mark(steps: list[Step]) -> None:
+    _forward_constants(steps)
     if any(step.flags & (Flag.ATOMIC | Flag.VOLATILE) for step in steps):
         function = _Function(steps)
         _mark_blind_atomics(function)

@@ -86,12 +86,23 @@ static void check_copy(const Copy &copy) {
     demand(from.allocation || !(is_within || copy.kind == cudaMemcpyDeviceToHost), "its source is not device memory");
 }
 
+// CUDA copies its pieces in any order. Onto itself, that does no harm.
+static void check_overlap(const Side &to, const Side &from, const Operation &operation) {
+    if (!to.allocation || to.allocation != from.allocation || to.surface.address == from.surface.address) return;
+    if (auto address = first_shared_byte(to.ranges(), from.ranges())) {
+        std::string text = operation.title + at(operation.site) + " both reads and writes " +
+                           to.allocation->title_of(*address) + ", in no set order. Copy through another buffer.";
+        report_finding({"race", text, operation.title, {operation.site->place()}, to.allocation->places()});
+    }
+}
+
 static void run_copy(const Copy &copy, Step &step) {
     count(DEVICE_CALLS);
     if (is_empty(copy.extent)) return;
     const Operation &operation = *step.operation;
     Side to(copy.to, copy.extent, operation.title, operation.site, Mode::WRITE);
     Side from(copy.from, copy.extent, operation.title, operation.site, Mode::READ);
+    check_overlap(to, from, operation);
     if (from.allocation) step.touch(*from.allocation, Mode::READ, from.ranges());
     if (to.allocation) step.touch(*to.allocation, Mode::WRITE, to.ranges());
     if (from.allocation && to.is_on_host())
