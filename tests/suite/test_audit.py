@@ -4,7 +4,6 @@ import re
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -20,7 +19,7 @@ from verifier.report import handover, reading, text
 from verifier.spec.schema import schema_text
 from verifier.suite import calls, usual
 from verifier.suite.cases import tighter
-from verifier.suite.measuring import _read, _readings, readings_of
+from verifier.suite.measuring import _read, readings_of
 from verifier.suite.operands import Operands
 from verifier.suite.tally import LineTally, Usage
 from verifier.suite.watching import watching
@@ -191,6 +190,7 @@ def test_tensors_that_stay_on_their_device_read_as_arrays_do(dtype):
     assert _read(Operands(actual, expected, on_the_host.limits)) == on_the_host and on_the_host.error == 1
 
 
+@pytest.mark.skipif(not binding.library(), reason="the C engine was not built")
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "bfloat16"])
 def test_the_engine_reads_a_usual_call_as_numpy_does(dtype):
     torch = pytest.importorskip("torch")
@@ -200,8 +200,10 @@ def test_the_engine_reads_a_usual_call_as_numpy_does(dtype):
     if dtype != "bfloat16":
         made += [calls.numpy_allclose(actual.numpy().T, expected.double().numpy().T, 0.125, 2)]
     for call in made:
-        quick, (slow,) = usual.reading_of(call), _readings(call)
-        assert quick == replace(slow, used=pytest.approx(slow.used)) or not binding.library()
+        quick, slow = LineTally("", 1, ""), LineTally("", 1, "")
+        slow.count(readings_of(call), "test")
+        slow.used = slow.usages[0].used = pytest.approx(slow.used)
+        assert usual.counted(call, quick, "test") and quick == slow
 
 
 @pytest.mark.parametrize(
@@ -218,4 +220,4 @@ def test_the_engine_reads_a_usual_call_as_numpy_does(dtype):
     ],
 )
 def test_the_engine_leaves_other_calls_alone(actual, expected):
-    assert usual.reading_of(calls.numpy_allclose(actual, expected)) is None
+    assert not usual.counted(calls.numpy_allclose(actual, expected), LineTally("", 1, ""), "test")

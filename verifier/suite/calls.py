@@ -14,11 +14,8 @@ class WatchedCall:
     rtol: Any  # None leaves both to torch, which chooses by dtype
     atol: Any
     equal_nan: bool
+    is_torch: bool = False
     decimal: int | None = None  # where atol comes from that
-
-    @property
-    def is_torch(self) -> bool:
-        return self.function.startswith("torch.")
 
     @property
     def raises(self) -> bool:
@@ -29,11 +26,11 @@ class WatchedCall:
 def torch_assert_close(
     actual: Any, expected: Any, *, rtol: Any = None, atol: Any = None, equal_nan: bool = False, **_: Any
 ) -> WatchedCall:
-    return WatchedCall("torch.testing.assert_close", actual, expected, rtol, atol, equal_nan)
+    return WatchedCall("torch.testing.assert_close", actual, expected, rtol, atol, equal_nan, is_torch=True)
 
 
 def torch_allclose(input: Any, other: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> WatchedCall:
-    return WatchedCall("torch.allclose", input, other, rtol, atol, equal_nan)
+    return WatchedCall("torch.allclose", input, other, rtol, atol, equal_nan, is_torch=True)
 
 
 def numpy_assert_allclose(
@@ -44,7 +41,7 @@ def numpy_assert_allclose(
 
 def numpy_assert_array_almost_equal(actual: Any, desired: Any, decimal: int = 6, *_: Any, **__: Any) -> WatchedCall:
     return WatchedCall(
-        "numpy.testing.assert_array_almost_equal", actual, desired, 0, 1.5 * 10.0**-decimal, True, decimal
+        "numpy.testing.assert_array_almost_equal", actual, desired, 0, 1.5 * 10.0**-decimal, True, decimal=decimal
     )
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from verifier.suite import usual
 from verifier.suite.calls import WatchedCall
 from verifier.suite.operands import Operands, operands_of, unobserved
 from verifier.suite.tally import AppliedTolerance, Blindness, PairReading
@@ -70,8 +69,7 @@ def _scan(operands: Operands, reading: PairReading) -> tuple[int, int]:
             sizes *= rtol
             sizes += atol or _TINIEST.get(sizes.itemsize, 5e-324)
             errors /= sizes
-            # The library passed it, though in its own precision.
-            reading.used, reading.error = max(reading.used, min(_largest(errors), 1.0)), max(reading.error, error)
+            reading.used, reading.error = max(reading.used, _largest(errors)), max(reading.error, error)
     return non_finite, nans
 
 
@@ -122,5 +120,4 @@ def _readings(call: WatchedCall) -> list[PairReading]:
 
 def readings_of(call: WatchedCall) -> list[PairReading]:
     """Of a call that held. There is at least one."""
-    reading = usual.reading_of(call)
-    return [reading] if reading else unobserved(_readings, call)
+    return unobserved(_readings, call)

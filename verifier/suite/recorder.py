@@ -13,7 +13,7 @@ from verifier.model.wording import clipped
 from verifier.suite.callers import Suite
 from verifier.suite.calls import WatchedCall
 from verifier.suite.source import SuiteSource
-from verifier.suite.tally import LineTally, PairReading
+from verifier.suite.tally import LineTally
 from verifier.suite.watching import call_in
 
 if TYPE_CHECKING:
@@ -74,23 +74,30 @@ class Recorder:
         with self._lock:
             self._untrue = None
             tally.calls += 1
-            tally.negative += not held
             try:
-                if held:
-                    tally.count(self._readings_of(call), self.test)
-                elif not call.raises:
-                    from verifier.suite.explaining import snapshot
-
-                    stack = {one.f_code: one.f_lineno for one in self.suite.frames_from(caller)}
-                    self._untrue = _Failed(tally, replace(call, actual=None, expected=None), snapshot(call), stack)
+                if not (held and self._counted_as_usual(call, tally, self.test)):
+                    self._hear_unusual(call, held, caller, tally)
             except Exception as error:  # whatever the values are, the test keeps its verdict
                 tally.unread = clipped(str(error) or type(error).__name__, 120)
 
     @cached_property
-    def _readings_of(self) -> Callable[[WatchedCall], list[PairReading]]:
-        from verifier.suite.measuring import readings_of
+    def _counted_as_usual(self) -> Callable[[WatchedCall, LineTally, str], bool]:
+        from verifier.suite.usual import counted
 
-        return readings_of
+        return counted
+
+    def _hear_unusual(self, call: WatchedCall, held: bool, caller: FrameType, tally: LineTally) -> None:
+        if held:
+            from verifier.suite.measuring import readings_of
+
+            tally.count(readings_of(call), self.test)
+            return
+        tally.negative += 1
+        if not call.raises:
+            from verifier.suite.explaining import snapshot
+
+            stack = {one.f_code: one.f_lineno for one in self.suite.frames_from(caller)}
+            self._untrue = _Failed(tally, replace(call, actual=None, expected=None), snapshot(call), stack)
 
     def _raised(self, steps: list[tuple[FrameType, int]]) -> _Failed | None:
         """The traceback still holds the values, so an error that the test expects costs nothing."""

@@ -28,6 +28,9 @@ class AppliedTolerance(NamedTuple):
     dtype: str
 
 
+Limits = tuple[float, float, int | None, str]  # the same fields, in a tuple that is quicker to make
+
+
 @dataclass(slots=True)
 class PairReading:
     """Of one pair of arrays that passed. A call on lists or mappings has several."""
@@ -86,8 +89,7 @@ class LineTally:
         """One call that held."""
         for reading in readings:
             if reading.compared:
-                self._measured(reading.compared, reading.error, reading.used, test)
-                self._use(reading.limits, reading.used, reading.largest)
+                self.measure(reading.limits, reading.compared, reading.used, reading.error, reading.largest, test)
         for reading in readings:
             if reading.blindness is None:
                 self.sharp += 1
@@ -103,29 +105,36 @@ class LineTally:
         self.negative += other.negative
         self.unread = self.unread or other.unread
         if other.used is not None:
-            self._measured(other.compared, other.error, other.used, other.nearest_test)
+            self.compared, self.error = self.compared + other.compared, max(self.error, other.error)
+            if self.used is None or other.used > self.used:
+                self.used, self.nearest_test = other.used, other.nearest_test
         for usage in other.usages:
-            self._use(usage.limits, usage.used, usage.largest)
+            self.measure(usage.limits, 0, usage.used, 0, usage.largest, other.nearest_test)
         for blindness, blind in other.blind.items():
             self._was_blind(blindness, blind)
         self.failed_tests += other.failed_tests
         if self.failure is None:
             self.failure, self.failed_test = other.failure, other.failed_test
 
-    def _measured(self, compared: int, error: float, used: float, test: str) -> None:
+    def measure(self, limits: Limits, compared: int, used: float, error: float, largest: float, test: str) -> None:
+        """One pair of arrays. This runs for every call of a suite, so it seldom calls anything."""
+        if used > 1:  # the library passed it, though in its own precision
+            used = 1.0
         self.compared += compared
         if error > self.error:
             self.error = error
         if self.used is None or used > self.used:
             self.used, self.nearest_test = used, test
-
-    def _use(self, limits: AppliedTolerance, used: float, largest: float) -> None:
+        if len(self.usages) > MOST_TOLERANCES:  # one more than that says that there were too many
+            return
         for usage in self.usages:
             if usage.limits == limits:
-                usage.used, usage.largest = max(usage.used, used), max(usage.largest, largest)
+                if used > usage.used:
+                    usage.used = used
+                if largest > usage.largest:
+                    usage.largest = largest
                 return
-        if len(self.usages) <= MOST_TOLERANCES:  # one more than that says that there were too many
-            self.usages.append(Usage(limits, used, largest))
+        self.usages.append(Usage(AppliedTolerance(float(limits[0]), float(limits[1]), *limits[2:]), used, largest))
 
     def _was_blind(self, blindness: Blindness, blind: Blind) -> None:
         if (known := self.blind.setdefault(blindness, blind)) is not blind:

@@ -12,7 +12,7 @@ import numpy as np
 from verifier.numerics.engines import binding
 from verifier.suite.calls import WatchedCall
 from verifier.suite.operands import default_tolerance, unobserved
-from verifier.suite.tally import AppliedTolerance, PairReading
+from verifier.suite.tally import LineTally
 
 _ENGINE = binding.library()
 _PLAIN = frozenset({np.ndarray, np.float64, np.float32, float})  # a subclass may have a mask, or units
@@ -30,19 +30,21 @@ def _of_tensors(call: WatchedCall) -> Any:
     return *capsules, *(default_tolerance(a.dtype, e.dtype) if call.rtol is None else (call.rtol, call.atol))
 
 
-def reading_of(call: WatchedCall) -> PairReading | None:
+def counted(call: WatchedCall, tally: LineTally, test: str) -> bool:
+    """Adds a call that held to its line's tally, if it is a usual one."""
     if call.is_torch:
         if not (given := unobserved(_of_tensors, call)):
-            return None
+            return False
         actual, expected, rtol, atol = given
     else:
         actual, expected, rtol, atol = call.actual, call.expected, call.rtol, call.atol
         if type(actual) not in _PLAIN or type(expected) not in _PLAIN:
-            return None
+            return False
     if not (_ENGINE and (peaks := _ENGINE.module.peaks(actual, expected, rtol, atol))):
-        return None
-    code, count, used, error, largest = peaks
+        return False
+    code, compared, used, error, largest = peaks
     if 0 < largest <= atol + rtol * largest:  # zeros may pass
-        return None
-    limits = AppliedTolerance(float(rtol), float(atol), call.decimal, binding.TYPES[code])
-    return PairReading(limits, count, used if used < 1 else 1.0, error, largest)
+        return False
+    tally.sharp += 1
+    tally.measure((rtol, atol, call.decimal, binding.TYPES[code]), compared, used, error, largest, test)
+    return True
