@@ -168,7 +168,7 @@ def test_text_in_a_binary_file(files, suffix):
     )
     assert judged(files, same, golden).passed
     assert kinds(judged(files, swapped, golden)) == kinds(judged(files, lost, golden)) == {"unchecked"}
-    assert not judged(files, same, lost).passed
+    assert judged(files, same, lost).passed  # as against a golden that keeps no text
 
 
 def with_attributes(path, own=(), **of_the_file):

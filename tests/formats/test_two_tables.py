@@ -1,5 +1,6 @@
 """What only two sides together show: text, labels, units, steps, and where a series ended."""
 
+import numpy as np
 import pytest
 
 ENERGY_FIRST, MASS_FIRST = "name,value\nenergy,2.0\nmass,1.0\n", "name,value\nmass,1.0\nenergy,2.0\n"
@@ -200,4 +201,15 @@ def test_a_moment_in_a_name_is_no_difference(files):
 
 @pytest.mark.parametrize("step", [1, -1], ids=["in actual", "in expected"])
 def test_text_on_one_side_of_two_documents(files, step):
-    files.expect(*('{"v": 1, "error": "diverged"}', '{"v": 1}')[::step], "unchecked", "`diverged`", name="a.json")
+    sides = '{"v": 1, "run": "a", "error": "diverged"}', '{"v": 1, "run": "a"}'
+    files.expect(*sides[::step], "unchecked", "`diverged`", name="a.json")
+
+
+def test_a_golden_may_hold_numbers_alone_or_a_remark(project):
+    project.write("out.json", '{"model": "gpt2", "loss": 1.25}')
+    project.write("plain.json", '{"loss": 1.25}')
+    project.write("remarked.json", '{"source": "table 2", "loss": 1.25}')
+    np.savez("out.npz", x=[1.0], name="run")
+    np.savez("plain.npz", x=[1.0])
+    pairs = ("out.json", "plain.json"), ("out.json", "remarked.json"), ("out.npz", "plain.npz")
+    assert [case.status for case in project.run(*(f"actual: {a}, expected: {b}" for a, b in pairs))] == ["passed"] * 3

@@ -14,7 +14,7 @@ Part = TypeVar("Part")
 
 
 class Container(IntEnum):
-    """What holds a value's text. Two of one kind must have the same texts. A conversion seldom keeps them all."""
+    """What holds a value's text, which decides whether text that only one side has is a difference."""
 
     ARRAYS = auto()  # npz, HDF5 and their like
     DOCUMENT = auto()  # JSON without records

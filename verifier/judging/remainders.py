@@ -77,12 +77,15 @@ def _differences(actual: Remainder, expected: Remainder, notes: list[str]) -> It
     ours, theirs = actual.texts or {}, expected.texts or {}
     in_actual = {name.casefold(): name for name in ours}
     partners = {name: name if name in ours else in_actual.get(name.casefold(), name) for name in theirs}
-    if actual.container != expected.container:
-        partners = {name: other for name, other in partners.items() if other in ours}
-    taken = set(partners.values())
+    shared = {name: other for name, other in partners.items() if other in ours}
+    taken = set(shared.values())
     alone = [name for name in ours if name not in taken]
-    if actual.container == expected.container:
+    # A conversion seldom keeps all text, and a golden may hold numbers alone, or a remark of its author's.
+    is_alike = actual.container == expected.container
+    if is_alike and (shared or expected.container in (Container.TABLE, Container.CHECKPOINT)):
         partners, alone = partners | {name: name for name in alone}, []
+    elif not is_alike or expected.container is Container.DOCUMENT:
+        partners = shared
     yield from _quantities({name: ours[name] for name in alone})
     found = {name: _difference(name, ours.get(own, ()), theirs.get(name, ()), notes) for name, own in partners.items()}
     differing = {name: text for name, text in found.items() if text}
