@@ -30,7 +30,7 @@ class _Norms(NamedTuple):
     error: float  # of the small values
     expected: float
     actual: float
-    count: int  # of those that are not zero in expected
+    nonzero: int  # of them, in expected
     other_error: float
     other_count: int
     largest_fraction: float  # the largest expected magnitude that is no whole number
@@ -50,7 +50,7 @@ def _of_block(pair: Pair, criteria: Criteria, rule: SmallValues, at: slice) -> _
         error=_norm(block.error[small]),
         expected=_norm(block.e[small]),
         actual=_norm(block.a[small]),
-        count=int(np.count_nonzero(sizes[small])),
+        nonzero=int(np.count_nonzero(sizes[small])),
         other_error=_norm(block.error[others]),
         other_count=int(np.count_nonzero(others)),
         largest_fraction=float(sizes.max(initial=0, where=sizes != np.rint(sizes))),
@@ -59,12 +59,12 @@ def _of_block(pair: Pair, criteria: Criteria, rule: SmallValues, at: slice) -> _
 
 def _norms(pair: Pair, criteria: Criteria, rule: SmallValues) -> _Norms:
     blocks = in_order(partial(_of_block, pair, criteria, rule), list(ranges(0, pair.size, READ_BLOCK // 16)))
-    error, expected, actual, count, other_error, other_count, largest = zip(*blocks, strict=True)
+    error, expected, actual, nonzero, other_error, other_count, largest = zip(*blocks, strict=True)
     return _Norms(
         math.hypot(*error),
         math.hypot(*expected),
         math.hypot(*actual),
-        sum(count),
+        sum(nonzero),
         math.hypot(*other_error),
         sum(other_count),
         max(largest),
@@ -72,12 +72,12 @@ def _norms(pair: Pair, criteria: Criteria, rule: SmallValues) -> _Norms:
 
 
 def _are_noise(norms: _Norms, largest: float, precision: str) -> bool:
-    size, form = norms.expected / math.sqrt(norms.count), dtypes.FLOATS[precision]
+    size, form = norms.expected / math.sqrt(norms.nonzero), dtypes.FLOATS[precision]
     if size < 2.0**form.min_exponent:  # which may underflow
         return True
-    if norms.count >= SEVERAL and not norms.actual:
+    if norms.nonzero >= SEVERAL and not norms.actual:
         return size <= NOISE_STEPS * dtypes.FLOATS["float64"].eps * largest
-    error, others = norms.error / math.sqrt(norms.count), norms.other_error / math.sqrt(max(norms.other_count, 1))
+    error, others = norms.error / math.sqrt(norms.nonzero), norms.other_error / math.sqrt(max(norms.other_count, 1))
     return size <= NOISE_STEPS * form.eps * largest or error <= NOISE_ERRORS * others
 
 
@@ -94,5 +94,5 @@ def agree(pair: Pair, criteria: Criteria, summary: ScanTotals, rule: SmallValues
     # A text's whole numbers are counts, which say nothing of its noise.
     largest = max(norms.largest_fraction, 1) if pair.expected.traits.text else math.inf
     return not are_most and (
-        not norms.count or _are_noise(norms, min(largest, summary.max_expected), criteria.precision or "float64")
+        not norms.nonzero or _are_noise(norms, min(largest, summary.max_expected), criteria.precision or "float64")
     )
