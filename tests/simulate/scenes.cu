@@ -294,6 +294,25 @@ SCENE(file_read_into_a_busy_buffer) {
     EXPECT(fread(pinned, 1, BYTES, file) == BYTES);  // file_read_into_a_busy_buffer
 }
 
+SCENE(wrong_half_refilled) {
+    int *x = device(), *halves;
+    OK(cudaMallocHost(&halves, 2 * BYTES));
+    OK(cudaMemcpyAsync(x, halves, BYTES, cudaMemcpyHostToDevice));
+    for (int i = N; i < 2 * N; i++) ((volatile int *)halves)[i] = i;
+    ((volatile int *)halves)[N - bug] = 1;  // wrong_half_refilled
+    EXPECT(halves[2 * N - 1] == 2 * N - 1);
+}
+
+SCENE(managed_result_beside_its_input) {
+    volatile int *both;
+    OK(cudaMallocManaged((void **)&both, 2 * BYTES));
+    both[0] = 7;
+    fill<<<1, N>>>((int *)both + N, 4);
+    EXPECT(both[0] == 7);
+    if (!bug) OK(cudaDeviceSynchronize());
+    EXPECT(both[N] == 4);  // managed_result_beside_its_input
+}
+
 SCENE(managed_never_written) {
     int *managed, *unused;
     OK(cudaMallocManaged(&managed, BYTES) || cudaMallocManaged(&unused, BYTES));  // managed_never_written

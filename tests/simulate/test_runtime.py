@@ -24,6 +24,8 @@ FAULTS = dict.fromkeys(STREAM_FAULTS, "stream") | {
     "repeat_after_free": "use_after_free",
     "repeat_on_unwritten_bytes": "uninitialised",
     "file_read_into_a_busy_buffer": "stream",
+    "wrong_half_refilled": "stream",
+    "managed_result_beside_its_input": "stream",
     "managed_never_written": "uninitialised",
     "overlapping_copy": "race",
     "copies_too_much": "out_of_bounds",

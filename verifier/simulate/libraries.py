@@ -29,6 +29,7 @@ PRIVATE_FOLDER = "private"  # where `-lcudart` finds it, since nvcc links no dev
 DRIVER = "libcuda.so.1"
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
 FLAGS = ("-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread", "-w")
+SYSTEM_CALLS = "read; pread*; recv; fread; write; pwrite*; send; fwrite; writev;"  # see native/system_io.cpp
 EFFORT = {"calls": "-O0", "device": "-O1", "blas": "-O2"}  # for each unit, by where the time goes when it runs
 
 
@@ -117,7 +118,7 @@ def _build_core(cuda: Installation, machine_library: Path, folder: Path, work: P
     command = [*compiler(cpp=True), *objects, *_against(machine_library), "-pthread", "-ldl"]
     # It is preloaded, so the system's libstdc++ would take the place of a newer one that a program brings along.
     is_static = os.path.isabs(run_compiler([*compiler(cpp=True), "-print-file-name=libstdc++.a"], str(work)))
-    exported = "{ global: verifier_*; __wrap_*; nvrtc*; read; write; pread; pwrite; fread; fwrite; writev; local: *; };"
+    exported = f"{{ global: verifier_*; __wrap_*; nvrtc*; {SYSTEM_CALLS} local: *; }};"
     _link([*command, *(["-static-libstdc++"] if is_static else [])], folder / CORE, exported, work)
     listed = run_compiler(["nm", "-D", "--defined-only", str(folder / CORE)], str(work)).split()
     return {word.removeprefix(exports.ENTRY_PREFIX) for word in listed if word.startswith(exports.ENTRY_PREFIX)}

@@ -10,4 +10,6 @@ void watch_for_faults();
 void close_pages(Allocation &allocation, Mode mode, const Ranges &ranges);
 // After the host has waited for something.
 void open_finished_pages();
+// Such a call raises no signal on a closed page, so its bytes are checked beforehand.
+void open_for_system_call(const void *start, size_t size, Mode mode);
 void stop_watching(Allocation &allocation);
