@@ -179,6 +179,11 @@ def test_a_correct_port_passes_however_coarse_its_layers(here, dtype, layers):
     here.expect(language(dtype, layers=layers, more="strict: true"), "passed")
 
 
+def test_a_port_that_takes_tokens_may_give_its_own_dtype(here):
+    here.write("m.py", MODELS.replace("(ids))).float()", "(ids)))"))
+    here.expect(language("bfloat16", layers="'blocks.?'"), "passed")
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_three_faults_at_once_are_named_alone(here, dtype):
     case = here.expect(language(dtype, "eps,mask,act"), "failed")

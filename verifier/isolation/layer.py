@@ -99,6 +99,10 @@ class Layer:
         if given.shape != self.actual.shape:
             self.problem = "has another shape in expected, once that is given actual's earlier layers"
             return False
+        if self.expected is None and self._is_tame and is_inexact(given) and torch.equal(given, self.actual):
+            self.expected, self.own_error, self.sensitivity = self.actual, 0.0, vectors.mean_sizes(self.actual)
+        if self.is_exact:
+            return True
         is_first, masked = self.expected is None, self._masked(given)
         if is_first:
             self.expected = given.clone() if masked is None else given.double().where(~masked, self.actual.double())
@@ -108,12 +112,10 @@ class Layer:
         if is_first:
             share, floor = (rule.per_value, rule.floor) if rule else (1, 1)
             weight = max(noise.summing_in(given) / self.roundoff, 1) if rule else 1
-            error, self._sizes, used = vectors.first_look(self.actual, expected, weight, share, floor)
-            self.own_error, self.makes_non_finite = (
-                self._in_epsilons(error, expected),
-                self._is_non_finite_alone(expected),
-            )
-            self.sensitivity, self.used = self._sizes, used if rule else 0.0
+            look = vectors.first_look(self.actual, expected, weight, share, floor)
+            self.own_error = self._in_epsilons(look.relative_error, expected)
+            self.makes_non_finite = self._is_non_finite_alone(expected)
+            self._sizes, self.sensitivity, self.used = look.sizes, look.sensitivity, look.used if rule else 0.0
         if rule and self.used > PLAINLY_RIGHT and (twin := noise.twin(given)) is not given:
             self._allow_for(twin, expected, rule)
         return True
@@ -135,8 +137,13 @@ class Layer:
     def only_rounds(self) -> bool:
         return self.used <= 1 if self.rule else (self.own_error or 0) <= HEALTHY
 
+    @property
+    def is_exact(self) -> bool:
+        """As a third of a model's layers are, which only hand on what a layer inside them gave."""
+        return self.expected is self.actual
+
     def equals(self, expected: torch.Tensor) -> bool:
-        return not self.own_error and torch.equal(self.actual.to(expected.dtype), expected)
+        return self.is_exact or (not self.own_error and torch.equal(self.actual.to(expected.dtype), expected))
 
     def stand_in(self, expected: torch.Tensor) -> torch.Tensor:
         """Actual's values, in the dtype and layout of expected's."""

@@ -36,10 +36,14 @@ def _norm(block: torch.Tensor) -> float:
     return math.sqrt(torch.vdot(flat, flat).real.item())
 
 
+def _rows_at_once(tensor: torch.Tensor, length: int) -> int:
+    return max((HOST_BLOCK if tensor.is_cpu else DEVICE_BLOCK) // length, 1)
+
+
 def _blocks(other: torch.Tensor, expected: torch.Tensor) -> Iterator[_Block]:
     length, wide = vector_length(expected.shape), torch.complex128 if expected.is_complex() else torch.float64
     other, expected = other.reshape(-1, length), expected.reshape(-1, length)
-    for rows in ranges(0, len(expected), max((HOST_BLOCK if expected.is_cpu else DEVICE_BLOCK) // length, 1)):
+    for rows in ranges(0, len(expected), _rows_at_once(expected, length)):
         block = expected[rows].to(wide)
         difference = other[rows].to(wide, copy=True).sub_(block)
         if not math.isfinite(distance := _norm(difference)):
@@ -69,24 +73,30 @@ def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
 class FirstLook(NamedTuple):
     relative_error: float
     sizes: np.ndarray  # each vector's mean magnitude, times `weight`
-    used: float  # the largest share of `share * (|expected| + size) + floor` that an error takes
+    sensitivity: np.ndarray  # that, and the least that noise would add
+    used: float  # the largest share of `share * (|expected| + sensitivity) + floor` that an error takes
 
 
 def first_look(actual: torch.Tensor, expected: torch.Tensor, weight: float, share: float, floor: float) -> FirstLook:
-    distances, norms, sizes, used = [], [], [], 0.0
+    """`weight` is how many roundoffs the last operation's sum may be off by.
+
+    Noise would move a vector's largest element by up to that. Counting half of it spares most products a second run.
+    """
+    distances, norms, sizes, sensitivities, used = [], [], [], [], 0.0
     for block in _blocks(actual, expected):
         magnitudes = block.expected.abs()
         distances.append(block.distance)
         norms.append(_norm(magnitudes))
         sizes.append(magnitudes.mean(1) * weight)
+        sensitivities.append(sizes[-1].add(magnitudes.amax(1), alpha=(weight - 1) / 2) if weight > 1 else sizes[-1])
         if block.distance:
-            used = max(used, _largest_share(block, magnitudes, sizes[-1], share, floor))
-    return FirstLook(_ratio(distances, norms), _joined(sizes), used)
+            used = max(used, _largest_share(block, magnitudes, sensitivities[-1], share, floor))
+    return FirstLook(_ratio(distances, norms), _joined(sizes), _joined(sensitivities), used)
 
 
 def _largest_share(block: _Block, magnitudes: torch.Tensor, added: torch.Tensor, share: float, floor: float) -> float:
     shares = block.difference.div_(magnitudes.add_((added + floor / share)[:, None]))
-    return float(shares.abs().max() / share)
+    return float((shares.abs() if shares.is_complex() else shares.abs_()).max() / share)
 
 
 def largest_share(actual: torch.Tensor, expected: torch.Tensor, added: np.ndarray, share: float, floor: float) -> float:
@@ -101,6 +111,13 @@ def largest_moves(twin: torch.Tensor, expected: torch.Tensor, roundoff: float) -
     blocks = _blocks(twin, expected)
     moves = [block.difference.abs().sub_(block.expected.abs(), alpha=roundoff).amax(1) for block in blocks]
     return np.maximum(_joined(moves), 0) / roundoff
+
+
+def mean_sizes(tensor: torch.Tensor) -> np.ndarray:
+    """Each vector's mean magnitude, where all are finite."""
+    length, dtype = vector_length(tensor.shape), torch.promote_types(tensor.dtype, torch.float32)
+    parts = tensor.reshape(-1, length).split(_rows_at_once(tensor, length))
+    return _joined([part.abs().mean(1, dtype=dtype).double() for part in parts])
 
 
 def peaks(expected: torch.Tensor) -> np.ndarray:
