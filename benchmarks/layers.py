@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import layers_models as models
@@ -28,7 +29,7 @@ DTYPES = ("float32", "float16", "bfloat16")
 TOKENS, COSTED_TOKENS, PIXELS = 16, 128, 64
 TWO_AT_ONCE = ("epsilon", "transposed")
 GAINS = [2**power for power in range(7)]  # in epsilons
-MOST_PASSES = 3
+MOST_PASSES, ROUNDS = 3, 3
 
 
 def inputs_of(name, dtype, tokens):
@@ -141,13 +142,15 @@ def rounding():
     return holds
 
 
-def cpu_seconds(work):
-    def once():
+def cpu_seconds(*works):
+    """The least for each. They take turns, so that a busy moment slows them alike."""
+
+    def once(work):
         start = time.process_time()
         work()
         return time.process_time() - start
 
-    return min(once() for _ in range(3))
+    return map(min, zip(*([once(work) for work in works] for _ in range(ROUNDS)), strict=True))
 
 
 def peak_bytes(work):
@@ -167,24 +170,28 @@ def peak_bytes(work):
     return peak - before
 
 
+def cost_in(dtype):
+    name, ids = "distilgpt2", torch.arange(COSTED_TOKENS)[None]
+    passes = [
+        partial(torch.no_grad()(model.forward), ids) for model in (models.original(name), models.port(name, dtype))
+    ]
+    case = partial(run_port, name, dtype, tokens=COSTED_TOKENS)
+    if not (result := case()).passed:
+        sys.exit(f"a correct port in {dtype} is {result.status}: {result.message}")
+    wide, narrow, whole, called_once = cpu_seconds(*passes, case, partial(case, repeat=1))
+    copies = result.compared * (8 + getattr(torch, dtype).itemsize)
+    ratio, held = whole / (wide + narrow), peak_bytes(case) / copies
+    print(
+        f"{name}, {dtype}, {COSTED_TOKENS} tokens: {ratio:.2f} times the two forward passes ({wide:.2f} s and "
+        f"{narrow:.2f} s of CPU time), or {called_once / (wide + narrow):.2f} with `repeat: 1`, "
+        f"and {held:.2f} times both sides' activations ({copies >> 20} MiB)",
+        flush=True,
+    )
+    return ratio <= MOST_PASSES and held <= 1
+
+
 def cost():
-    name, ids, holds = "distilgpt2", torch.arange(COSTED_TOKENS)[None], True
-    for dtype in ("float32", "bfloat16"):
-        wide, narrow = models.original(name), models.port(name, dtype)
-        with torch.no_grad():
-            passes = [cpu_seconds(lambda model=model: model(ids)) for model in (wide, narrow)]
-
-        def case(dtype=dtype):
-            return run_port(name, dtype, tokens=COSTED_TOKENS)
-
-        copies = case().compared * (8 + getattr(torch, dtype).itemsize)
-        ratio, held = cpu_seconds(case) / sum(passes), peak_bytes(case) / copies
-        print(
-            f"{name}, {dtype}, {COSTED_TOKENS} tokens: {ratio:.2f} times the two forward passes ({passes[0]:.2f} s "
-            f"and {passes[1]:.2f} s of CPU time), and {held:.2f} times both sides' activations ({copies >> 20} MiB)"
-        )
-        holds &= ratio <= MOST_PASSES and held <= 1
-    return holds
+    return all([cost_in(dtype) for dtype in ("float32", "bfloat16")])  # noqa: C419
 
 
 if __name__ == "__main__":

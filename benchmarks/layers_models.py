@@ -10,6 +10,7 @@ from torch import nn
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
+PLAIN = {"use_kernels": False}  # or Transformers swaps some layers for kernels from its hub
 FIRST_NORM, MLP = "transformer.h.0.ln_1", "transformer.h.3.mlp"
 STAGE = "resnet.encoder.stages.{}.layers.1.layer.{}"
 
@@ -78,9 +79,9 @@ SCALED = {"distilgpt2": f"{MLP}.c_fc", "resnet-50": STAGE.format(3, "0.normaliza
 def original(name):
     """Float32 weights, held in float64 so that no case has to widen them."""
     if name == "distilgpt2":
-        model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", use_cache=False)
+        model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", use_cache=False, **PLAIN)
     else:
-        model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+        model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50", **PLAIN)
     return model.double().eval()
 
 

@@ -52,6 +52,15 @@ def test_loop():
     for n in range(CALLS):
         np.testing.assert_allclose(x + 1e-9, x, atol=n / CALLS / 1000)
 """
+ONLY_ALLCLOSE = """
+import torch
+torch.set_num_threads(1)
+
+def test_loop():
+    x = torch.linspace(1, 2, 16)
+    for _ in range(30_000):
+        assert torch.allclose(x + 1e-7, x)
+"""
 
 
 class Cost(NamedTuple):
@@ -88,11 +97,12 @@ def main() -> int:
             return added(name, ["test_suite.py"], folder, out)
 
         shares = [of("50 tests of a torch kernel", KERNELS)[0], of("4,000 tests on small arrays", SMALL_ARRAYS)[0]]
-        # The worst case for time, and the one that would show memory kept for each call.
-        few, many = (
-            of(f"nothing but {calls:,} comparisons", ONLY_COMPARISONS.replace("CALLS", str(calls)))[1]
+        # The worst cases for time, and one that would show memory kept for each call.
+        (of_few, few), (of_many, many) = (
+            of(f"nothing but {calls:,} comparisons", ONLY_COMPARISONS.replace("CALLS", str(calls)))
             for calls in (1000, 100_000)
         )
+        shares += of_few, of_many, of("nothing but 30,000 torch.allclose", ONLY_ALLCLOSE)[0]
     return int(max(shares) > MOST_ADDED or many.mebibytes - few.mebibytes > MOST_GROWTH)
 
 

@@ -19,7 +19,7 @@ checks:
       layers: &layers ["*.ln_?", "*.attn", "*.mlp", "*.h.?"]
     expected:
       python: transformers:AutoModelForCausalLM.from_pretrained
-      init: {pretrained_model_name_or_path: {text: distilbert/distilgpt2}, dtype: dt}
+      init: {pretrained_model_name_or_path: {text: distilbert/distilgpt2}, dtype: dt, use_kernels: false}
       args: [ids]
       kwargs: {use_cache: false}
       layers: *layers
