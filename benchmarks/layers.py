@@ -7,6 +7,7 @@ blamed, a fault that is not called subtle is missed, or a case costs more than i
 
 import bisect
 import math
+import statistics
 import sys
 import tempfile
 import threading
@@ -143,14 +144,14 @@ def rounding():
 
 
 def cpu_seconds(*works):
-    """The least for each. They take turns, so that a busy moment slows them alike."""
+    """The median for each. They take turns, so that a busy spell slows them alike."""
 
     def once(work):
         start = time.process_time()
         work()
         return time.process_time() - start
 
-    return map(min, zip(*([once(work) for work in works] for _ in range(ROUNDS)), strict=True))
+    return map(statistics.median, zip(*([once(work) for work in works] for _ in range(ROUNDS)), strict=True))
 
 
 def peak_bytes(work):

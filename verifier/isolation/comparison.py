@@ -1,6 +1,6 @@
 """From two models' layers to a comparison in which each layer of expected was given actual's inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 
 from verifier.arrays import tensors
@@ -8,6 +8,7 @@ from verifier.arrays.values import Bundle, Dense, Entry, Value, constant
 from verifier.isolation.layer import Layer
 from verifier.isolation.matching import Matching, Original, match, with_results_named
 from verifier.isolation.passes import Substituted, Untouched
+from verifier.isolation.vectors import are_alike
 from verifier.live.modules import Model
 from verifier.model.errors import VerifierError
 from verifier.model.tolerance import Tolerance
@@ -58,6 +59,18 @@ def _untouched(model: Model, evaluate: Callable[[], Value]) -> tuple[dict[str, O
     return originals, numbers
 
 
+def _measure_totals(layers: Iterable[Layer], originals: dict[str, Original]) -> None:
+    """It takes each out of `originals`, which frees it."""
+    last, last_untouched = None, None
+    for layer in layers:
+        untouched = originals.pop(layer.name).tensor
+        if last and untouched is last_untouched and layer.dtype == last.dtype and are_alike(layer.actual, last.actual):
+            layer.total_error = last.total_error
+        else:
+            layer.measure_total(untouched)
+        last, last_untouched = layer, untouched
+
+
 def _may_be_chance(layer: Layer) -> bool:
     return 1 < layer.used < (NEAR_MISS_OF_FEW if len(layer.sensitivity) < FEW_VECTORS else NEAR_MISS)
 
@@ -100,7 +113,7 @@ def compare(plain: Comparison, model: Model, evaluate: Callable[[], Value]) -> I
         stated = isolated._chosen_for(layer.name)
         layer.is_by_rounding = stated.preset == "rounding" or not (stated.preset or stated.limits)
         layer.eps = stated.eps if layer.is_by_rounding else None
-        layer.measure_total(originals.pop(layer.name).tensor)
+    _measure_totals(matching.partners.values(), originals)
     odd_results = {name: tensors.from_torch(item.tensor) for name, item in originals.items() if item.is_result}
     del originals  # so that expected's activations are held only once
     _substitute(matching.partners, model, evaluate)

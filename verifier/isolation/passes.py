@@ -14,6 +14,7 @@ import torch
 
 from verifier.arrays import convert
 from verifier.isolation.layer import Layer
+from verifier.isolation.vectors import are_alike
 from verifier.live.modules import Layers, Model, fields_of, tensors_in
 from verifier.live.noise import Noise, unobserved
 
@@ -52,12 +53,20 @@ class Untouched(Pass):
         found, given = tensors_in(output), self._calls[module].pop()
         for key, entry in self.entry_names(name, found).items():
             self.outputs[entry] = True
-            self.tensors[entry] = found[key].detach().clone()
+            self.tensors[entry] = self._last() if self._repeats(found[key]) else found[key].detach().clone()
             if any(found[key] is item for item, _ in given.versions) and not given.were_overwritten_with(found[key]):
                 self.idle.add(entry)
 
     def _keep(self, name: str, tensor: Any) -> None:
-        self.tensors[name] = tensor
+        self.tensors[name] = self._last() if self._repeats(tensor) else tensor
+
+    def _last(self) -> torch.Tensor:
+        return next(reversed(self.tensors.values()))
+
+    def _repeats(self, tensor: torch.Tensor) -> bool:
+        """A container gives what its last layer gave, and one copy serves both."""
+        with unobserved():
+            return bool(self.tensors) and are_alike(self._last(), tensor)
 
 
 class Substituted(Pass):

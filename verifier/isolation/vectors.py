@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from verifier.arrays.values import Shape, ranges
+from verifier.live.noise import is_inexact
 
 SHORTEST_VECTOR = 32  # one draw of noise says little about fewer elements
 HOST_BLOCK, DEVICE_BLOCK = 1 << 15, 1 << 24  # elements
@@ -22,6 +23,12 @@ def vector_length(shape: Shape) -> int:
     while start and math.prod(shape[start:]) < SHORTEST_VECTOR:
         start -= 1
     return max(math.prod(shape[start:]), 1)
+
+
+def are_alike(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Floating tensors with the same values. It stops at the first that differs."""
+    is_comparable = is_inexact(first) and is_inexact(second) and first.device == second.device
+    return is_comparable and first.dtype == second.dtype and first.itemsize > 1 and torch.equal(first, second)
 
 
 class _Block(NamedTuple):
