@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from verifier.api import CaseResult, Results, VerifierError, VerifierWarning, assert_close, compare, run
     from verifier.api.checking import check
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CaseResult", "Results", "VerifierError", "VerifierWarning", "assert_close", "check", "compare", "run"]
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
