@@ -340,6 +340,19 @@ SCENE(host_function) {
     OK(cudaLaunchHostFunc(0, [](void *values) { EXPECT(*(int *)values == 8); }, pinned));
 }
 
+SCENE(graph_frees_beside_a_fill) {
+    cudaGraph_t graph;
+    cudaGraphExec_t steps;
+    cudaGraphNode_t made, filled, freed;
+    cudaMemAllocNodeParams memory{};
+    memory.bytesize = BYTES, memory.poolProps.allocType = cudaMemAllocationTypePinned, memory.poolProps.location.type = cudaMemLocationTypeDevice;
+    OK(cudaGraphCreate(&graph, 0) || cudaGraphAddMemAllocNode(&made, graph, nullptr, 0, &memory));
+    cudaMemsetParams zeros{memory.dptr, 0, 0, 1, BYTES, 1};
+    OK(cudaGraphAddMemsetNode(&filled, graph, &made, 1, &zeros));
+    OK(cudaGraphAddMemFreeNode(&freed, graph, bug ? &made : &filled, 1, memory.dptr));  // graph_frees_beside_a_fill
+    OK(cudaGraphInstantiate(&steps, graph) || cudaGraphLaunch(steps, 0) || cudaGraphLaunch(steps, 0));
+}
+
 SCENE(graph_by_nodes_with_its_own_memory) {
     int *y = device(), *scratch, value = 5;
     void *arguments[] = {&y, &value};

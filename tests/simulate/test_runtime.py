@@ -24,6 +24,7 @@ FAULTS = dict.fromkeys(STREAM_FAULTS, "stream") | {
     "repeat_after_free": "use_after_free",
     "repeat_on_unwritten_bytes": "uninitialised",
     "file_read_into_a_busy_buffer": "stream",
+    "graph_frees_beside_a_fill": "stream",
     "wrong_half_refilled": "stream",
     "managed_result_beside_its_input": "stream",
     "managed_never_written": "uninitialised",

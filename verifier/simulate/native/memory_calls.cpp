@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "device.h"
-#include "streams.h"
+#include "graphs.h"
 
 constexpr size_t PITCH_ALIGNMENT = 512;
 
@@ -86,7 +86,8 @@ static void free_now(void *address, bool is_pinned) {
     refuse_during_capture();
     Allocation &allocation = allocation_to_free(address, is_pinned);
     wait_for_device();
-    release(allocation, current_site());
+    // Each launch of a graph allocates its memory anew.
+    allocation.graph.expired() ? release(allocation, current_site()) : release_after_graphs(allocation);
 }
 
 SERVE(RUNTIME, WORK, cudaFree, void *address) { free_now(address, false); }
@@ -126,6 +127,26 @@ SERVE_ON_STREAM(RUNTIME, WORK, cudaFreeAsync, void *address, cudaStream_t handle
     release_after_graphs(allocation);
 }
 SERVE_ON_STREAM_AS(DRIVER, WORK, cuMemFreeAsync, cudaFreeAsync)
+
+SERVE(RUNTIME, WORK, cudaGraphAddMemAllocNode, Node **node, cudaGraph_t handle, const cudaGraphNode_t *dependencies,
+      size_t count, cudaMemAllocNodeParams *parameters) {
+    demand(parameters && parameters->bytesize, "its parameters are null, or its size is 0");
+    Graph &graph = graphs[handle];
+    std::vector<Node *> earlier = graph.members_among(dependencies, count);
+    Allocation &allocation = *allocate_into(&parameters->dptr, MemoryKind::DEVICE, parameters->bytesize);
+    allocation.graph = graph.keepsakes;
+    give(node, graph.add(task_on_whole(cudaGraphNodeTypeMemAlloc, allocation.address, Mode::ALLOCATE), earlier));
+}
+
+SERVE(RUNTIME, WORK, cudaGraphAddMemFreeNode, Node **node, cudaGraph_t handle, const cudaGraphNode_t *dependencies,
+      size_t count, void *address) {
+    Graph &graph = graphs[handle];
+    Allocation &allocation = allocation_to_free(address, false);
+    demand(!allocation.graph.expired(), "no graph allocated that memory");
+    give(node, graph.add(task_on_whole(cudaGraphNodeTypeMemFree, allocation.address, Mode::FREE),
+                         graph.members_among(dependencies, count)));
+    release_after_graphs(allocation);
+}
 
 // Pools only decide when memory goes back to the system, so they all draw on the same, and keep none.
 static std::unordered_map<int, uint64_t> &pool_attributes(void *pool) {
