@@ -24,9 +24,17 @@ SOURCES = Path(__file__).parent
 INCLUDE = SOURCES / "machine"  # api.h is there
 FORM_HEADERS = ("machine/api.h", "machine/image.h", "machine/lanes.h", "instructions/numbers.h")
 FLAGS = (
-    *("-std=gnu11", "-O2", "-ftree-vectorize", "-fpeel-loops", "-fPIC", "-fno-semantic-interposition", "-w"),
+    *("-std=gnu11", "-O2", "-ftree-vectorize", "-fPIC", "-fno-semantic-interposition", "-w"),
     *("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
 )
+# A first run waits for the compiler, so its effort goes where a launch spends its time.
+UNROLLED = "-fpeel-loops"
+EFFORT = {
+    **dict.fromkeys(("machine/memory.c", "machine/parcels.c"), UNROLLED),
+    **dict.fromkeys(("machine/launch.c", "machine/modules.c", "machine/buffers.c", "instructions/library.c"), "-O1"),
+    **dict.fromkeys(("checks/findings.c", "checks/addresses.c", "checks/beginnings.c", "checks/waits.c"), "-O1"),
+    **dict.fromkeys(("checks/dependent_launch.c", "instructions/tensor_copies.c", "instructions/bulk.c"), "-O1"),
+}
 # The code is built where it runs, so it may use whatever this processor has.
 X86_FEATURES = {
     **{name: f"-m{name}" for name in ("avx2", "fma", "f16c", "bmi2", "popcnt")},
@@ -81,7 +89,7 @@ class Builder:
     def __init__(self, toolchain: Toolchain) -> None:
         self._command = [*toolchain.compiler, *FLAGS, *_processor_flags()]
         headers = ((SOURCES / name).read_text() for name in FORM_HEADERS)
-        self._folder = open_folder("simulator", digest(os.uname().machine, *self._command, *headers))
+        self._folder = open_folder("simulator", digest(os.uname().machine, *self._command, repr(EFFORT), *headers))
         self._forms: dict[str, Path] = {}  # each name's library
 
     def _publish(self, name: str, write: Callable[[Path], object]) -> None:
@@ -133,9 +141,9 @@ class Builder:
             return self._folder / name
 
         def compiled(path: Path) -> str:
-            return str(
-                self._built(f"{path.stem}-{digest(headers, sources[path])}.o", ["-fvisibility=hidden", "-c", str(path)])
-            )
+            effort = [EFFORT[file]] if (file := path.relative_to(SOURCES).as_posix()) in EFFORT else []
+            arguments = [*effort, "-fvisibility=hidden", "-c", str(path)]
+            return str(self._built(f"{path.stem}-{digest(headers, sources[path])}.o", arguments))
 
         with self._turn(), ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             objects = list(pool.map(compiled, sorted(sources, key=lambda path: -len(sources[path]))))
@@ -175,7 +183,7 @@ class Builder:
             source = '#include "instructions/numbers.h"\n' + "".join(
                 f"void {name}{text}" for name, text in missing.items()
             )
-            path = self._built(f"forms-{digest(source)}.so", ["-shared", "-xc", "-", "-lm"], source)
+            path = self._built(f"forms-{digest(source)}.so", [UNROLLED, "-shared", "-xc", "-", "-lm"], source)
             for name in missing:
                 self._forms[name] = path
                 with contextlib.suppress(CannotRun):  # without links, a later process finds the same library by name
