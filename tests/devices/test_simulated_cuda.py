@@ -21,7 +21,7 @@ __device__ int launches;
 __global__ void counts(float *y, const float *x) { y[T] = (2 + launches) * x[T]; __syncthreads(); if (!T) launches++; }
 __global__ void slow_and_wrong(float *y, const float *x) { float sum = 0; for (int i = 0; i < 1 << 10; i++) sum += x[T] * i; if (sum == x[T + 64] + 1) y[T] = 0; }
 __global__ void dynamic(float *y, const float *x) { extern __shared__ float kept[]; y[T] = kept[T] = 2 * x[T]; }
-__global__ void fetches(float *y, const float *x) { y[T] = tex1Dfetch<float>(1, T); }
+__global__ void queries(float *y, const float *x) { int width; asm("txq.width.b32 %0, [%1];" : "=r"(width) : "l"(x)); y[T] = width; }
 void launch(float *y, const float *x, cudaStream_t stream) { twice<<<1, 64, 0, stream>>>(y, x, 1); }
 void on_the_host(float *y, const float *x) { for (int i = 0; i < 64; i++) y[i] = 2 * x[i]; }
 #ifdef __CUDA_ARCH__
@@ -94,7 +94,7 @@ def test_a_module_variable_lives_on_between_calls_as_on_a_gpu(project):
     "more, status", [pytest.param("", "skipped", marks=without_a_gpu), ("device: simulator", "error")]
 )
 def test_an_instruction_that_it_lacks_is_named(project, more, status):
-    project.expect(kernel("fetches", more), status, "cannot run the instruction `tex.1d.v4.f32.s32` (k.cu:14)")
+    project.expect(kernel("queries", more), status, "cannot run the instruction `txq.width.b32` (k.cu:14)")
 
 
 @without_a_gpu

@@ -1,26 +1,12 @@
-// Small programs for test_runtime.py. The first argument names one, and a second turns its fault on.
+// Small programs for test_runtime.py.
 #include <cuda.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cassert>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <initializer_list>
 
-#define EXPECT(condition) if (!(condition)) printf("line %d: %s\n", __LINE__, #condition), exit(9)
-#define OK(call) EXPECT(!(call))
-#define GIVES(error, call) EXPECT((call) == error)
-
-struct Scene {
-    static Scene *last;
-    Scene(const char *name, void (*play)(bool)) : name(name), play(play), next(last) { last = this; }
-    const char *name;
-    void (*play)(bool);
-    Scene *next;
-} *Scene::last;
-#define SCENE(name) void name(bool); Scene scene_##name(#name, name); void name(bool bug)
+#include "scene.h"
 
 constexpr int N = 32, BYTES = N * sizeof(int);
 __constant__ int step = 1;
@@ -508,10 +494,4 @@ SCENE(card) {
     cudaDeviceProp card;
     OK(cudaGetDeviceProperties(&card, 0));
     printf("%s, sm_%d%d, %zu", card.name, card.major, card.minor, card.sharedMemPerBlockOptin >> 10);
-}
-
-int main(int count, char **words) {
-    for (Scene *scene = Scene::last; scene; scene = scene->next)
-        if (!strcmp(scene->name, words[1])) return scene->play(count > 2), 0;
-    return 8;
 }

@@ -88,6 +88,6 @@ def test_coordinates_follow_their_address():
     assert statement.operands == (Address("a", 0), Address("map", 128), Group((Name("x"), 3)), Address("b", 0))
 
 
-def test_a_texture_is_refused_by_name(simulator):
-    with pytest.raises(CannotRun, match=r"the instruction `tex\.1d"):
-        simulator.run(ptx_kernel("tex.1d.v4.s32.s32 {r2, r3, r4, r5}, [d0, {t}];"))
+def test_a_query_of_a_texture_is_refused_by_name(simulator):
+    with pytest.raises(CannotRun, match=r"the instruction `txq\.width"):
+        simulator.run(ptx_kernel("txq.width.b32 r2, [d0];"))

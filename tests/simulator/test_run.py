@@ -116,5 +116,5 @@ def test_what_is_not_understood_is_refused_by_name_even_if_never_reached(stateme
 
 
 def test_one_kernel_that_cannot_run_does_not_hinder_another(simulator):
-    other = ".entry other() { tex.1d.v4.f32.s32 {a, b, c, d}, [texture, {x}]; }"
+    other = ".entry other() { txq.width.b32 a, [texture]; }"
     assert simulator.run(ptx_kernel("", before=other)).instructions == 32 * 5

@@ -78,7 +78,7 @@ def _stamp(path: str | Path | None) -> str:
 
 
 def _unit_key(cuda: Installation, name: str) -> str:
-    headers = [Path(simulator.INCLUDE, "api.h"), INSTRUCTIONS / "tensor_map.h"]
+    headers = [Path(simulator.INCLUDE, "api.h"), INSTRUCTIONS / "tensor_map.h", INSTRUCTIONS / "texture_object.h"]
     headers += sorted(path for folder in (NATIVE, INCLUDE) for path in folder.rglob("*.h"))
     tools = [word for cpp in (False, True) for word in (*compiler(cpp), _stamp(shutil.which(compiler(cpp)[0])))]
     texts = (path.read_bytes() for path in (*headers, *_units()[name]))

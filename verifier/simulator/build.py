@@ -34,6 +34,7 @@ EFFORT = {
     **dict.fromkeys(("machine/launch.c", "machine/modules.c", "machine/buffers.c", "instructions/library.c"), "-O1"),
     **dict.fromkeys(("checks/findings.c", "checks/addresses.c", "checks/beginnings.c", "checks/waits.c"), "-O1"),
     **dict.fromkeys(("checks/dependent_launch.c", "instructions/tensor_copies.c", "instructions/bulk.c"), "-O1"),
+    "instructions/textures.c": "-O1",
 }
 # The code is built where it runs, so it may use whatever this processor has.
 X86_FEATURES = {

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from verifier.simulator.abi import Space, Storage
-from verifier.simulator.instructions.forms import Lanewise, Role
+from verifier.simulator.instructions.forms import Lanewise, Native, Role
 from verifier.simulator.program import Program, Step
 from verifier.simulator.registers import storage
 
@@ -60,7 +60,8 @@ def mark_homes(steps: list[Step], program: Program) -> None:
 
     for step in steps:
         addresses = step.operands_that_are(Role.ADDRESS)
-        is_plain = len(addresses) == 1 and step.space in (Space.GENERIC, Space.GLOBAL)
+        is_by_handle = isinstance(step.operation, Native) and step.operation.is_by_handle
+        is_plain = len(addresses) == 1 and step.space in (Space.GENERIC, Space.GLOBAL) and not is_by_handle
         found = origins[addresses[-1]] if is_plain or step.function == "op_copy" else set()
         if found and ELSEWHERE not in found and step.function != "op_load_argument":
             if found not in program.homes and len(program.homes) < MOST_HOMES:

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "arrays.h"
 #include "device.h"
 
 Copy flat_copy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
@@ -13,18 +14,55 @@ Copy copy_of_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch
     return {{(uint64_t)to, to_pitch}, {(uint64_t)from, from_pitch}, {width, height, 1}, kind};
 }
 
+// The position's x is in bytes.
+static Pitched side_at(const void *array, cudaPitchedPtr memory, cudaPos position, cudaExtent extent) {
+    if (array) return arrays[array].box(position, extent);
+    size_t slice = memory.pitch * memory.ysize;
+    uint64_t address = (uint64_t)memory.ptr + position.z * slice + position.y * memory.pitch + position.x;
+    return {address, extent.height == 1 && extent.depth == 1 ? extent.width : memory.pitch, slice};
+}
+
+// An array's positions count its texels, and so does the extent if either side is one.
 Copy copy_of(const cudaMemcpy3DParms *parameters) {
     demand(parameters, "its parameters are null");
-    if (parameters->srcArray || parameters->dstArray) lack("CUDA arrays");
-    auto surface = [](cudaPitchedPtr pointer, cudaPos position) -> Surface {
-        size_t slice = pointer.pitch * pointer.ysize;
-        return {(uint64_t)pointer.ptr + position.z * slice + position.y * pointer.pitch + position.x, pointer.pitch,
-                slice};
-    };
-    Copy copy{surface(parameters->dstPtr, parameters->dstPos), surface(parameters->srcPtr, parameters->srcPos),
-              parameters->extent, parameters->kind};
-    if (copy.extent.height == 1 && copy.extent.depth == 1) copy.to.pitch = copy.from.pitch = copy.extent.width;
-    return copy;
+    cudaMemcpy3DParms given = *parameters;
+    demand(!(given.dstArray && given.dstPtr.ptr) && !(given.srcArray && given.srcPtr.ptr),
+           "a side is both an array and a pointer");
+    size_t to_texel = given.dstArray ? arrays[given.dstArray].format.bytes() : 1;
+    size_t from_texel = given.srcArray ? arrays[given.srcArray].format.bytes() : 1;
+    demand(!given.dstArray || !given.srcArray || to_texel == from_texel, "its arrays' texels differ in size");
+    given.dstPos.x *= to_texel, given.srcPos.x *= from_texel, given.extent.width *= std::max(to_texel, from_texel);
+    return {side_at(given.dstArray, given.dstPtr, given.dstPos, given.extent),
+            side_at(given.srcArray, given.srcPtr, given.srcPos, given.extent), given.extent, given.kind};
+}
+
+Copy copy_of(const CUDA_MEMCPY3D *given) {
+    demand(given, "its parameters are null");
+    cudaExtent extent{given->WidthInBytes, given->Height, given->Depth};
+    void *to = given->dstMemoryType == CU_MEMORYTYPE_HOST ? given->dstHost : (void *)given->dstDevice;
+    void *from = given->srcMemoryType == CU_MEMORYTYPE_HOST ? (void *)given->srcHost : (void *)given->srcDevice;
+    return {side_at(given->dstMemoryType == CU_MEMORYTYPE_ARRAY ? given->dstArray : nullptr,
+                    {to, given->dstPitch, 0, given->dstHeight}, {given->dstXInBytes, given->dstY, given->dstZ}, extent),
+            side_at(given->srcMemoryType == CU_MEMORYTYPE_ARRAY ? given->srcArray : nullptr,
+                    {from, given->srcPitch, 0, given->srcHeight}, {given->srcXInBytes, given->srcY, given->srcZ}, extent),
+            extent, cudaMemcpyDefault};
+}
+
+Copy copy_of(const CUDA_MEMCPY2D *given) {
+    demand(given, "its parameters are null");
+    CUDA_MEMCPY3D slice{};
+    slice.srcMemoryType = given->srcMemoryType, slice.dstMemoryType = given->dstMemoryType;
+    slice.srcHost = given->srcHost, slice.srcDevice = given->srcDevice, slice.srcArray = given->srcArray;
+    slice.dstHost = given->dstHost, slice.dstDevice = given->dstDevice, slice.dstArray = given->dstArray;
+    slice.srcXInBytes = given->srcXInBytes, slice.srcY = given->srcY, slice.srcPitch = given->srcPitch;
+    slice.dstXInBytes = given->dstXInBytes, slice.dstY = given->dstY, slice.dstPitch = given->dstPitch;
+    slice.WidthInBytes = given->WidthInBytes, slice.Height = given->Height, slice.Depth = 1;
+    return copy_of(&slice);
+}
+
+void check_direction(cudaMemcpyKind kind, cudaMemcpyKind with_host) {
+    if (kind != with_host && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
+        fail(cudaErrorInvalidMemcpyDirection, "its kind has the variable or array on the host");
 }
 
 static bool is_empty(cudaExtent extent) { return !extent.width || !extent.height || !extent.depth; }
@@ -38,15 +76,15 @@ static void for_each_row(cudaExtent extent, Visit visit) {
 
 // One side, as it is found when the task runs.
 struct Side {
-    Side(Surface surface, cudaExtent extent, const std::string &title, const Site *site, Mode mode)
-        : surface(surface), extent(extent) {
-        demand(surface.address, "an address is null");
-        uint64_t size = address_of(extent.height - 1, extent.depth - 1) + extent.width - surface.address;
-        allocation = checked_allocation(surface.address, size, title, site, mode);
+    Side(Pitched rows, cudaExtent extent, const std::string &title, const Site *site, Mode mode)
+        : rows(rows), extent(extent) {
+        demand(rows.address, "an address is null");
+        uint64_t size = address_of(extent.height - 1, extent.depth - 1) + extent.width - rows.address;
+        allocation = checked_allocation(rows.address, size, title, site, mode);
     }
 
     uint64_t address_of(size_t row, size_t slice) const {
-        return surface.address + slice * surface.slice_pitch + row * surface.pitch;
+        return rows.address + slice * rows.slice_pitch + row * rows.pitch;
     }
 
     uint8_t *bytes_of(size_t row, size_t slice) const {
@@ -58,19 +96,19 @@ struct Side {
     Ranges ranges() const {
         Ranges found;
         for (size_t slice = 0; slice < extent.depth; slice++)
-            Rows{address_of(0, slice), extent.width, extent.height, surface.pitch}.add_to(found);
+            Rows{address_of(0, slice), extent.width, extent.height, rows.pitch}.add_to(found);
         return tidied(std::move(found));
     }
 
-    Surface surface;
+    Pitched rows;
     cudaExtent extent;
     Allocation *allocation; // NULL for the host's ordinary memory
 };
 
-static void check_pitch(Surface surface, size_t width) {
-    if (surface.pitch < width)
+static void check_pitch(Pitched rows, size_t width) {
+    if (rows.pitch < width)
         fail(cudaErrorInvalidPitchValue,
-             "a pitch of " + grouped(surface.pitch) + " bytes is below the width of " + grouped(width));
+             "a pitch of " + grouped(rows.pitch) + " bytes is below the width of " + grouped(width));
 }
 
 static void check_copy(const Copy &copy) {
@@ -88,7 +126,7 @@ static void check_copy(const Copy &copy) {
 
 // CUDA copies its pieces in any order. Onto itself, that does no harm.
 static void check_overlap(const Side &to, const Side &from, const Operation &operation) {
-    if (!to.allocation || to.allocation != from.allocation || to.surface.address == from.surface.address) return;
+    if (!to.allocation || to.allocation != from.allocation || to.rows.address == from.rows.address) return;
     if (auto address = first_shared_byte(to.ranges(), from.ranges())) {
         std::string text = operation.title + at(operation.site) + " both reads and writes " +
                            to.allocation->title_of(*address) + ", in no set order. Copy through another buffer.";

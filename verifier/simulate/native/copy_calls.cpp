@@ -40,8 +40,7 @@ SERVE(RUNTIME, WORK, cudaMemcpyPeer, void *to, int to_device, const void *from, 
 // ---- Variables
 
 static void *inside_variable(const void *symbol, size_t offset, cudaMemcpyKind kind, cudaMemcpyKind with_host) {
-    if (kind != with_host && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
-        fail(cudaErrorInvalidMemcpyDirection, "its kind has the variable on the host");
+    check_direction(kind, with_host);
     const Allocation &variable = variable_of(symbol);
     demand(offset <= variable.size, "its offset is past the end of the variable");
     return (void *)(variable.address + offset);
@@ -93,20 +92,14 @@ SERVE_ON_STREAM_AS(DRIVER, WORK, cuMemcpyHtoDAsync_v2, driver_copy_on<cudaMemcpy
 SERVE_ON_STREAM_AS(DRIVER, WORK, cuMemcpyDtoHAsync_v2, driver_copy_on<cudaMemcpyDeviceToHost>)
 SERVE_ON_STREAM_AS(DRIVER, WORK, cuMemcpyDtoDAsync_v2, driver_copy_on<cudaMemcpyDeviceToDevice>)
 
-static Copy copy_of(const CUDA_MEMCPY2D *copy) {
-    demand(copy, "its parameters are null");
-    if (copy->srcMemoryType == CU_MEMORYTYPE_ARRAY || copy->dstMemoryType == CU_MEMORYTYPE_ARRAY) lack("CUDA arrays");
-    uint64_t to = copy->dstMemoryType == CU_MEMORYTYPE_HOST ? (uint64_t)copy->dstHost : copy->dstDevice;
-    uint64_t from = copy->srcMemoryType == CU_MEMORYTYPE_HOST ? (uint64_t)copy->srcHost : copy->srcDevice;
-    return {{to + copy->dstY * copy->dstPitch + copy->dstXInBytes, copy->dstPitch},
-            {from + copy->srcY * copy->srcPitch + copy->srcXInBytes, copy->srcPitch},
-            {copy->WidthInBytes, copy->Height, 1},
-            cudaMemcpyDefault};
-}
-
 SERVE_ON_STREAM(DRIVER, WORK, cuMemcpy2D_v2, const CUDA_MEMCPY2D *copy) { copy_now(copy_of(copy)); }
 SERVE_ON_STREAM_AS(DRIVER, WORK, cuMemcpy2DUnaligned_v2, cuMemcpy2D_v2)
 SERVE_ON_STREAM(DRIVER, WORK, cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *copy, cudaStream_t stream) {
+    copy_on(stream, copy_of(copy));
+}
+
+SERVE_ON_STREAM(DRIVER, WORK, cuMemcpy3D_v2, const CUDA_MEMCPY3D *copy) { copy_now(copy_of(copy)); }
+SERVE_ON_STREAM(DRIVER, WORK, cuMemcpy3DAsync_v2, const CUDA_MEMCPY3D *copy, cudaStream_t stream) {
     copy_on(stream, copy_of(copy));
 }
 

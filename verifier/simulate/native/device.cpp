@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "arrays.h"
 #include "code.h"
 #include "memory.h"
 #include "order.h"
@@ -150,6 +151,8 @@ int device_attribute(int attribute) {
     case cudaDevAttrCooperativeLaunch:
     case cudaDevAttrHostRegisterSupported:
     case cudaDevAttrMemoryPoolsSupported: return 1;
-    default: return 0;
     }
+    for (const TextureLimit &limit : TEXTURE_LIMITS)
+        if (limit.attribute == attribute) return limit.value;
+    return 0;
 }

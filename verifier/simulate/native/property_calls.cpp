@@ -1,6 +1,7 @@
 // cudaGetDeviceProperties, whose struct is laid out differently in CUDA 12 and 13.
 #include <cstring>
 
+#include "arrays.h"
 #include "device.h"
 
 template <class Properties>
@@ -56,6 +57,10 @@ static void fill_properties(Properties *properties, int device) {
     FIELD(hostRegisterSupported, HostRegisterSupported);
     FIELD(memoryPoolsSupported, MemoryPoolsSupported);
     FIELD(clusterLaunch, ClusterLaunch);
+    int *next = &p.maxTexture1D;
+    bool has_linear_limit = &p.maxTexture2D[0] - next == 3; // which CUDA 13 dropped
+    for (const TextureLimit &limit : TEXTURE_LIMITS)
+        if (has_linear_limit || limit.attribute != cudaDevAttrMaxTexture1DLinearWidth) *next++ = limit.value;
 }
 
 #if CUDART_VERSION >= 13000
@@ -74,7 +79,7 @@ struct PropertiesIn12 {
     int major, minor;
     size_t textureAlignment, texturePitchAlignment;
     int deviceOverlap, multiProcessorCount, kernelExecTimeoutEnabled, integrated, canMapHostMemory, computeMode;
-    int texture_and_surface_limits[40];
+    int maxTexture1D, maxTexture1DMipmap, maxTexture1DLinear, maxTexture2D[2], other_texture_limits[35];
     size_t surfaceAlignment;
     int concurrentKernels, ecc_pci_and_tcc[5], asyncEngineCount, unifiedAddressing, memoryClockRate, memoryBusWidth;
     int l2CacheSize, persistingL2CacheMaxSize, maxThreadsPerMultiProcessor, streamPrioritiesSupported;

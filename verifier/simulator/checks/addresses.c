@@ -120,3 +120,13 @@ void addresses_stray(Warp *w, const Instruction *in, u32 lane, Stray why, Deed d
     if (array.buffer) say_history(finding, w->launch->machine, array.buffer->given.tag, false);
     if (why == STRAY_FREED) say_history(finding, w->launch->machine, array.buffer->given.tag, true);
 }
+
+void addresses_off_surface(Warp *w, const Instruction *in, u32 lane, Deed deed, u32 axis, s64 coordinate, u64 end) {
+    static const char *const NAMES[] = {"x", "y", "z", "layer"};
+    static const char *const UNITS[] = {"byte", "row", "slice", "layer"};
+    Finding *finding = new_finding(w, 1u << lane, "out_of_bounds", in, NULL, NULL);
+    if (!finding) return;
+    say(finding, "%s %s a surface at %s = %s, and it has %s%s.", opening(w, in, lane).text, verb(deed), NAMES[axis],
+        grouped(coordinate).text, counted(end, UNITS[axis]).text, axis ? "" : " in a row");
+    advise(finding, "Check the coordinates against its sizes, or give the access another `cudaSurfaceBoundaryMode`.");
+}

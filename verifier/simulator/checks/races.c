@@ -236,8 +236,7 @@ static const char *advice_for(const Launch *launch, const Race *race) {
     if (earlier->at.time == IN_FLIGHT) return "The first is asynchronous, and has not been waited for.";
     if (race->is_stale)
         return "The second is a read-only load, which may miss what the launch writes. Do not reach this memory "
-               "through "
-               "`__ldg` or a `const __restrict__` pointer.";
+               "through `__ldg`, a `const __restrict__` pointer, a texture or a surface.";
     if (is_asynchronous(launch, first) || is_asynchronous(launch, second))
         return "Nothing orders them. An asynchronous instruction lasts until its wait, so a barrier or an `mbarrier` "
                "must put the other access before its start, or after that wait.";

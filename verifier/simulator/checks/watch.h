@@ -17,6 +17,7 @@ void findings_warp_start(Warp *);
 
 /* addresses.c */
 void addresses_stray(Warp *, const Instruction *, u32 lane, Stray, Deed, u64 address, u32 size);
+void addresses_off_surface(Warp *, const Instruction *, u32 lane, Deed, u32 axis, s64 coordinate, u64 end);
 
 /* waits.c */
 void waits_masks(Warp *, const Instruction *, u32 lanes, const u32 *masks);
@@ -152,6 +153,11 @@ INLINE void on_new_frame(Warp *w, u32 lanes, u32 start, u32 bytes) { uninitialis
 
 INLINE void on_stray_access(Warp *w, const Instruction *in, u32 lane, Stray why, Deed deed, u64 address, u32 size) {
     addresses_stray(w, in, lane, why, deed, address, size);
+}
+
+/* The axes are x, which counts bytes, y, z and the layer. */
+INLINE void on_surface_overrun(Warp *w, const Instruction *in, u32 lane, Deed deed, u32 axis, s64 coordinate, u64 end) {
+    addresses_off_surface(w, in, lane, deed, axis, coordinate, end);
 }
 
 /* Lanes have reached a collective, each naming those that it will wait for. Then all of those have met. */

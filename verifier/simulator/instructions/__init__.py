@@ -19,6 +19,7 @@ from verifier.simulator.instructions import (
     matrix,
     mbarriers,
     memory,
+    textures,
     video,
     warpgroups,
 )
@@ -40,6 +41,7 @@ OPCODES: Family = {
     **matrix.FAMILY,
     **warpgroups.FAMILY,
     **bulk.FAMILY,
+    **textures.FAMILY,
 }
 
 

@@ -102,6 +102,7 @@ class Native:
     flow: Flow = Flow.EFFECT
     traits: Trait = Trait.NONE  # that it gives its kernel
     written_address: int | None = None  # which of its addresses it writes through, if that may be a global one
+    is_by_handle: bool = False  # its address is that of a record, which says where the memory is
     cost: int = 1  # against the budget, roughly in proportion to its time
     takes_wider: bool = False
 

@@ -55,7 +55,7 @@ def cache_hints(instruction: Instruction) -> tuple[Slot, ...]:
     return (Slot(Role.HINT, "b64"),) if instruction.has("L2::cache_hint") else ()
 
 
-def _vector_length(instruction: Instruction, width: int) -> int:
+def vector_length(instruction: Instruction, width: int) -> int:
     count = int((instruction.take(("v2", "v4", "v8")) or "v1")[1])
     if width * count > 16:
         raise Refused(f"v{count}")
@@ -65,7 +65,7 @@ def _vector_length(instruction: Instruction, width: int) -> int:
 def _load_or_store(instruction: Instruction) -> Native:
     type_, is_load = instruction.need(TYPES), instruction.name != "st"
     width = bits_of(type_) // 8
-    count, order = _vector_length(instruction, width), instruction.take(("weak", "volatile", *ORDERS))
+    count, order = vector_length(instruction, width), instruction.take(("weak", "volatile", *ORDERS))
     instruction.has("mmio")
     flags = Flag.SIGNED if type_.startswith("s") else Flag.NONE
     if order not in (None, "weak"):
@@ -102,7 +102,7 @@ def atomic_detail(operation: Atomic, type_: str) -> int:
 def _atomic(instruction: Instruction) -> Native:
     operation, type_ = instruction.member(Atomic), instruction.need(("b128", *UNTYPED, *INTEGERS, *FLOATS, *HALVES))
     instruction.has("noftz")
-    type_, count = ("b64", 2) if type_ == "b128" else (type_, _vector_length(instruction, bits_of(type_) // 8))
+    type_, count = ("b64", 2) if type_ == "b128" else (type_, vector_length(instruction, bits_of(type_) // 8))
     flags = Flag.ATOMIC | ORDERS[instruction.take(ORDERS) or "relaxed"]
     flags |= Flag.SIGNED if type_.startswith("s") else Flag.NONE
     flags |= Flag.OBSERVES if instruction.name == "atom" else Flag.NONE

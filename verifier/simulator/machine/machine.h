@@ -396,6 +396,8 @@ void free_flight(Flight *);
 void pack(Parcel *, u32 at, u32 width, Warp *, Operand, u32 lanes);
 void unpack(const Parcel *, u32 at, u32 width, bool is_signed, Warp *, Operand, u32 lanes);
 void move_bytes(Parcel *to, u32 to_lane, u32 to_at, const Parcel *from, u32 from_lane, u32 from_at, u32 bytes);
+/* A word of the lane's piece is computed from these bytes of its piece of `from`, among other things. */
+void spread_doubt_to_word(Parcel *to, u32 word, const Parcel *from, u32 from_at, u32 bytes, u32 lane);
 
 /* instructions/barriers.c */
 bool release_barriers(Block *);

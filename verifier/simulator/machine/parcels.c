@@ -53,12 +53,23 @@ void unpack(const Parcel *parcel, u32 at, u32 width, bool is_signed, Warp *w, Op
                            parcel->doubt.origin[l]);
 }
 
+/* NULL if none of these bytes is in doubt. */
+static const u8 *doubt_in(const Parcel *parcel, u32 lane, u32 at, u32 bytes) {
+    if (!(parcel->doubt.lanes >> lane & 1)) return NULL;
+    const u8 *bits = parcel->doubt.bits + lane * parcel->size + at;
+    u8 any = 0;
+    for (u32 i = 0; i < bytes; i++) any |= bits[i];
+    return any ? bits : NULL;
+}
+
 /* The bytes must not have been given before. */
 void move_bytes(Parcel *to, u32 to_lane, u32 to_at, const Parcel *from, u32 from_lane, u32 from_at, u32 bytes) {
     memcpy(PIECE(to, to_lane) + to_at, PIECE(from, from_lane) + from_at, bytes);
-    if (!(from->doubt.lanes >> from_lane & 1)) return;
-    const u8 *bits = from->doubt.bits + from_lane * from->size + from_at;
-    u8 any = 0;
-    for (u32 i = 0; i < bytes; i++) any |= bits[i];
-    if (any) memcpy(doubt_of(to, to_lane, from->doubt.origin[from_lane]) + to_at, bits, bytes);
+    const u8 *bits = doubt_in(from, from_lane, from_at, bytes);
+    if (bits) memcpy(doubt_of(to, to_lane, from->doubt.origin[from_lane]) + to_at, bits, bytes);
+}
+
+void spread_doubt_to_word(Parcel *to, u32 word, const Parcel *from, u32 from_at, u32 bytes, u32 lane) {
+    if (doubt_in(from, lane, from_at, bytes))
+        ((u32 *)doubt_of(to, lane, computed_from(from->doubt.origin[lane])))[word] = ~0u;
 }
