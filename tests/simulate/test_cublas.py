@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import pytest
 
 
@@ -10,6 +13,13 @@ def test_results_equal_plain_loops(simulate, products):
     ran = simulate(products)
     assert (ran.code, ran.output, ran.findings, ran.problems) == (0, "", [], [])
     assert (ran.activity.launches, ran.activity.library_calls) == (0, 36)
+
+
+@pytest.mark.parametrize("prefix", "SDCZ")
+def test_complex_symmetric_and_triangular_routines_equal_numpy(simulate, prefix):
+    ran = simulate(sys.executable, Path(__file__).with_name("routines.py"), prefix)
+    assert (ran.code, ran.output, ran.findings, ran.problems) == (0, "", [], [])
+    assert ran.activity.library_calls > 90
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ PER_THREAD_SUFFIXES = ("_ptsz", "_ptds")
 # Called by nvcc's own code or gone from CUDA 13's headers, and not served.
 UNDECLARED = (
     *("__cudaRegisterHostVar", "__cudaRegisterUnifiedTable", "__cudaRegisterTexture", "__cudaRegisterSurface"),
-    *("__cudaGetProcAddress", "cudaLaunchCooperativeKernelMultiDevice", "cublasStrsmBatched"),
+    *("__cudaGetProcAddress", "cudaLaunchCooperativeKernelMultiDevice"),
     *("cudaThreadGetCacheConfig", "cudaThreadGetLimit", "cudaThreadSetCacheConfig", "cudaThreadSetLimit"),
     *("cudaSetDoubleForDevice", "cudaSetDoubleForHost"),
     *("cudaSignalExternalSemaphoresAsync_v2_ptsz", "cudaWaitExternalSemaphoresAsync_v2_ptsz"),

@@ -42,7 +42,8 @@ SERVE(RUNTIME, WORK, cudaFreeArray, void *array) {
 }
 SERVE_AS(DRIVER, WORK, cuArrayDestroy, cudaFreeArray)
 
-SERVE(RUNTIME, QUERY, cudaArrayGetInfo, cudaChannelFormatDesc *format, cudaExtent *extent, unsigned *flags, void *array) {
+SERVE(RUNTIME, QUERY, cudaArrayGetInfo, cudaChannelFormatDesc *format, cudaExtent *extent, unsigned *flags,
+      void *array) {
     give_if_asked(format, arrays[array].format.description());
     give_if_asked(extent, arrays[array].extent);
     give_if_asked(flags, arrays[array].flags);
@@ -54,7 +55,8 @@ SERVE(RUNTIME, QUERY, cudaGetChannelDesc, cudaChannelFormatDesc *format, void *a
 
 // ---- Copies of rows. Widths and x are in bytes.
 
-static Copy rows_to_array(void *to, size_t x, size_t y, Pitched from, size_t width, size_t height, cudaMemcpyKind kind) {
+static Copy rows_to_array(void *to, size_t x, size_t y, Pitched from, size_t width, size_t height,
+                          cudaMemcpyKind kind) {
     check_direction(kind, cudaMemcpyHostToDevice);
     return {arrays[to].box({x, y, 0}, {width, height, 1}), from, {width, height, 1}, kind};
 }

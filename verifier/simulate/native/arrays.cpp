@@ -81,7 +81,8 @@ static cudaExtent largest_extent(cudaExtent extent, unsigned flags) {
     if (flags & (cudaArrayLayered | cudaArrayCubemap)) return {MOST_LAYER_WIDTH, MOST_LAYER_WIDTH, MOST_LAYERS};
     if (extent.depth) return {MOST_VOLUME_WIDTH, MOST_VOLUME_WIDTH, MOST_VOLUME_WIDTH};
     bool is_narrow = flags & cudaArrayTextureGather || (flags & cudaArraySurfaceLoadStore && !extent.height);
-    return is_narrow ? cudaExtent{MOST_LAYER_WIDTH, MOST_LAYER_WIDTH} : cudaExtent{MOST_TEXTURE_WIDTH, MOST_TEXTURE_HEIGHT};
+    return is_narrow ? cudaExtent{MOST_LAYER_WIDTH, MOST_LAYER_WIDTH}
+                     : cudaExtent{MOST_TEXTURE_WIDTH, MOST_TEXTURE_HEIGHT};
 }
 
 static void check_shape(cudaExtent extent, unsigned flags) {

@@ -41,11 +41,12 @@ Copy copy_of(const CUDA_MEMCPY3D *given) {
     cudaExtent extent{given->WidthInBytes, given->Height, given->Depth};
     void *to = given->dstMemoryType == CU_MEMORYTYPE_HOST ? given->dstHost : (void *)given->dstDevice;
     void *from = given->srcMemoryType == CU_MEMORYTYPE_HOST ? (void *)given->srcHost : (void *)given->srcDevice;
-    return {side_at(given->dstMemoryType == CU_MEMORYTYPE_ARRAY ? given->dstArray : nullptr,
-                    {to, given->dstPitch, 0, given->dstHeight}, {given->dstXInBytes, given->dstY, given->dstZ}, extent),
-            side_at(given->srcMemoryType == CU_MEMORYTYPE_ARRAY ? given->srcArray : nullptr,
-                    {from, given->srcPitch, 0, given->srcHeight}, {given->srcXInBytes, given->srcY, given->srcZ}, extent),
-            extent, cudaMemcpyDefault};
+    return {
+        side_at(given->dstMemoryType == CU_MEMORYTYPE_ARRAY ? given->dstArray : nullptr,
+                {to, given->dstPitch, 0, given->dstHeight}, {given->dstXInBytes, given->dstY, given->dstZ}, extent),
+        side_at(given->srcMemoryType == CU_MEMORYTYPE_ARRAY ? given->srcArray : nullptr,
+                {from, given->srcPitch, 0, given->srcHeight}, {given->srcXInBytes, given->srcY, given->srcZ}, extent),
+        extent, cudaMemcpyDefault};
 }
 
 Copy copy_of(const CUDA_MEMCPY2D *given) {

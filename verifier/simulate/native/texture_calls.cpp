@@ -69,7 +69,8 @@ static SimTextureObject object_over(const cudaResourceDesc &resource) {
 static void set_sampling(SimTextureObject &object, const cudaTextureDesc &given) {
     if (given.sRGB || given.seamlessCubemap) lack("textures in sRGB, and seamless cubemaps");
     bool is_floating = object.kind == SIM_FLOATING_CHANNELS;
-    object.gives_unit_values = given.readMode == cudaReadModeNormalizedFloat && !is_floating && object.channel_bytes < 4;
+    object.gives_unit_values =
+        given.readMode == cudaReadModeNormalizedFloat && !is_floating && object.channel_bytes < 4;
     if (object.is_linear_memory) { // a texel outside it reads as zero
         object.addressing[0] = SIM_BORDER;
         return;

@@ -218,7 +218,8 @@ void op_sample(Warp *w, const Instruction *in, u32 lanes) {
         open_parcel(&result, CHANNELS * sizeof(u32));
         memset(result.data, 0, sizeof result.data);
         if (object) sample(w, in, group, object, &result);
-        for (u32 i = 0; i < CHANNELS; i++) unpack(&result, i * sizeof(u32), sizeof(u32), false, w, in->operand[i], group);
+        for (u32 i = 0; i < CHANNELS; i++)
+            unpack(&result, i * sizeof(u32), sizeof(u32), false, w, in->operand[i], group);
     }
 }
 
@@ -226,7 +227,8 @@ void op_sample(Warp *w, const Instruction *in, u32 lanes) {
 
 /* `place` is the handle, the layer if there is one, and the coordinates, of which the first counts bytes. Gives the
  * lanes that have an address. */
-static u32 find_on_surfaces(Warp *w, const Instruction *in, u32 lanes, const Operand *place, Deed deed, Parcel *parcel) {
+static u32 find_on_surfaces(Warp *w, const Instruction *in, u32 lanes, const Operand *place, Deed deed,
+                            Parcel *parcel) {
     enum { X, Y, Z, LAYER, AXES };
     const TextureForm *form = form_of(in);
     u32 found = 0;

@@ -123,43 +123,114 @@ cublasStatus_t cublasGetMatrixAsync(int rows, int cols, int size, const void *a,
 
 VERIFIER_PRODUCTS(cublasSgemm_v2, cublasSgemmBatched, cublasSgemmStridedBatched, float)
 VERIFIER_PRODUCTS(cublasDgemm_v2, cublasDgemmBatched, cublasDgemmStridedBatched, double)
+VERIFIER_PRODUCTS(cublasCgemm_v2, cublasCgemmBatched, cublasCgemmStridedBatched, cuComplex)
+VERIFIER_PRODUCTS(cublasZgemm_v2, cublasZgemmBatched, cublasZgemmStridedBatched, cuDoubleComplex)
 #if defined(__cplusplus) && !defined(VERIFIER_WITHOUT_HALVES)
 VERIFIER_PRODUCTS(cublasHgemm, cublasHgemmBatched, cublasHgemmStridedBatched, __half)
 #endif
 
-#define VERIFIER_ROUTINES(P, p, T)                                                                                   \
-    cublasStatus_t cublas##P##gemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m, int n, const T *alpha,  \
-                                      const T *a, int lda, const T *x, int incx, const T *beta, T *y, int incy);     \
-    cublasStatus_t cublas##P##ger_v2(cublasHandle_t handle, int m, int n, const T *alpha, const T *x, int incx,      \
-                                     const T *y, int incy, T *a, int lda);                                           \
-    cublasStatus_t cublas##P##geam(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, \
-                                   int n, const T *alpha, const T *a, int lda, const T *beta, const T *b, int ldb,   \
-                                   T *c, int ldc);                                                                   \
-    cublasStatus_t cublas##P##axpy_v2(cublasHandle_t handle, int n, const T *alpha, const T *x, int incx, T *y,      \
-                                      int incy);                                                                     \
-    cublasStatus_t cublas##P##scal_v2(cublasHandle_t handle, int n, const T *alpha, T *x, int incx);                 \
-    cublasStatus_t cublas##P##copy_v2(cublasHandle_t handle, int n, const T *x, int incx, T *y, int incy);           \
-    cublasStatus_t cublas##P##dot_v2(cublasHandle_t handle, int n, const T *x, int incx, const T *y, int incy,       \
-                                     T *result);                                                                     \
-    cublasStatus_t cublas##P##nrm2_v2(cublasHandle_t handle, int n, const T *x, int incx, T *result);                \
-    cublasStatus_t cublas##P##asum_v2(cublasHandle_t handle, int n, const T *x, int incx, T *result);                \
+#define VERIFIER_TRIANGULAR                                                                       \
+    cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t trans, \
+        cublasDiagType_t diagonal, int m, int n
+
+#define VERIFIER_ROUTINES(P, T)                                                                                       \
+    cublasStatus_t cublas##P##gemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m, int n, const T *alpha,   \
+                                      const T *a, int lda, const T *x, int incx, const T *beta, T *y, int incy);      \
+    cublasStatus_t cublas##P##geam(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,  \
+                                   int n, const T *alpha, const T *a, int lda, const T *beta, const T *b, int ldb,    \
+                                   T *c, int ldc);                                                                    \
+    cublasStatus_t cublas##P##symm_v2(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill, int m,     \
+                                      int n, const T *alpha, const T *a, int lda, const T *b, int ldb, const T *beta, \
+                                      T *c, int ldc);                                                                 \
+    cublasStatus_t cublas##P##syrk_v2(cublasHandle_t handle, cublasFillMode_t fill, cublasOperation_t trans, int n,   \
+                                      int k, const T *alpha, const T *a, int lda, const T *beta, T *c, int ldc);      \
+    cublasStatus_t cublas##P##trmm_v2(VERIFIER_TRIANGULAR, const T *alpha, const T *a, int lda, const T *b, int ldb,  \
+                                      T *c, int ldc);                                                                 \
+    cublasStatus_t cublas##P##trsm_v2(VERIFIER_TRIANGULAR, const T *alpha, const T *a, int lda, T *b, int ldb);       \
+    cublasStatus_t cublas##P##trsmBatched(VERIFIER_TRIANGULAR, const T *alpha, const T *const a[], int lda,           \
+                                          T *const b[], int ldb, int count);                                          \
+    cublasStatus_t cublas##P##axpy_v2(cublasHandle_t handle, int n, const T *alpha, const T *x, int incx, T *y,       \
+                                      int incy);                                                                      \
+    cublasStatus_t cublas##P##scal_v2(cublasHandle_t handle, int n, const T *alpha, T *x, int incx);                  \
+    cublasStatus_t cublas##P##copy_v2(cublasHandle_t handle, int n, const T *x, int incx, T *y, int incy);            \
+    cublasStatus_t cublas##P##swap_v2(cublasHandle_t handle, int n, T *x, int incx, T *y, int incy);
+
+#define VERIFIER_REAL_ROUTINES(P, p, T)                                                                         \
+    cublasStatus_t cublas##P##ger_v2(cublasHandle_t handle, int m, int n, const T *alpha, const T *x, int incx, \
+                                     const T *y, int incy, T *a, int lda);                                      \
+    cublasStatus_t cublas##P##dot_v2(cublasHandle_t handle, int n, const T *x, int incx, const T *y, int incy,  \
+                                     T *result);                                                                \
+    cublasStatus_t cublas##P##nrm2_v2(cublasHandle_t handle, int n, const T *x, int incx, T *result);           \
+    cublasStatus_t cublas##P##asum_v2(cublasHandle_t handle, int n, const T *x, int incx, T *result);           \
     cublasStatus_t cublasI##p##amax_v2(cublasHandle_t handle, int n, const T *x, int incx, int *result);
 
-VERIFIER_ROUTINES(S, s, float)
-VERIFIER_ROUTINES(D, d, double)
+#define VERIFIER_COMPLEX_ROUTINES(P, nrm2, T, Real)                                                                    \
+    cublasStatus_t cublas##P##gemm3m(VERIFIER_PRODUCT, const T *alpha, const T *a, int lda, const T *b, int ldb,       \
+                                     const T *beta, T *c, int ldc);                                                    \
+    cublasStatus_t cublas##P##hemm_v2(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill, int m,      \
+                                      int n, const T *alpha, const T *a, int lda, const T *b, int ldb, const T *beta,  \
+                                      T *c, int ldc);                                                                  \
+    cublasStatus_t cublas##P##herk_v2(cublasHandle_t handle, cublasFillMode_t fill, cublasOperation_t trans, int n,    \
+                                      int k, const Real *alpha, const T *a, int lda, const Real *beta, T *c, int ldc); \
+    cublasStatus_t cublas##P##geru_v2(cublasHandle_t handle, int m, int n, const T *alpha, const T *x, int incx,       \
+                                      const T *y, int incy, T *a, int lda);                                            \
+    cublasStatus_t cublas##P##dotu_v2(cublasHandle_t handle, int n, const T *x, int incx, const T *y, int incy,        \
+                                      T *result);                                                                      \
+    cublasStatus_t cublas##P##dotc_v2(cublasHandle_t handle, int n, const T *x, int incx, const T *y, int incy,        \
+                                      T *result);                                                                      \
+    cublasStatus_t nrm2(cublasHandle_t handle, int n, const T *x, int incx, Real *result);
+
+VERIFIER_ROUTINES(S, float)
+VERIFIER_ROUTINES(D, double)
+VERIFIER_ROUTINES(C, cuComplex)
+VERIFIER_ROUTINES(Z, cuDoubleComplex)
+VERIFIER_REAL_ROUTINES(S, s, float)
+VERIFIER_REAL_ROUTINES(D, d, double)
+VERIFIER_COMPLEX_ROUTINES(C, cublasScnrm2_v2, cuComplex, float)
+VERIFIER_COMPLEX_ROUTINES(Z, cublasDznrm2_v2, cuDoubleComplex, double)
 
 #define cublasSgemm cublasSgemm_v2
 #define cublasDgemm cublasDgemm_v2
+#define cublasCgemm cublasCgemm_v2
+#define cublasZgemm cublasZgemm_v2
 #define cublasSgemv cublasSgemv_v2
 #define cublasDgemv cublasDgemv_v2
-#define cublasSger cublasSger_v2
-#define cublasDger cublasDger_v2
+#define cublasCgemv cublasCgemv_v2
+#define cublasZgemv cublasZgemv_v2
+#define cublasSsymm cublasSsymm_v2
+#define cublasDsymm cublasDsymm_v2
+#define cublasCsymm cublasCsymm_v2
+#define cublasZsymm cublasZsymm_v2
+#define cublasSsyrk cublasSsyrk_v2
+#define cublasDsyrk cublasDsyrk_v2
+#define cublasCsyrk cublasCsyrk_v2
+#define cublasZsyrk cublasZsyrk_v2
+#define cublasStrmm cublasStrmm_v2
+#define cublasDtrmm cublasDtrmm_v2
+#define cublasCtrmm cublasCtrmm_v2
+#define cublasZtrmm cublasZtrmm_v2
+#define cublasStrsm cublasStrsm_v2
+#define cublasDtrsm cublasDtrsm_v2
+#define cublasCtrsm cublasCtrsm_v2
+#define cublasZtrsm cublasZtrsm_v2
 #define cublasSaxpy cublasSaxpy_v2
 #define cublasDaxpy cublasDaxpy_v2
+#define cublasCaxpy cublasCaxpy_v2
+#define cublasZaxpy cublasZaxpy_v2
 #define cublasSscal cublasSscal_v2
 #define cublasDscal cublasDscal_v2
+#define cublasCscal cublasCscal_v2
+#define cublasZscal cublasZscal_v2
 #define cublasScopy cublasScopy_v2
 #define cublasDcopy cublasDcopy_v2
+#define cublasCcopy cublasCcopy_v2
+#define cublasZcopy cublasZcopy_v2
+#define cublasSswap cublasSswap_v2
+#define cublasDswap cublasDswap_v2
+#define cublasCswap cublasCswap_v2
+#define cublasZswap cublasZswap_v2
+#define cublasSger cublasSger_v2
+#define cublasDger cublasDger_v2
 #define cublasSdot cublasSdot_v2
 #define cublasDdot cublasDdot_v2
 #define cublasSnrm2 cublasSnrm2_v2
@@ -168,6 +239,18 @@ VERIFIER_ROUTINES(D, d, double)
 #define cublasDasum cublasDasum_v2
 #define cublasIsamax cublasIsamax_v2
 #define cublasIdamax cublasIdamax_v2
+#define cublasChemm cublasChemm_v2
+#define cublasZhemm cublasZhemm_v2
+#define cublasCherk cublasCherk_v2
+#define cublasZherk cublasZherk_v2
+#define cublasCgeru cublasCgeru_v2
+#define cublasZgeru cublasZgeru_v2
+#define cublasCdotu cublasCdotu_v2
+#define cublasZdotu cublasZdotu_v2
+#define cublasCdotc cublasCdotc_v2
+#define cublasZdotc cublasZdotc_v2
+#define cublasScnrm2 cublasScnrm2_v2
+#define cublasDznrm2 cublasDznrm2_v2
 
 cublasStatus_t cublasSgemmEx(VERIFIER_PRODUCT, const float *alpha, const void *a, cudaDataType typea, int lda,
                              const void *b, cudaDataType typeb, int ldb, const float *beta, void *c, cudaDataType typec,
@@ -188,20 +271,15 @@ cublasStatus_t cublasGemmEx(VERIFIER_GEMM_EX, cublasComputeType_t compute, cubla
 cublasStatus_t cublasGemmBatchedEx(VERIFIER_BATCHED_EX, cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
 cublasStatus_t cublasGemmStridedBatchedEx(VERIFIER_STRIDED_EX, cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
 
-/* Not served, and declared so that a project which mentions it still builds. */
-cublasStatus_t cublasStrsmBatched(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill,
-                                  cublasOperation_t trans, cublasDiagType_t diagonal, int m, int n, const float *alpha,
-                                  const float *const a[], int lda, float *const b[], int ldb, int count);
-
 #ifdef __cplusplus
 }
 
 /* Code from before CUDA 11 gives the type to compute in as a cudaDataType. */
 inline cublasComputeType_t verifier_compute_type(cudaDataType type) {
-    return type == CUDA_R_16F   ? CUBLAS_COMPUTE_16F
-           : type == CUDA_R_64F ? CUBLAS_COMPUTE_64F
-           : type == CUDA_R_32I ? CUBLAS_COMPUTE_32I
-                                : CUBLAS_COMPUTE_32F;
+    return type == CUDA_R_16F                         ? CUBLAS_COMPUTE_16F
+           : type == CUDA_R_64F || type == CUDA_C_64F ? CUBLAS_COMPUTE_64F
+           : type == CUDA_R_32I                       ? CUBLAS_COMPUTE_32I
+                                                      : CUBLAS_COMPUTE_32F;
 }
 
 inline cublasStatus_t cublasGemmEx(VERIFIER_GEMM_EX, cudaDataType compute, cublasGemmAlgo_t algorithm) {

@@ -1,21 +1,9 @@
-// cuBLAS: its handles, its products, and the routines on vectors that programs use beside them.
-#include <cmath>
-#include <numeric>
-
+// cuBLAS: its handles, its copies and its general products.
 #include "../copies.h"
 #include "../device.h"
-#include "product.h"
+#include "handle.h"
 
-struct BlasHandle {
-    cudaStream_t stream = nullptr;
-    cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
-    cublasMath_t math = CUBLAS_DEFAULT_MATH;
-
-    Scalar scalar(const char *name, const void *address, cudaDataType type) const {
-        return {name, address, type, pointer_mode == CUBLAS_POINTER_MODE_DEVICE};
-    }
-};
-static LASTING(blas_handles, Handles<BlasHandle>)("handle");
+LASTING(blas_handles, Handles<BlasHandle>)("handle");
 
 SERVE(BLAS, QUERY, cublasCreate_v2, void **handle) { give(handle, blas_handles.add(std::make_shared<BlasHandle>())); }
 SERVE_AS(BLAS, QUERY, cublasLtCreate, cublasCreate_v2)
@@ -95,40 +83,23 @@ SERVE_AS(BLAS, WORK, cublasGetVectorAsync, cublasSetVectorAsync)
 
 // ---- Products
 
-// One operand of each product in a batch: a stride apart, or each at an address from a table on the device.
-struct Batch {
-    Operand first;
-    int64_t stride = 0;
-    bool is_table = false;
-
-    Operand member(int index, Step &step) const {
-        if (!is_table) return first.moved_by(index * stride);
-        // As two halves, since a double does not hold every address.
-        HostMatrix halves =
-            Operand::vector("its table of addresses", (const void **)first.address + index, CUDA_R_32I, 2, 1)
-                .read(step);
-        Operand found = first;
-        found.address = (uint64_t)(uint32_t)(int32_t)halves.values[1] << 32 | (uint32_t)(int32_t)halves.values[0];
-        return found;
-    }
-};
-
 static void submit_products(const BlasHandle &handle, cublasComputeType_t compute, const void *alpha_at, Batch a,
                             Batch b, const void *beta_at, Batch c, int count) {
     demand(count >= 0, "its batch count is negative");
     Precision precision = precision_of(compute, a.first.type);
-    Scalar alpha = handle.scalar("alpha", alpha_at, scalar_type_of(compute)),
-           beta = handle.scalar("beta", beta_at, scalar_type_of(compute));
+    cudaDataType scalar_type = scalar_type_of(compute, is_complex(c.first.type));
+    Scalar alpha = handle.scalar("alpha", alpha_at, scalar_type), beta = handle.scalar("beta", beta_at, scalar_type);
     Recipe recipe;
     recipe.add(&submit_products, compute, count);
     for (const Scalar &scalar : {alpha, beta}) scalar.add_to(recipe);
     for (const Batch &batch : {a, b, c}) batch.first.add_to(recipe.add(batch.stride, batch.is_table));
     submit_product(handle.stream, recipe, [=](Step &step) {
-        double scale = alpha.read(step);
+        Number scale = alpha.read(step);
         for (int i = 0; i < count; i++) {
             Operand result = c.member(i, step);
-            HostMatrix sum = scale ? multiplied(a.member(i, step).read(step), b.member(i, step).read(step), precision)
-                                   : HostMatrix(result.rows, result.columns);
+            HostMatrix sum = scale == 0.0
+                                 ? result.zeros()
+                                 : multiplied(a.member(i, step).read(step), b.member(i, step).read(step), precision);
             scale_and_add(sum, scale, beta.read(step), result, step);
             result.write(step, sum);
         }
@@ -201,134 +172,11 @@ static void serve_gemv(void *handle, cublasOperation_t op, int m, int n, const v
                     {Operand::vector("x", x, T, n, x_step)}, beta, {Operand::vector("y", y, T, m, y_step)}, m && n);
 }
 
-template <cudaDataType T>
-static void serve_ger(void *handle, int m, int n, const void *alpha_at, const void *x, int x_step, const void *y,
-                      int y_step, void *a, int lda) {
-    demand(x_step && y_step, "a step is 0");
-    const BlasHandle &blas = blas_handles[handle];
-    Operand column = Operand::vector("x", x, T, m, x_step), row = Operand::vector("y", y, T, n, y_step).transposed(),
-            result = Operand::matrix("A", a, T, m, n, lda);
-    submit_library_call(blas.stream, [=, alpha = blas.scalar("alpha", alpha_at, T)](Step &step) {
-        HostMatrix sum = multiplied(column.read(step), row.read(step), Precision::DOUBLE);
-        scale_and_add(sum, alpha.read(step), 1, result, step);
-        result.write(step, sum);
-    });
-}
-
-// ---- Sums: result = alpha * a + beta * b, where a scalar that is not given is 1
-
-static void submit_sum(const BlasHandle &blas, std::optional<Scalar> alpha, Operand a, std::optional<Scalar> beta,
-                       std::optional<Operand> b, Operand result) {
-    submit_library_call(blas.stream, [=](Step &step) {
-        double scale = alpha ? alpha->read(step) : 1;
-        HostMatrix sum = scale ? a.read(step) : HostMatrix(a.rows, a.columns);
-        scale_and_add(sum, scale, !b ? 0 : beta ? beta->read(step) : 1, b.value_or(a), step);
-        result.write(step, sum);
-    });
-}
-
-template <cudaDataType T>
-static void serve_geam(void *handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, const void *alpha,
-                       const void *a, int lda, const void *beta, const void *b, int ldb, void *c, int ldc) {
-    const BlasHandle &blas = blas_handles[handle];
-    submit_sum(blas, blas.scalar("alpha", alpha, T), Operand::matrix("A", a, T, m, n, lda, op_a),
-               blas.scalar("beta", beta, T), Operand::matrix("B", b, T, m, n, ldb, op_b),
-               Operand::matrix("C", c, T, m, n, ldc));
-}
-
-template <cudaDataType T>
-static void serve_axpy(void *handle, int n, const void *alpha, const void *x, int x_step, void *y, int y_step) {
-    const BlasHandle &blas = blas_handles[handle];
-    Operand result = Operand::vector("y", y, T, n, y_step);
-    submit_sum(blas, blas.scalar("alpha", alpha, T), Operand::vector("x", x, T, n, x_step), {}, result, result);
-}
-
-template <cudaDataType T>
-static void serve_scal(void *handle, int n, const void *alpha, void *x, int x_step) {
-    const BlasHandle &blas = blas_handles[handle];
-    Operand result = Operand::vector("x", x, T, x_step > 0 ? n : 0, x_step);
-    submit_sum(blas, blas.scalar("alpha", alpha, T), result, {}, {}, result);
-}
-
-template <cudaDataType T>
-static void serve_copy(void *handle, int n, const void *x, int x_step, void *y, int y_step) {
-    submit_sum(blas_handles[handle], {}, Operand::vector("x", x, T, n, x_step), {}, {},
-               Operand::vector("y", y, T, n, y_step));
-}
-
-// ---- Reductions. The host waits for a result that it takes itself.
-
-static void submit_reduction(void *handle, cudaDataType type, void *result, std::function<double(Step &)> reduce) {
-    const BlasHandle &blas = blas_handles[handle];
-    demand(result, "the place for its result is null");
-    bool is_on_device = blas.pointer_mode == CUBLAS_POINTER_MODE_DEVICE;
-    auto value = std::make_shared<HostMatrix>(1, 1);
-    submit_library_call(blas.stream, [=](Step &step) {
-        value->values[0] = reduce(step);
-        if (is_on_device) Operand::vector("its result", result, type, 1, 1).write(step, *value);
-    });
-    if (is_on_device) return;
-    stream_of(blas.stream).wait_on_host();
-    store_element(type, value->values[0], result);
-}
-
-template <cudaDataType T>
-static void serve_dot(void *handle, int n, const void *x, int x_step, const void *y, int y_step, void *result) {
-    submit_reduction(handle, T, result, [=](Step &step) {
-        HostMatrix a = Operand::vector("x", x, T, n, x_step).read(step),
-                   b = Operand::vector("y", y, T, n, y_step).read(step);
-        return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
-    });
-}
-
-static std::vector<double> magnitudes(cudaDataType type, int n, const void *x, int x_step, Step &step) {
-    std::vector<double> values = Operand::vector("x", x, type, x_step > 0 ? n : 0, x_step).read(step).values;
-    for (double &value : values) value = std::fabs(value);
-    return values;
-}
-
-template <cudaDataType T>
-static void serve_nrm2(void *handle, int n, const void *x, int x_step, void *result) {
-    submit_reduction(handle, T, result, [=](Step &step) {
-        std::vector<double> values = magnitudes(T, n, x, x_step, step);
-        return (double)std::sqrt(
-            std::accumulate(values.begin(), values.end(), 0.0L,
-                            [](long double sum, long double value) { return sum + value * value; }));
-    });
-}
-
-template <cudaDataType T>
-static void serve_asum(void *handle, int n, const void *x, int x_step, void *result) {
-    submit_reduction(handle, T, result, [=](Step &step) {
-        std::vector<double> values = magnitudes(T, n, x, x_step, step);
-        return std::accumulate(values.begin(), values.end(), 0.0);
-    });
-}
-
-template <cudaDataType T>
-static void serve_amax(void *handle, int n, const void *x, int x_step, void *result) {
-    submit_reduction(handle, CUDA_R_32I, result, [=](Step &step) {
-        std::vector<double> values = magnitudes(T, n, x, x_step, step);
-        return values.empty() ? 0.0 : std::max_element(values.begin(), values.end()) - values.begin() + 1;
-    });
-}
-
-#define SERVE_ROUTINES(P, p, T)                                          \
-    SERVE_AS(BLAS, WORK, cublas##P##gemm_v2, gemm<T>)                    \
-    SERVE_AS(BLAS, WORK, cublas##P##gemmBatched, gemm_batched<T>)        \
-    SERVE_AS(BLAS, WORK, cublas##P##gemmStridedBatched, gemm_strided<T>) \
-    SERVE_AS(BLAS, WORK, cublas##P##gemv_v2, gemv<T>)                    \
-    SERVE_AS(BLAS, WORK, cublas##P##ger_v2, ger<T>)                      \
-    SERVE_AS(BLAS, WORK, cublas##P##geam, geam<T>)                       \
-    SERVE_AS(BLAS, WORK, cublas##P##axpy_v2, axpy<T>)                    \
-    SERVE_AS(BLAS, WORK, cublas##P##scal_v2, scal<T>)                    \
-    SERVE_AS(BLAS, WORK, cublas##P##copy_v2, copy<T>)                    \
-    SERVE_AS(BLAS, WORK, cublas##P##dot_v2, dot<T>)                      \
-    SERVE_AS(BLAS, WORK, cublas##P##nrm2_v2, nrm2<T>)                    \
-    SERVE_AS(BLAS, WORK, cublas##P##asum_v2, asum<T>)                    \
-    SERVE_AS(BLAS, WORK, cublasI##p##amax_v2, amax<T>)
-SERVE_ROUTINES(S, s, CUDA_R_32F)
-SERVE_ROUTINES(D, d, CUDA_R_64F)
+SERVE_ALL_TYPES(gemm_v2, gemm)
+SERVE_ALL_TYPES(gemmBatched, gemm_batched)
+SERVE_ALL_TYPES(gemmStridedBatched, gemm_strided)
+SERVE_ALL_TYPES(gemv_v2, gemv)
+SERVE_COMPLEX(gemm3m, gemm)
 SERVE_AS(BLAS, WORK, cublasHgemm, gemm<CUDA_R_16F>)
 SERVE_AS(BLAS, WORK, cublasHgemmBatched, gemm_batched<CUDA_R_16F>)
 SERVE_AS(BLAS, WORK, cublasHgemmStridedBatched, gemm_strided<CUDA_R_16F>)

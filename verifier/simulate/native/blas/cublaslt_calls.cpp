@@ -105,7 +105,7 @@ struct LtOperand {
         first = Operand::matrix(name, address, (cudaDataType)layout[CUBLASLT_MATRIX_LAYOUT_TYPE],
                                 layout[CUBLASLT_MATRIX_LAYOUT_ROWS], layout[CUBLASLT_MATRIX_LAYOUT_COLS],
                                 layout[CUBLASLT_MATRIX_LAYOUT_LD], order ? CUBLAS_OP_T : CUBLAS_OP_N);
-        if (operation != CUBLAS_OP_N) first = first.transposed();
+        first = first.under((cublasOperation_t)operation);
     }
 
     Operand member(int64_t index) const { return first.moved_by(index * stride); }
@@ -136,8 +136,9 @@ struct LtProduct {
     }
 
     double scale(int attribute, Step &step) const {
-        return description[attribute] ? Scalar("a scale", (void *)description[attribute], CUDA_R_32F, true).read(step)
-                                      : 1;
+        return description[attribute]
+                   ? Scalar("a scale", (void *)description[attribute], CUDA_R_32F, true).read(step).real()
+                   : 1;
     }
 
     LtAttributes description;
@@ -169,6 +170,7 @@ void LtProduct::check() const {
             lack("the attribute " + std::to_string(attribute) + " of `cublasLtMatmul`");
     int64_t epilogue = description[CUBLASLT_MATMUL_DESC_EPILOGUE];
     if (epilogue & DRELU || (epilogue & RELU && epilogue & AUXILIARY)) lack("cuBLASLt's epilogues with a ReLU mask");
+    if (epilogue > 1 && is_complex(d.first.type)) fail(cudaErrorNotSupported, "a complex product has no epilogue");
     if (description[CUBLASLT_MATMUL_DESC_POINTER_MODE] > CUBLASLT_POINTER_MODE_DEVICE)
         lack("cuBLASLt's vectors of `alpha`");
     demand(a.first.columns == b.first.rows && a.first.rows == d.first.rows && b.first.columns == d.first.columns &&
@@ -194,7 +196,7 @@ void LtProduct::run(int64_t index, Step &step) const {
     HostMatrix left = a.member(index).read(step), right = b.member(index).read(step);
     HostMatrix sum = multiplied(
         left, right, precision_of((cublasComputeType_t)description[CUBLASLT_MATMUL_DESC_COMPUTE_TYPE], a.first.type));
-    double factor = alpha.read(step) * scale(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, step) *
+    Number factor = alpha.read(step) * scale(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, step) *
                     scale(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, step);
     scale_and_add(sum, factor, beta.read(step), c.member(index), step);
     if (epilogue & BIAS) {

@@ -38,6 +38,8 @@ constexpr NarrowFormat HALF{5, 10, true}, BFLOAT{8, 7, true}, E4M3{4, 3, false},
 
 size_t element_bytes(cudaDataType type) {
     switch (type) {
+    case CUDA_C_64F: return 16;
+    case CUDA_C_32F:
     case CUDA_R_64F: return 8;
     case CUDA_R_32F:
     case CUDA_R_32I: return 4;
@@ -46,7 +48,7 @@ size_t element_bytes(cudaDataType type) {
     case CUDA_R_8I:
     case CUDA_R_8F_E4M3:
     case CUDA_R_8F_E5M2: return 1;
-    default: lack("cuBLAS on complex or packed numbers, in " + current_call->title());
+    default: lack("cuBLAS on packed numbers or narrow complex ones, in " + current_call->title());
     }
 }
 
@@ -75,7 +77,7 @@ static inline double load_element(cudaDataType type, const void *from) {
     }
 }
 
-void store_element(cudaDataType type, double value, void *to) {
+static void store_element(cudaDataType type, double value, void *to) {
     switch (type) {
     case CUDA_R_64F: *(double *)to = value; break;
     case CUDA_R_32F: *(float *)to = value; break;
@@ -88,6 +90,20 @@ void store_element(cudaDataType type, double value, void *to) {
     }
 }
 
+static inline Number load_number(cudaDataType type, const void *from) {
+    if (type == CUDA_C_32F) return *(const std::complex<float> *)from;
+    return type == CUDA_C_64F ? *(const Number *)from : load_element(type, from);
+}
+
+void store_number(cudaDataType type, Number value, void *to) {
+    if (type == CUDA_C_32F)
+        *(std::complex<float> *)to = value;
+    else if (type == CUDA_C_64F)
+        *(Number *)to = value;
+    else
+        store_element(type, value.real(), to);
+}
+
 double rounded_to(cudaDataType type, double value) {
     alignas(double) char element[sizeof(double)];
     store_element(type, value, element);
@@ -96,9 +112,8 @@ double rounded_to(cudaDataType type, double value) {
 
 Operand Operand::matrix(const char *name, const void *address, cudaDataType type, int64_t rows, int64_t columns,
                         int64_t leading, cublasOperation_t operation) {
-    demand((unsigned)operation <= CUBLAS_OP_C, "an operation is no cublasOperation_t");
     demand(rows >= 0 && columns >= 0, "a size is negative");
-    if (operation != CUBLAS_OP_N) return matrix(name, address, type, columns, rows, leading).transposed();
+    if (operation != CUBLAS_OP_N) return matrix(name, address, type, columns, rows, leading).under(operation);
     if (leading < std::max<int64_t>(rows, 1))
         fail(cudaErrorInvalidValue, std::string("the leading dimension of ") + name + " is " + std::to_string(leading) +
                                         ", and must be at least " + std::to_string(std::max<int64_t>(rows, 1)));
@@ -112,7 +127,34 @@ Operand Operand::vector(const char *name, const void *address, cudaDataType type
     return Operand{name, (uint64_t)address, type, count, 1, step, 0}.moved_by(step < 0 ? (1 - count) * step : 0);
 }
 
-Operand Operand::transposed() const { return {name, address, type, columns, rows, column_step, row_step}; }
+Operand Operand::transposed() const {
+    Operand turned = *this;
+    std::swap(turned.rows, turned.columns), std::swap(turned.row_step, turned.column_step);
+    if (triangle != CUBLAS_FILL_MODE_FULL)
+        turned.triangle = triangle == CUBLAS_FILL_MODE_LOWER ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
+    return turned;
+}
+
+Operand Operand::conjugated() const {
+    Operand mirrored = *this;
+    mirrored.is_conjugated = !is_conjugated;
+    return mirrored;
+}
+
+Operand Operand::under(cublasOperation_t operation) const {
+    demand((unsigned)operation <= CUBLAS_OP_C, "an operation is no cublasOperation_t");
+    return operation == CUBLAS_OP_N ? *this : operation == CUBLAS_OP_T ? transposed() : transposed().conjugated();
+}
+
+Operand Operand::only(cublasFillMode_t kept, cublasDiagType_t diagonal) const {
+    demand((unsigned)kept <= CUBLAS_FILL_MODE_UPPER, "its fill mode is neither lower nor upper");
+    demand((unsigned)diagonal <= CUBLAS_DIAG_UNIT, "its diagonal is no cublasDiagType_t");
+    Operand part = *this;
+    part.triangle = kept, part.has_unit_diagonal = diagonal == CUBLAS_DIAG_UNIT;
+    return part;
+}
+
+HostMatrix Operand::zeros() const { return {rows, columns, is_complex(type)}; }
 
 Operand Operand::moved_by(int64_t elements) const {
     Operand moved = *this;
@@ -129,6 +171,28 @@ static Rows rows_of(const Operand &operand) {
     return {lowest, size, (uint64_t)operand.rows, std::abs(operand.row_step) * size};
 }
 
+// The rows of a column that are in memory.
+static Range stored_rows(const Operand &operand, int64_t column) {
+    uint64_t diagonal = column;
+    switch (operand.triangle) {
+    case CUBLAS_FILL_MODE_LOWER: return {diagonal + operand.has_unit_diagonal, (uint64_t)operand.rows};
+    case CUBLAS_FILL_MODE_UPPER: return {0, diagonal + !operand.has_unit_diagonal};
+    default: return {0, (uint64_t)operand.rows};
+    }
+}
+
+static Ranges ranges_of(const Operand &operand) {
+    Ranges ranges;
+    if (operand.triangle == CUBLAS_FILL_MODE_FULL) return rows_of(operand).add_to(ranges), ranges;
+    if (operand.row_step != 1) return ranges_of(operand.transposed());
+    for (int64_t column = 0; column < operand.columns; column++) {
+        Range rows = stored_rows(operand, column);
+        uint64_t first = operand.moved_by(column * operand.column_step + rows.start).address;
+        Rows{first, (rows.end - rows.start) * element_bytes(operand.type)}.add_to(ranges);
+    }
+    return ranges;
+}
+
 // Gives the host's alias of the operand's first element.
 static uint8_t *use(const Operand &operand, Step &step, Mode mode) {
     const Operation &operation = *step.operation;
@@ -142,9 +206,8 @@ static uint8_t *use(const Operand &operand, Step &step, Mode mode) {
         report_finding({allocation ? "misaligned" : "out_of_bounds", text, title, {operation.site->place()}, {}});
         fail(cudaErrorIllegalAddress);
     }
-    Ranges ranges;
-    rows.add_to(ranges);
-    if (mode == Mode::READ && allocation->is_untouched) {
+    Ranges ranges = ranges_of(operand);
+    if (mode == Mode::READ && allocation->is_untouched && !ranges.empty()) {
         std::string text =
             operation.title + at(operation.site) + " reads " + operand.name + " from " + allocation->title() +
             ", which nothing has written. Fill it first, or pass a `beta` of 0 if it only takes the result.";
@@ -165,25 +228,30 @@ static void for_each_element(const Operand &operand, uint8_t *first, Visit visit
     int64_t size = element_bytes(operand.type);
     for (int64_t left = 0; left < operand.columns; left += TILE)
         for (int64_t top = 0; top < operand.rows; top += TILE)
-            for (int64_t column = left; column < std::min(left + TILE, operand.columns); column++)
-                for (int64_t row = top; row < std::min(top + TILE, operand.rows); row++)
+            for (int64_t column = left; column < std::min(left + TILE, operand.columns); column++) {
+                Range rows = stored_rows(operand, column);
+                for (int64_t row = std::max<int64_t>(top, rows.start); row < std::min<int64_t>(top + TILE, rows.end);
+                     row++)
                     visit(row, column, first + (row * operand.row_step + column * operand.column_step) * size);
+            }
 }
 
 HostMatrix Operand::read(Step &step) const {
     if (!rows || !columns) return {rows, columns};
     uint8_t *first = use(*this, step, Mode::READ);
-    HostMatrix matrix(rows, columns);
+    HostMatrix matrix = zeros();
     for_each_element(*this, first, [&](int64_t row, int64_t column, uint8_t *element) {
-        matrix(row, column) = load_element(type, element);
+        matrix.set(row, column, load_number(type, element));
     });
+    for (double &part : matrix.imaginary) part = is_conjugated ? -part : part;
+    for (int64_t i = 0; has_unit_diagonal && i < rows; i++) matrix(i, i) = 1;
     return matrix;
 }
 
 void Operand::write(Step &step, const HostMatrix &matrix) const {
     if (!rows || !columns) return;
     for_each_element(*this, use(*this, step, Mode::WRITE), [&](int64_t row, int64_t column, uint8_t *element) {
-        store_element(type, matrix(row, column), element);
+        store_number(type, matrix.at(row, column), element);
     });
 }
 
@@ -201,7 +269,7 @@ Scalar::Scalar(const char *name, const void *address, cudaDataType type, bool is
                            " on the host, and it is in device memory. Set the pointer mode to the device.";
         report_finding({"host_access", text, name, {current_site()->place()}, allocation->places()});
     }
-    value = load_element(type, allocation ? allocation->alias((uint64_t)address) : address);
+    value = load_number(type, allocation ? allocation->alias((uint64_t)address) : address);
 }
 
 void submit_library_call(cudaStream_t stream, std::function<void(Step &)> work) {

@@ -11,13 +11,14 @@
 
 Precision precision_of(cublasComputeType_t compute, cudaDataType factors) {
     if (scalar_type_of(compute) == CUDA_R_64F || scalar_type_of(compute) == CUDA_R_32I) return Precision::DOUBLE;
-    if (factors != CUDA_R_32F) return Precision::SINGLE;
+    if (real_part_of(factors) != CUDA_R_32F) return Precision::SINGLE;
     if (compute == CUBLAS_COMPUTE_32F_FAST_16F) return Precision::HALF_FACTORS;
     if (compute == CUBLAS_COMPUTE_32F_FAST_16BF && card().sm >= 80) return Precision::BFLOAT_FACTORS;
     return compute == CUBLAS_COMPUTE_32F_FAST_TF32 && card().sm >= 80 ? Precision::TF32 : Precision::SINGLE;
 }
 
-cudaDataType scalar_type_of(cublasComputeType_t compute) {
+cudaDataType scalar_type_of(cublasComputeType_t compute, bool is_complex) {
+    if (is_complex) return scalar_type_of(compute) == CUDA_R_64F ? CUDA_C_64F : CUDA_C_32F;
     switch (compute) {
     case CUBLAS_COMPUTE_16F:
     case CUBLAS_COMPUTE_16F_PEDANTIC: return CUDA_R_16F;
@@ -121,14 +122,37 @@ static HostMatrix multiplied_in(const HostMatrix &a, const HostMatrix &b, Precis
     return product;
 }
 
-HostMatrix multiplied(const HostMatrix &a, const HostMatrix &b, Precision precision) {
+static HostMatrix real_parts_multiplied(const HostMatrix &a, const HostMatrix &b, Precision precision) {
     return precision == Precision::DOUBLE ? multiplied_in<double>(a, b, precision)
                                           : multiplied_in<float>(a, b, precision);
 }
 
-void scale_and_add(HostMatrix &sum, double alpha, double beta, const Operand &addend, Step &step) {
-    for (double &value : sum.values) value = alpha ? alpha * value : 0;
-    if (!beta) return;
+static HostMatrix imaginary_part_of(const HostMatrix &matrix) {
+    HostMatrix part(matrix.rows, matrix.columns);
+    if (matrix.is_complex()) part.values = matrix.imaginary;
+    return part;
+}
+
+HostMatrix multiplied(const HostMatrix &a, const HostMatrix &b, Precision precision) {
+    HostMatrix product = real_parts_multiplied(a, b, precision);
+    if (!a.is_complex() && !b.is_complex()) return product;
+    HostMatrix of_a = imaginary_part_of(a), of_b = imaginary_part_of(b);
+    HostMatrix both = real_parts_multiplied(of_a, of_b, precision), first = real_parts_multiplied(of_a, b, precision);
+    product.imaginary = real_parts_multiplied(a, of_b, precision).values;
+    for (size_t i = 0; i < product.values.size(); i++)
+        product.values[i] -= both.values[i], product.imaginary[i] += first.values[i];
+    return product;
+}
+
+// A real factor makes no NaN of an infinite part.
+static inline Number times(Number factor, Number value) {
+    return factor.imag() ? factor * value : factor.real() * value;
+}
+
+void scale_and_add(HostMatrix &sum, Number alpha, Number beta, const Operand &addend, Step &step) {
+    if (is_complex(addend.type)) sum.imaginary.resize(sum.values.size());
+    for (size_t i = 0; i < sum.values.size(); i++) sum.set(i, alpha == 0.0 ? 0 : times(alpha, sum.at(i)));
+    if (beta == 0.0) return;
     HostMatrix other = addend.read(step);
-    for (size_t i = 0; i < sum.values.size(); i++) sum.values[i] += beta * other.values[i];
+    for (size_t i = 0; i < sum.values.size(); i++) sum.set(i, sum.at(i) + times(beta, other.at(i)));
 }
