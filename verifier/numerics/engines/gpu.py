@@ -1,4 +1,8 @@
-"""The GPU engine: compares tensors where they are. One row of statistics for each program reaches the host."""
+"""The GPU engine: compares tensors where they are. One row of statistics for each program reaches the host.
+
+Its loop divides only in steps that fail or set a new maximum. Any other step takes 33 instructions for each pair of
+float32 values, as `cuobjdump` counts them in the sm_90 code of Triton 3.7.1.
+"""
 
 from collections.abc import Iterator
 from functools import cache
