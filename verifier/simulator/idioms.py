@@ -220,7 +220,9 @@ def _mark_spins(steps: list[Step]) -> None:
             does_nothing = all(
                 each.function in ("", "op_branch", "op_nothing") or each.flow is Flow.LOAD for each in loop
             )
-            if does_nothing and all(_is_steady(each.guard, loop) for each in loop if each.targets):
+            # One that computes and tests nothing is no wait, and is left to the budget.
+            may_wait = all(each.function for each in loop) or any(each.guard >= 0 for each in loop if each.targets)
+            if does_nothing and may_wait and all(_is_steady(each.guard, loop) for each in loop if each.targets):
                 step.flags |= Flag.SPINS
                 for branch in (each for each in loop if each.targets):
                     branch.flow, branch.join = Flow.EFFECT, None
