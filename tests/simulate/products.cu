@@ -1,6 +1,7 @@
 // cuBLAS and cuBLASLt against plain loops. It prints each result that differs. An argument names a fault to make.
 #include <cublasLt.h>
 #include <cublas_v2.h>
+#include <mma.h>
 
 #include <cmath>
 #include <cstdio>
@@ -124,6 +125,43 @@ void epilogue_on_rows() {
     }
 }
 
+const int ROWS = 32, COLUMNS = 112, DEPTH = 80;
+
+template <class T, class Sum> __global__ void on_tensor_cores(Sum *c, const T *a, const T *b) {
+    using namespace nvcuda::wmma;
+    fragment<matrix_a, 16, 16, 16, T, col_major> left;
+    fragment<matrix_b, 16, 16, 16, T, col_major> right;
+    fragment<accumulator, 16, 16, 16, Sum> sum;
+    int row = 16 * blockIdx.x, column = 16 * blockIdx.y;
+    fill_fragment(sum, 0);
+    for (int k = 0; k < DEPTH; k += 16) {
+        load_matrix_sync(left, a + row + k * ROWS, ROWS), load_matrix_sync(right, b + k + column * DEPTH, DEPTH);
+        mma_sync(sum, left, right, sum);
+    }
+    store_matrix_sync(c + row + column * ROWS, sum, ROWS, mem_col_major);
+}
+
+template <class T> __global__ void roughen(T *x) { x[blockIdx.x] = sinf(blockIdx.x * 7.f) * (blockIdx.x % 5 + 0.1f); }
+
+// It prints whether cuBLAS gives the kernel's bits.
+template <class T, class Sum> void beside_a_kernel(cudaDataType type, cudaDataType sum_type, cublasComputeType_t compute) {
+    Values<T> a(ROWS * DEPTH), b(DEPTH * COLUMNS);
+    Values<Sum> ours(ROWS * COLUMNS), theirs(ROWS * COLUMNS);
+    roughen<<<a.size(), 1>>>(a.there), roughen<<<b.size(), 1>>>(b.there);
+    on_tensor_cores<<<dim3(ROWS / 16, COLUMNS / 16), 32>>>(ours.there, a.there, b.there);
+    Sum one = 1, zero = 0;
+    OK(cublasGemmEx(blas, CUBLAS_OP_N, CUBLAS_OP_N, ROWS, COLUMNS, DEPTH, &one, a.there, type, ROWS, b.there, type, DEPTH, &zero,
+                    theirs.there, sum_type, ROWS, compute, CUBLAS_GEMM_DEFAULT));
+    printf(ours.now() == theirs.now() ? "same " : "other ");
+}
+
+void bits() {
+    beside_a_kernel<__half, float>(CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F);
+    beside_a_kernel<__half, __half>(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_16F);
+    beside_a_kernel<__nv_bfloat16, float>(CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F);
+    beside_a_kernel<__half, float>(CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F_PEDANTIC);
+}
+
 void fault(const std::string &name) {
     Values<float> a(M * K), b(K * N), c(M * N);
     float one = 1, *result = name == "host_matrix" ? c.data() : c.there;
@@ -134,7 +172,7 @@ void fault(const std::string &name) {
 
 int main(int count, char **words) {
     OK(cublasCreate(&blas));
-    if (count > 1) return fault(words[1]), 0;
+    if (count > 1) return words[1] == std::string("bits") ? bits() : fault(words[1]), 0;
     products<float, float>(CUDA_R_32F, CUBLAS_COMPUTE_32F);
     products<double, double>(CUDA_R_64F, CUBLAS_COMPUTE_64F);
     products<__half, float>(CUDA_R_16F, CUBLAS_COMPUTE_32F);

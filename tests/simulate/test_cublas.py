@@ -6,13 +6,18 @@ import pytest
 
 @pytest.fixture(scope="module")
 def products(build):
-    return build("products.cu", "-lcublas", "-lcublasLt")
+    return build("products.cu", "-arch=sm_80", "-lcublas", "-lcublasLt")
 
 
 def test_results_equal_plain_loops(simulate, products):
     ran = simulate(products)
     assert (ran.code, ran.output, ran.findings, ran.problems) == (0, "", [], [])
     assert (ran.activity.launches, ran.activity.library_calls) == (0, 36)
+
+
+@pytest.mark.parametrize("gpu", ["a100", "h100"])
+def test_half_precision_has_the_bits_of_a_kernel_on_tensor_cores_unless_it_is_pedantic(simulate, products, gpu):
+    assert simulate(products, "bits", gpu=gpu).output == "same same same other "
 
 
 @pytest.mark.parametrize("prefix", "SDCZ")

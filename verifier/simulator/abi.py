@@ -153,6 +153,22 @@ class SimOutcome(ctypes.Structure):
     )
 
 
+SIM_STRIP_ROWS = 16
+SIM_STRIP_DEPTH_UNIT = 64
+
+
+class SimStrip(ctypes.Structure):
+    _fields_ = (
+        ("sm", ctypes.c_uint32),
+        ("is_bfloat", ctypes.c_bool),
+        ("sums_in_half", ctypes.c_bool),
+        ("columns", ctypes.c_uint32),
+        ("depth", ctypes.c_uint64),
+        ("a", ctypes.c_void_p),
+        ("b", ctypes.c_void_p),
+    )
+
+
 LANES = 32
 ROW_BYTES = 128
 
@@ -516,3 +532,5 @@ def declare(library: ctypes.CDLL) -> None:
     library.sim_launch.restype = ctypes.c_int
     library.sim_message.argtypes = [ctypes.c_void_p]
     library.sim_message.restype = ctypes.c_char_p
+    library.sim_multiply_strip.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
+    library.sim_multiply_strip.restype = None

@@ -307,6 +307,25 @@ void multiply_add(const Product *p, const Column *a, const u32 *b, Column *sums)
         multiply_floats(p, a, b, sums);
 }
 
+void sim_multiply_strip(const SimStrip *strip, f32 *sums) {
+    MatrixElement factor = strip->is_bfloat ? BF16 : F16, sum = strip->sums_in_half ? F16 : F32;
+    const Product step = {strip->sm,
+                          ISSUER_MMA,
+                          factor,
+                          factor,
+                          sum,
+                          sum,
+                          .columns = strip->columns,
+                          .depth = SIM_STRIP_DEPTH_UNIT,
+                          .b_column_step = 1,
+                          .b_depth_step = strip->columns};
+    Column bits[MOST_COLUMNS];
+    memset(bits, 0, strip->columns * sizeof *bits);
+    for (u64 k = 0; k < strip->depth; k += step.depth)
+        multiply_add(&step, (const Column *)strip->a + k, strip->b + k * strip->columns, bits);
+    for (u32 n = 0; n < strip->columns; n++) read_sums(sum, bits[n], sums + n * ROWS);
+}
+
 void multiply_add_doubles(const Product *p, const f64 (*a)[ROWS], const f64 *b, f64 (*sums)[ROWS]) {
     for (u32 n = 0; n < p->columns; n++) {
         for (u32 k = 0; k < p->depth; k++) {

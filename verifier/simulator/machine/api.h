@@ -203,6 +203,23 @@ SimStatus sim_launch(SimKernel *kernel, const SimLaunch *launch, SimOutcome *out
 /* Finished sentences on the last failure. */
 const char *sim_message(const SimMachine *machine);
 
+/* ---- Tensor cores by themselves, for a library's products. Any thread may call this at any time. ---- */
+
+enum { SIM_STRIP_ROWS = 16, SIM_STRIP_DEPTH_UNIT = 64 };
+
+/* Each element has a word, and lies in its low bits. */
+typedef struct {
+    uint32_t sm;
+    bool is_bfloat, sums_in_half;
+    uint32_t columns;  /* a multiple of 16, up to 256 */
+    uint64_t depth;    /* a multiple of its unit */
+    const uint32_t *a; /* column after column */
+    const uint32_t *b; /* row after row */
+} SimStrip;
+
+/* Gives the product column after column, added up in order of depth as a loop of `mma` would. */
+void sim_multiply_strip(const SimStrip *strip, float *sums);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

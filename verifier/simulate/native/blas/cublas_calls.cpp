@@ -106,6 +106,13 @@ static void submit_products(const BlasHandle &handle, cublasComputeType_t comput
     });
 }
 
+static cublasComputeType_t under_math_mode(cublasComputeType_t compute, cublasMath_t math) {
+    int mode = math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    if (compute == CUBLAS_COMPUTE_16F && mode == CUBLAS_PEDANTIC_MATH) return CUBLAS_COMPUTE_16F_PEDANTIC;
+    if (compute == CUBLAS_COMPUTE_32F && mode == CUBLAS_PEDANTIC_MATH) return CUBLAS_COMPUTE_32F_PEDANTIC;
+    return compute == CUBLAS_COMPUTE_32F && mode == CUBLAS_TF32_TENSOR_OP_MATH ? CUBLAS_COMPUTE_32F_FAST_TF32 : compute;
+}
+
 #define PRODUCT void *handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, const void *alpha
 
 template <bool HAS_TABLES>
@@ -114,8 +121,7 @@ static void serve_products(PRODUCT, const void *a, cudaDataType type_a, int lda,
                            cudaDataType type_c, int ldc, int64_t stride_c, int count, cublasComputeType_t compute) {
     const BlasHandle &blas = blas_handles[handle];
     if (type_a != type_b) fail(cudaErrorNotSupported, "A and B are of different types");
-    bool allows_tf32 = (blas.math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) == CUBLAS_TF32_TENSOR_OP_MATH;
-    submit_products(blas, compute == CUBLAS_COMPUTE_32F && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : compute, alpha,
+    submit_products(blas, under_math_mode(compute, blas.math), alpha,
                     {Operand::matrix("A", a, type_a, m, k, lda, op_a), stride_a, HAS_TABLES},
                     {Operand::matrix("B", b, type_b, k, n, ldb, op_b), stride_b, HAS_TABLES}, beta,
                     {Operand::matrix("C", c, type_c, m, n, ldc), stride_c, HAS_TABLES}, count);

@@ -104,12 +104,6 @@ void store_number(cudaDataType type, Number value, void *to) {
         store_element(type, value.real(), to);
 }
 
-double rounded_to(cudaDataType type, double value) {
-    alignas(double) char element[sizeof(double)];
-    store_element(type, value, element);
-    return load_element(type, element);
-}
-
 Operand Operand::matrix(const char *name, const void *address, cudaDataType type, int64_t rows, int64_t columns,
                         int64_t leading, cublasOperation_t operation) {
     demand(rows >= 0 && columns >= 0, "a size is negative");

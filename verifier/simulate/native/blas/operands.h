@@ -75,8 +75,7 @@ constexpr cudaDataType real_part_of(cudaDataType type) {
 }
 constexpr bool is_complex(cudaDataType type) { return real_part_of(type) != type; }
 size_t element_bytes(cudaDataType type);
-// To the nearest value of that type, as a store would round it.
-double rounded_to(cudaDataType type, double value);
+// To the nearest value of that type.
 void store_number(cudaDataType type, Number value, void *to);
 
 // Submits a call's work, and counts it.

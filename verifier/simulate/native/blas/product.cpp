@@ -11,6 +11,9 @@
 
 Precision precision_of(cublasComputeType_t compute, cudaDataType factors) {
     if (scalar_type_of(compute) == CUDA_R_64F || scalar_type_of(compute) == CUDA_R_32I) return Precision::DOUBLE;
+    if (compute == CUBLAS_COMPUTE_16F_PEDANTIC || compute == CUBLAS_COMPUTE_32F_PEDANTIC) return Precision::SINGLE;
+    if (factors == CUDA_R_16F) return compute == CUBLAS_COMPUTE_16F ? Precision::HALF_SUMS : Precision::HALF_FACTORS;
+    if (factors == CUDA_R_16BF && card().sm >= 80) return Precision::BFLOAT_FACTORS;
     if (real_part_of(factors) != CUDA_R_32F) return Precision::SINGLE;
     if (compute == CUBLAS_COMPUTE_32F_FAST_16F) return Precision::HALF_FACTORS;
     if (compute == CUBLAS_COMPUTE_32F_FAST_16BF && card().sm >= 80) return Precision::BFLOAT_FACTORS;
@@ -31,8 +34,6 @@ cudaDataType scalar_type_of(cublasComputeType_t compute, bool is_complex) {
 }
 
 static inline double as_factor(double value, Precision precision) {
-    if (precision == Precision::HALF_FACTORS) return rounded_to(CUDA_R_16F, value);
-    if (precision == Precision::BFLOAT_FACTORS) return rounded_to(CUDA_R_16BF, value);
     if (precision != Precision::TF32 || value != value) return value;
     float single = value;
     uint32_t bits;
@@ -74,14 +75,16 @@ FOR_THIS_PROCESSOR static void multiply_tile(const double *a, const double *b, i
     sum_tile(a, b, depth, tile);
 }
 
+static int64_t rounded_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
+
 // Panels of `width` lines, in each of which the values for one k lie together.
 template <class T, class Value>
-static std::vector<T> packed(int64_t lines, int64_t depth, int64_t width, Precision precision, Value value) {
-    std::vector<T> panels((lines + width - 1) / width * width * depth);
+static std::vector<T> packed(int64_t lines, int64_t depth, int64_t width, Value value) {
+    std::vector<T> panels(rounded_up(lines, width) * depth);
     for (int64_t first = 0; first < lines; first += width)
         for (int64_t k = 0; k < depth; k++)
             for (int64_t i = 0; i < std::min(width, lines - first); i++)
-                panels[first * depth + k * width + i] = as_factor(value(first + i, k), precision);
+                panels[first * depth + k * width + i] = value(first + i, k);
     return panels;
 }
 
@@ -103,9 +106,10 @@ template <class T>
 static HostMatrix multiplied_in(const HostMatrix &a, const HostMatrix &b, Precision precision) {
     constexpr int64_t TILE_ROWS = 2 * VECTOR_BYTES / sizeof(T);
     int64_t depth = a.columns;
-    auto left = packed<T>(a.rows, depth, TILE_ROWS, precision, [&](int64_t row, int64_t k) { return a(row, k); });
-    auto right =
-        packed<T>(b.columns, depth, TILE_COLUMNS, precision, [&](int64_t column, int64_t k) { return b(k, column); });
+    auto left =
+        packed<T>(a.rows, depth, TILE_ROWS, [&](int64_t row, int64_t k) { return as_factor(a(row, k), precision); });
+    auto right = packed<T>(b.columns, depth, TILE_COLUMNS,
+                           [&](int64_t column, int64_t k) { return as_factor(b(k, column), precision); });
     HostMatrix product(a.rows, b.columns);
     int64_t jobs = (b.columns + COLUMNS_OF_A_JOB - 1) / COLUMNS_OF_A_JOB;
     in_parallel(jobs, a.rows * b.columns * depth > 1 << 24, [&](int64_t job) {
@@ -122,7 +126,41 @@ static HostMatrix multiplied_in(const HostMatrix &a, const HostMatrix &b, Precis
     return product;
 }
 
+static HostMatrix multiplied_on_tensor_cores(const HostMatrix &a, const HostMatrix &b, Precision precision) {
+    bool is_bfloat = precision == Precision::BFLOAT_FACTORS;
+    auto bits_of = [&](double value) {
+        uint16_t bits;
+        store_number(is_bfloat ? CUDA_R_16BF : CUDA_R_16F, value, &bits);
+        return bits;
+    };
+    int64_t depth = rounded_up(a.columns, SIM_STRIP_DEPTH_UNIT);
+    int64_t width = std::clamp<int64_t>(rounded_up(b.columns, 16), 16, COLUMNS_OF_A_JOB);
+    auto left = packed<uint32_t>(a.rows, depth, SIM_STRIP_ROWS,
+                                 [&](int64_t row, int64_t k) { return k < a.columns ? bits_of(a(row, k)) : 0; });
+    auto right = packed<uint32_t>(b.columns, depth, width,
+                                  [&](int64_t column, int64_t k) { return k < b.rows ? bits_of(b(k, column)) : 0; });
+    HostMatrix product(a.rows, b.columns);
+    uint32_t sm = card().sm;
+    in_parallel(rounded_up(b.columns, width) / width, a.rows * b.columns * depth > 1 << 22, [&](int64_t job) {
+        float sums[COLUMNS_OF_A_JOB][SIM_STRIP_ROWS];
+        for (int64_t top = 0, first = job * width; top < a.rows; top += SIM_STRIP_ROWS) {
+            SimStrip strip{sm,
+                           is_bfloat,
+                           precision == Precision::HALF_SUMS,
+                           (uint32_t)width,
+                           (uint64_t)depth,
+                           left.data() + top * depth,
+                           right.data() + first * depth};
+            sim_multiply_strip(&strip, sums[0]);
+            for (int64_t j = 0; j < std::min(width, b.columns - first); j++)
+                std::copy_n(sums[j], std::min<int64_t>(SIM_STRIP_ROWS, a.rows - top), &product(top, first + j));
+        }
+    });
+    return product;
+}
+
 static HostMatrix real_parts_multiplied(const HostMatrix &a, const HostMatrix &b, Precision precision) {
+    if (precision >= Precision::HALF_FACTORS) return multiplied_on_tensor_cores(a, b, precision);
     return precision == Precision::DOUBLE ? multiplied_in<double>(a, b, precision)
                                           : multiplied_in<float>(a, b, precision);
 }

@@ -2,8 +2,9 @@
 #pragma once
 #include "operands.h"
 
-// How the factors are rounded, and in what their products are added.
-enum class Precision { DOUBLE, SINGLE, TF32, HALF_FACTORS, BFLOAT_FACTORS };
+// How the factors are rounded, and in what their products are added. The last three add as the card's tensor cores do,
+// since programs often hold their own kernels to cuBLAS's bits.
+enum class Precision { DOUBLE, SINGLE, TF32, HALF_FACTORS, BFLOAT_FACTORS, HALF_SUMS };
 
 // The card's tensor cores decide whether a fast type has any effect.
 Precision precision_of(cublasComputeType_t compute, cudaDataType factors);
