@@ -152,6 +152,11 @@ STATES = {
     "a global that was None": ("s = None", "global s; s = 3", "s or 2"),
     "a new global": ("", "global s; s = 3", "globals().get('s', 2)"),
     "a shared memo": ("memo = {}", "memo[0] = 3", "memo.setdefault(0, 2)"),
+    "a lazy table": (
+        "class Lazy(dict):\n    items = values = __iter__ = lambda _: 1 / 0\nS = Lazy(a=2)",
+        "S['a'] = 3",
+        "S['a']",
+    ),
     "a deleted key": ("S = {'a': 2}", "S.pop('a', 0)", "S.get('a', 3)"),
     "deep inside": ("S = {'a': ([{2}],)}", "S['a'][0][0].add(3)", "max(S['a'][0][0])"),
     "an array": ("S = np.full(4, 2.0)[::2]", "S[:] = 3", "S[1]"),

@@ -64,13 +64,37 @@ def _assign(owner: Any, name: Any, value: Any) -> None:
         owner[name] = value
 
 
+class _StoredItems(Mapping[Any, Any]):
+    """What a subclass of dict holds. Its own methods may be lazy, and import all that it lists."""
+
+    def __init__(self, table: dict[Any, Any]) -> None:
+        self._table = table
+
+    def __getitem__(self, key: Any) -> Any:
+        if (value := dict.get(self._table, key, ABSENT)) is ABSENT:
+            raise KeyError(key)
+        return value
+
+    def __iter__(self) -> Iterator[Any]:
+        return dict.__iter__(self._table)
+
+    def __len__(self) -> int:
+        return dict.__len__(self._table)
+
+
+def _names_in(owner: dict[Any, Any] | type) -> Mapping[Any, Any]:
+    if isinstance(owner, type):
+        return vars(owner)
+    return owner if type(owner) in PLAIN_DICTS else _StoredItems(owner)
+
+
 class LibraryNames(Holder):
     """A library's globals, class, object or table. It fills caches of its own, so only a replacement counts."""
 
     def __init__(self, owner: dict[Any, Any] | type, bases: tuple[type, ...] = ()) -> None:
         self.owner = owner
         self.bases = owner.__mro__[1:] if isinstance(owner, type) else bases  # what a new name may hide
-        self.live: Mapping[Any, Any] = owner if isinstance(owner, dict) else vars(owner)
+        self.live = _names_in(owner)
         self.saved = dict.copy(owner) if type(owner) is dict else dict(self.live.items())
 
     def is_unchanged(self) -> bool:
