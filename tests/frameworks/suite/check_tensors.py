@@ -59,6 +59,19 @@ def test_training_agrees_with_the_host():
     assert_close(twin.state_dict(), model.state_dict(), check_device=False, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("name", ["norm", "embedding"])
+def test_gradients_in_half_precision_are_added_in_float32(name, dtype):
+    torch.manual_seed(0)
+    layer = (nn.LayerNorm(8) if name == "norm" else nn.Embedding(2, 8)).to("cuda", dtype)
+    wide = copy.deepcopy(layer).float()
+    x, upstream = torch.randn(2, 2048, 8, device="cuda").to(dtype)
+    given = x if name == "norm" else (x[:, 0] > 0).long()
+    layer(given).backward(upstream)
+    wide(given.float() if name == "norm" else given).backward(upstream.float())
+    assert torch.equal(layer.weight.grad, wide.weight.grad.to(dtype))
+
+
 def test_autocast_and_a_scaled_step():
     layer, scaler = nn.Linear(8, 8).cuda(), torch.amp.GradScaler(init_scale=4)
     optimiser, before = torch.optim.AdamW(layer.parameters(), fused=True), layer.weight.clone()

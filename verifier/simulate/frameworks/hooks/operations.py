@@ -36,6 +36,12 @@ OVERWRITE = {
     *("copy_", "fill_", "zero_", "_foreach_zero_", "_foreach_copy_", "normal_", "uniform_", "random_", "bernoulli_"),
     *("exponential_", "geometric_", "cauchy_", "log_normal_"),
 }
+WIDEN = {
+    *("native_layer_norm", "native_layer_norm_backward", "nll_loss_forward", "nll_loss2d_forward", "prod", "col2im"),
+    *("embedding_dense_backward", "_embedding_bag_backward", "_embedding_bag_dense_backward"),
+    *("convolution", "convolution_backward", "avg_pool2d_backward", "max_pool2d_with_indices_backward"),
+    *("grid_sampler_2d", "grid_sampler_3d"),
+}
 OTHER_LAYOUTS = ("SparseCPU", "SparseCsrCPU", "QuantizedCPU", "MkldnnCPU", "NestedTensorCPU")
 
 _written_in_python = torch.library.Library("aten", "IMPL")  # its kernels last as long as it does
@@ -62,7 +68,7 @@ def register() -> None:
             library.bridge_as_it_is(name.encode())
         elif _has(name, "CPU") or name in COMPOSITE_ON_HOST or (_has(name, "CUDA") and _has_composite(name)):
             base = name.partition(".")[0]
-            library.bridge_on_host(name.encode(), base in WAIT, base in SELECT, base in OVERWRITE)
+            library.bridge_on_host(name.encode(), base in WAIT, base in SELECT, base in OVERWRITE, base in WIDEN)
         elif _has(name, "CUDA") or not (
             _has_composite(name) or _has(name, "CompositeImplicitAutograd", *OTHER_LAYOUTS)
         ):

@@ -106,8 +106,9 @@ EXPORTED void bridge_start() {
     add_kernel("record_stream", CppFunction(TORCH_FN(record_stream)));
 }
 
-EXPORTED void bridge_on_host(const char *name, bool waits, bool selects, bool overwrites) {
-    add_kernel(name, CppFunction::makeFromBoxedFunctor(std::make_unique<OnHost>(Manner{waits, selects, overwrites})));
+EXPORTED void bridge_on_host(const char *name, bool waits, bool selects, bool overwrites, bool widens) {
+    add_kernel(name,
+               CppFunction::makeFromBoxedFunctor(std::make_unique<OnHost>(Manner{waits, selects, overwrites, widens})));
 }
 
 // For an operation that touches no values.

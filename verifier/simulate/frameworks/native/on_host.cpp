@@ -77,26 +77,36 @@ Values call_kernel(const OperatorHandle &op, Values values, c10::DispatchKey key
     return values;
 }
 
-// Some CPU kernels lack the narrow floats that their CUDA twins have. Those
-// compute in float32, and so does this.
-Values call_cpu_kernel(const OperatorHandle &op, Values values) {
+// Nothing if it has no narrow floats, or if it writes in place or is told which type to give.
+std::optional<Values> call_in_float32(const OperatorHandle &op, Values values) {
+    if (op.schema().is_mutable()) return std::nullopt;
+    if (auto dtype = op.schema().argumentIndexWithName("dtype"); dtype && !values[*dtype].isNone()) return std::nullopt;
+    std::optional<c10::ScalarType> narrow;
+    for (IValue &value : values)
+        value = map_tensors(value, [&](const Tensor &tensor) {
+            if (tensor.scalar_type() != c10::kHalf && tensor.scalar_type() != c10::kBFloat16) return tensor;
+            narrow = tensor.scalar_type();
+            return tensor.to(c10::kFloat);
+        });
+    if (!narrow) return std::nullopt;
+    Values results = call_kernel(op, std::move(values), c10::DispatchKey::CPU);
+    // On CUDA, a layer norm's statistics stay in float32.
+    size_t narrowed = op.schema().name() == "aten::native_layer_norm" ? 1 : results.size();
+    for (size_t i = 0; i < narrowed; i++)
+        results[i] = map_tensors(results[i], [&](const Tensor &tensor) {
+            return tensor.scalar_type() == c10::kFloat ? tensor.to(*narrow) : tensor;
+        });
+    return results;
+}
+
+// Some CPU kernels lack the narrow floats that their CUDA twins have. Those compute in float32, and so does this.
+Values call_cpu_kernel(const OperatorHandle &op, Manner manner, const Values &values) {
+    if (auto results = manner.widens ? call_in_float32(op, values) : std::nullopt) return *results;
     try {
         return call_kernel(op, values, c10::DispatchKey::CPU);
     } catch (const c10::NotImplementedError &) {
-        std::optional<c10::ScalarType> narrow;
-        for (IValue &value : values)
-            value = map_tensors(value, [&](const Tensor &tensor) {
-                if (tensor.scalar_type() != c10::kHalf && tensor.scalar_type() != c10::kBFloat16) return tensor;
-                narrow = tensor.scalar_type();
-                return tensor.to(c10::kFloat);
-            });
-        if (!narrow || op.schema().is_mutable()) throw;
-        Values results = call_kernel(op, std::move(values), c10::DispatchKey::CPU);
-        for (IValue &result : results)
-            result = map_tensors(result, [&](const Tensor &tensor) {
-                return tensor.scalar_type() == c10::kFloat ? tensor.to(*narrow) : tensor;
-            });
-        return results;
+        if (auto results = call_in_float32(op, values)) return *results;
+        throw;
     }
 }
 
@@ -120,7 +130,7 @@ std::vector<VerifierSpan> spans_read(const OperatorHandle &op, Manner manner, co
 Values compute(const OperatorHandle &op, Manner manner, const Values &values, void *stream, const Values *into) {
     std::vector<VerifierSpan> spans = spans_read(op, manner, values);
     Aliases aliases(c10::kCPU);
-    Values results = call_cpu_kernel(op, aliased(op, values, aliases, c10::kCPU));
+    Values results = call_cpu_kernel(op, manner, aliased(op, values, aliases, c10::kCPU));
     aliases.write_back();
     for (size_t i = 0; i < values.size(); i++)
         if (is_written(op.schema().arguments()[i]))
