@@ -59,6 +59,34 @@ def test_training_agrees_with_the_host():
     assert_close(twin.state_dict(), model.state_dict(), check_device=False, atol=1e-4, rtol=1e-4)
 
 
+def test_a_seed_gives_the_numbers_that_torch_prints_on_a_gpu():
+    torch.manual_seed(0)
+    first, second = torch.rand(3, device="cuda"), torch.rand(3, device="cuda")
+    torch.manual_seed(0)
+    drawn = torch.stack([first, second, torch.randn(3, device="cuda")]).cpu()
+    printed = [[0.3990, 0.5167, 0.0249], [0.9722, 0.7910, 0.4690], [-0.9247, -0.4253, -2.6438]]
+    assert_close(drawn, torch.tensor(printed), atol=6e-5, rtol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_draws_fill_any_layout_in_the_order_of_memory(dtype):
+    torch.manual_seed(1)
+    dense = torch.empty(1000, 1000, dtype=dtype, device="cuda").normal_(3, 2)
+    torch.manual_seed(1)
+    spread = torch.zeros(1000, 2000, dtype=dtype, device="cuda")
+    spread[:, ::2].T.normal_(3, 2)
+    assert torch.equal(spread[:, ::2], dense) and not spread[:, 1::2].any()
+    assert abs(dense.double().mean() - 3) < 0.01 and abs(dense.double().std() - 2) < 0.01
+
+
+def test_draws_keep_to_their_range():
+    assert torch.randint(-2, 3, [999], device="cuda").unique().tolist() == [-2, -1, 0, 1, 2]
+    assert 2**39 < torch.randint(2**40, [99], device="cuda").max() < 2**40
+    assert torch.rand(99999, dtype=torch.bfloat16, device="cuda").max() < 1
+    with pytest.raises(RuntimeError, match="std"):
+        torch.empty(3, device="cuda").normal_(0, -1)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("name", ["norm", "embedding"])
 def test_gradients_in_half_precision_are_added_in_float32(name, dtype):

@@ -1,11 +1,10 @@
 #include "on_host.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 
 #include "aliases.h"
+#include "draws.h"
 #include "memory.h"
 
 namespace bridge {
@@ -37,21 +36,6 @@ void refuse_mixed_devices(const OperatorHandle &op, const Values &values) {
                         ")");
         });
     }
-}
-
-// A CUDA generator is a seed and an offset. Each draw seeds a CPU generator
-// from the two, and moves the offset on.
-at::Generator host_generator(const IValue &given) {
-    at::Generator generator = given.isNone() ? at::detail::getCUDAHooks().getDefaultGenerator(0) : given.toGenerator();
-    TORCH_CHECK(generator.device().is_cuda(), "Expected a 'cuda' device type for generator but found 'cpu'");
-    std::lock_guard lock(generator.mutex());
-    uint64_t offset = generator.get_offset();
-    generator.set_offset(offset + 4);
-    // SplitMix64's constants. The CPU's generator uses only the low half of its
-    // seed.
-    uint64_t mixed = (generator.current_seed() + 1) * 0x9E3779B97F4A7C15 + offset * 0xBF58476D1CE4E5B9;
-    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-    return at::detail::createCPUGenerator(mixed ^ mixed >> 32);
 }
 
 Values aliased(const OperatorHandle &op, Values values, Aliases &aliases, c10::DeviceType type) {
@@ -130,7 +114,8 @@ std::vector<VerifierSpan> spans_read(const OperatorHandle &op, Manner manner, co
 Values compute(const OperatorHandle &op, Manner manner, const Values &values, void *stream, const Values *into) {
     std::vector<VerifierSpan> spans = spans_read(op, manner, values);
     Aliases aliases(c10::kCPU);
-    Values results = call_cpu_kernel(op, manner, aliased(op, values, aliases, c10::kCPU));
+    std::optional<Tensor> drawn = drawn_as_on_cuda(op, values, aliases);
+    Values results = drawn ? Values{*drawn} : call_cpu_kernel(op, manner, aliased(op, values, aliases, c10::kCPU));
     aliases.write_back();
     for (size_t i = 0; i < values.size(); i++)
         if (is_written(op.schema().arguments()[i]))
