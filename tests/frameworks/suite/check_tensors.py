@@ -100,6 +100,12 @@ def test_gradients_in_half_precision_are_added_in_float32(name, dtype):
     assert torch.equal(layer.weight.grad, wide.weight.grad.to(dtype))
 
 
+def test_a_narrow_product_adds_to_a_wide_result_in_place():
+    a, total = torch.full([2, 3], 1 + 2**-7, dtype=torch.bfloat16, device="cuda"), torch.ones(2, 2, device="cuda").T
+    torch.addmm(total, a, a.T, out_dtype=torch.float32, out=total)
+    assert total.stride() == (1, 2) and total.unique().item() == 1 + 3 * (1 + 2**-7) ** 2
+
+
 def test_autocast_and_a_scaled_step():
     layer, scaler = nn.Linear(8, 8).cuda(), torch.amp.GradScaler(init_scale=4)
     optimiser, before = torch.optim.AdamW(layer.parameters(), fused=True), layer.weight.clone()

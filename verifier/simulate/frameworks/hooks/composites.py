@@ -30,11 +30,12 @@ def _dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     return x * kept * (1 / (1 - p) if p < 1 else 0), kept
 
 
-def _product(product: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+def _product(product: Callable[..., Tensor], *args: Any, out: Tensor | None = None, **kwargs: Any) -> Tensor:
     """With `out_dtype`, which comes last."""
     *operands, dtype = args
     wide = torch.promote_types(operands[-1].dtype, torch.float32)
-    return product(*(operand.to(wide) for operand in operands), **kwargs).to(dtype)
+    result = product(*(operand.to(wide) for operand in operands), **kwargs).to(dtype)
+    return result if out is None else out.resize_(result.shape).copy_(result)
 
 
 def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:
@@ -77,10 +78,11 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "_softmax_backward_data": partial(_softmax_backward, aten._softmax_backward_data.out),
     "_log_softmax_backward_data": partial(_softmax_backward, aten._log_softmax_backward_data.out),
     "native_dropout": _dropout,
-    "mm.dtype": partial(_product, torch.mm),
-    "bmm.dtype": partial(_product, torch.bmm),
-    "addmm.dtype": partial(_product, torch.addmm),
-    "baddbmm.dtype": partial(_product, torch.baddbmm),
+    **{
+        f"{name}.{overload}": partial(_product, getattr(torch, name))
+        for name in ("mm", "bmm", "addmm", "baddbmm")
+        for overload in ("dtype", "dtype_out")
+    },
     "_use_cudnn_ctc_loss": lambda *args: False,
     "_use_cudnn_ctc_loss.Tensor": lambda *args: False,
     "_use_miopen_ctc_loss": lambda *args: False,
