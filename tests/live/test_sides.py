@@ -235,7 +235,7 @@ def test_both_sides_may_fill_one_cache_and_draw_from_one_generator(here):
 
 @pytest.mark.parametrize("change, outcome", [("pass", ("passed",)), ("S[0] = 3", ("error", "put back"))])
 def test_an_array_too_large_to_copy_must_stay_as_it_is(here, monkeypatch, change, outcome):
-    monkeypatch.setattr("verifier.live.holders.MOST_COPIED", 8)
+    monkeypatch.setattr("verifier.live.own_state.MOST_COPIED", 8)
     here.write(
         "ops.py", f"import numpy as np\nS = np.ones(4)\nslow = lambda: S[0]\ndef fast():\n    {change}\n    return S[0]"
     )

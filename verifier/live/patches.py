@@ -14,18 +14,10 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from verifier.live.holders import (
-    IMMUTABLE_TYPE,
-    UNWATCHED,
-    Functions,
-    Holder,
-    LibraryList,
-    LibraryNames,
-    OwnState,
-    Patch,
-)
+from verifier.live.holders import Functions, Holder, LibraryList, LibraryNames, Patch
 from verifier.live.imports import globals_of, is_users
 from verifier.live.operators import Override, noting_overrides
+from verifier.live.own_state import IMMUTABLE_TYPE, UNWATCHED, OwnState
 from verifier.live.switches import Switch, host_switches, torch_switches
 
 LARGEST_TABLE = 1000  # items. A library's larger dicts and lists are data or caches, and no registries of functions
