@@ -48,8 +48,10 @@ class Lost(Exception):
 
 
 class Worker:
-    def __init__(self, connection: Connection, report: socket.socket, output: Path) -> None:
-        self.connection, self.report, self.output = connection, report, output
+    def __init__(
+        self, connection: Connection, report: socket.socket, output: Path, server: subprocess.Popen[bytes]
+    ) -> None:
+        self.connection, self.report, self.output, self._server = connection, report, output, server
         self.stage = ""
         self.exit_code: int | None = None
         self.pid = self._read_report()
@@ -88,6 +90,10 @@ class Worker:
         if wait([self.report], 30):  # a process stuck in a driver may not die
             self.exit_code = self._read_report()
         self.signal(signal.SIGKILL)  # with no exit code, the fork server is gone and cannot have ended it
+        if self.pid and self.exit_code is None:
+            # A dying server closes its sockets one by one. Until it has, its idle workers would seem fit for a case.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._server.wait(GRACE_SECONDS)
         self.connection.close()
         self.report.close()
 
@@ -186,7 +192,7 @@ class Forkserver:
         with theirs, their_report, contextlib.suppress(OSError):
             if not self.closed:
                 socket.send_fds(self.control, [json.dumps(request).encode()], [theirs.fileno(), their_report.fileno()])
-        return Worker(Connection(ours.detach()), report, output)
+        return Worker(Connection(ours.detach()), report, output, self.process)
 
     def fork(self, env: dict[str, str] | None = None, output: Path | None = None) -> Worker:
         output = output or self.new_path("output")
