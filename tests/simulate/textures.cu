@@ -170,6 +170,9 @@ SCENE(through_the_driver) {
     CUDA_MEMCPY2D copy{};
     copy.srcMemoryType = CU_MEMORYTYPE_HOST, copy.srcHost = &values[1], copy.srcPitch = copy.WidthInBytes = 4 * W;
     copy.dstMemoryType = CU_MEMORYTYPE_ARRAY, copy.dstArray = of_array.res.array.hArray, copy.Height = H;
+    CUDA_MEMCPY2D narrow = copy;
+    narrow.Height = 1, narrow.srcPitch = 4;
+    EXPECT(cuMemcpy2D(&narrow));
     OK(cuMemcpy2D(&copy));
     CUDA_TEXTURE_DESC sampling{};
     CUtexObject made;

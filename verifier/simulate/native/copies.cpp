@@ -18,8 +18,7 @@ Copy copy_of_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch
 static Pitched side_at(const void *array, cudaPitchedPtr memory, cudaPos position, cudaExtent extent) {
     if (array) return arrays[array].box(position, extent);
     size_t slice = memory.pitch * memory.ysize;
-    uint64_t address = (uint64_t)memory.ptr + position.z * slice + position.y * memory.pitch + position.x;
-    return {address, extent.height == 1 && extent.depth == 1 ? extent.width : memory.pitch, slice};
+    return {(uint64_t)memory.ptr + position.z * slice + position.y * memory.pitch + position.x, memory.pitch, slice};
 }
 
 // An array's positions count its texels, and so does the extent if either side is one.
@@ -32,8 +31,10 @@ Copy copy_of(const cudaMemcpy3DParms *parameters) {
     size_t from_texel = given.srcArray ? arrays[given.srcArray].format.bytes() : 1;
     demand(!given.dstArray || !given.srcArray || to_texel == from_texel, "its arrays' texels differ in size");
     given.dstPos.x *= to_texel, given.srcPos.x *= from_texel, given.extent.width *= std::max(to_texel, from_texel);
-    return {side_at(given.dstArray, given.dstPtr, given.dstPos, given.extent),
-            side_at(given.srcArray, given.srcPtr, given.srcPos, given.extent), given.extent, given.kind};
+    Copy copy{side_at(given.dstArray, given.dstPtr, given.dstPos, given.extent),
+              side_at(given.srcArray, given.srcPtr, given.srcPos, given.extent), given.extent, given.kind};
+    if (copy.extent.height == 1 && copy.extent.depth == 1) copy.to.pitch = copy.from.pitch = copy.extent.width;
+    return copy;
 }
 
 Copy copy_of(const CUDA_MEMCPY3D *given) {
