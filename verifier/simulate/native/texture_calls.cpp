@@ -95,11 +95,15 @@ static uint64_t publish(SimTextureObject object, const Descriptions &description
     return record.address;
 }
 
-// The struct is shorter in CUDA 12.
+// Field by field, since the struct is shorter in CUDA 12.
+static void copy_resource(cudaResourceDesc &to, const cudaResourceDesc &from) {
+    to.resType = from.resType, to.res.pitch2D = from.res.pitch2D;
+}
+
 static cudaResourceDesc copy_of(const cudaResourceDesc *given) {
     demand(given, "its resource descriptor is null");
     cudaResourceDesc copy{};
-    copy.resType = given->resType, copy.res.pitch2D = given->res.pitch2D;
+    copy_resource(copy, *given);
     return copy;
 }
 
@@ -142,8 +146,7 @@ SERVE_AS(DRIVER, WORK, cuSurfObjectDestroy, destroy<SIM_SURFACE_MARK>)
 template <const uint64_t &MARK>
 static void serve_resource_of(cudaResourceDesc *result, uint64_t handle) {
     demand(result, "the place for its result is null");
-    const cudaResourceDesc &resource = descriptions_of(handle, MARK).resource;
-    result->resType = resource.resType, result->res.pitch2D = resource.res.pitch2D;
+    copy_resource(*result, descriptions_of(handle, MARK).resource);
 }
 SERVE_AS(RUNTIME, QUERY, cudaGetTextureObjectResourceDesc, resource_of<SIM_TEXTURE_MARK>)
 SERVE_AS(RUNTIME, QUERY, cudaGetSurfaceObjectResourceDesc, resource_of<SIM_SURFACE_MARK>)
