@@ -100,6 +100,11 @@ def test_gradients_in_half_precision_are_added_in_float32(name, dtype):
     assert torch.equal(layer.weight.grad, wide.weight.grad.to(dtype))
 
 
+def test_a_narrow_input_does_not_pass_for_a_wide_convolution():
+    with pytest.raises(RuntimeError, match="type"):
+        nn.Conv1d(2, 2, 3, bias=False).cuda()(torch.ones(1, 2, 8, dtype=torch.bfloat16, device="cuda"))
+
+
 def test_a_narrow_product_adds_to_a_wide_result_in_place():
     a, total = torch.full([2, 3], 1 + 2**-7, dtype=torch.bfloat16, device="cuda"), torch.ones(2, 2, device="cuda").T
     torch.addmm(total, a, a.T, out_dtype=torch.float32, out=total)

@@ -3,6 +3,8 @@
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 
+#include <set>
+
 #include "aliases.h"
 #include "draws.h"
 #include "memory.h"
@@ -83,9 +85,23 @@ std::optional<Values> call_in_float32(const OperatorHandle &op, Values values) {
     return results;
 }
 
+// Widening would hide this mistake, which a GPU refuses. A layer norm's saved statistics are rightly float32.
+bool mixes_float_types(const OperatorHandle &op, const Values &values) {
+    std::set<c10::ScalarType> types;
+    for (size_t i = 0; i < values.size(); i++) {
+        const std::string &name = op.schema().arguments()[i].name();
+        if (name == "mean" || name == "rstd") continue;
+        for_each_tensor(values[i], [&](const Tensor &tensor) {
+            if (tensor.is_floating_point()) types.insert(tensor.scalar_type());
+        });
+    }
+    return types.size() > 1;
+}
+
 // Some CPU kernels lack the narrow floats that their CUDA twins have. Those compute in float32, and so does this.
 Values call_cpu_kernel(const OperatorHandle &op, Manner manner, const Values &values) {
-    if (auto results = manner.widens ? call_in_float32(op, values) : std::nullopt) return *results;
+    if (manner.widens && !mixes_float_types(op, values))
+        if (auto results = call_in_float32(op, values)) return *results;
     try {
         return call_kernel(op, values, c10::DispatchKey::CPU);
     } catch (const c10::NotImplementedError &) {
